@@ -1,0 +1,1 @@
+"""A naive Bayes classifier that learns while it runs."""

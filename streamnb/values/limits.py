@@ -1,0 +1,8 @@
+"""Limits on input, set above what real mail and text bring."""
+
+MAX_DOCUMENT_BYTES = 64 * 1024 * 1024
+MAX_CLASSES = 1000
+MAX_LABEL_CHARACTERS = 200
+MAX_ID_CHARACTERS = 4096
+MAX_FEATURE_BYTES = 1000
+MAX_FEATURE_COUNT = 1_000_000
