@@ -1,0 +1,74 @@
+"""Turn redis-py's errors into one-line errors of ours, and retry those that may pass."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import redis
+
+from streamnb.values.errors import StreamnbError, Unavailable
+
+T = TypeVar("T")
+
+_PASSING = {
+    "LOADING": "is still loading its data. Try again shortly.",
+    "OOM": "is out of memory. Raise its maxmemory, or free some.",
+    "READONLY": "is a read-only replica. Use the primary's address.",
+    "BUSY": "is busy with a long script. Try again shortly.",
+    "MISCONF": "cannot write to its disk. Check its free space and its log.",
+    "MASTERDOWN": "has lost its primary. Try again shortly.",
+    "NOREPLICAS": "has too few replicas to accept writes. Try again shortly.",
+    "CLUSTERDOWN": "is part of a cluster that is down. Try again shortly.",
+    "TRYAGAIN": "is moving the data to another node. Try again shortly.",
+    "UNBLOCKED": "interrupted a blocking read. Try again.",
+}
+
+
+def server_name(client: redis.Redis) -> str:
+    """Return the server's address, without any password."""
+    options = client.get_connection_kwargs()
+    return options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
+
+
+@contextmanager
+def translated_errors(client: redis.Redis) -> Iterator[None]:
+    """Raise Unavailable for a Redis error that may pass, and StreamnbError for any other."""
+    try:
+        yield
+    except redis.RedisError as error:
+        kind, problem = _diagnose(error)
+        raise kind(f"Redis at {server_name(client)} {problem}") from None
+
+
+def _diagnose(error: redis.RedisError) -> tuple[type[StreamnbError], str]:
+    # A pipeline's error quotes the command, and an unknown command's its arguments: maybe mail.
+    text = str(error).rpartition("caused error: ")[2].partition(", with args")[0]
+    text = " ".join(text.split())[:300].rstrip(".")
+    code = error.status_code or text.partition(" ")[0]
+    if code in _PASSING:
+        return Unavailable, _PASSING[code]
+    if isinstance(error, redis.AuthenticationError | redis.AuthenticationWrongNumberOfArgsError):
+        return StreamnbError, "refused the login. Check the user and password in the Redis URL."
+    if code == "NOPERM" or "ACL failure" in text or "user executing the script" in text:
+        return StreamnbError, f"denied access: {text}. Allow it in this user's ACL."
+    if isinstance(error, redis.ConnectionError | redis.TimeoutError):
+        return Unavailable, f"cannot be reached ({text}). Check that it is running."
+    if isinstance(error, redis.InvalidResponse):
+        return StreamnbError, "does not answer like Redis. Check the address."
+    return StreamnbError, f"refused a command: {text}."
+
+
+def retry(operation: Callable[[], T], seconds: float) -> T:
+    """Repeat an idempotent operation while it raises Unavailable, for at most `seconds`."""
+    deadline = time.monotonic() + seconds
+    pause = 0.02
+    while True:
+        try:
+            return operation()
+        except Unavailable:
+            left = deadline - time.monotonic()
+            if left <= 0:
+                raise
+        time.sleep(min(pause, left))
+        pause = min(2 * pause, 0.5)

@@ -1,0 +1,23 @@
+"""A program that installs conda-forge's redis-server: `install.py PREFIX`."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import rattler
+
+
+async def install(prefix: Path) -> None:
+    """Install the server and its libraries, then leave a file named `complete`."""
+    records = await rattler.solve(
+        ["conda-forge"], ["redis-server >=7"], virtual_packages=rattler.VirtualPackage.detect()
+    )
+    await rattler.install(records, prefix, show_progress=False)
+    (prefix / "complete").touch()
+
+
+if __name__ == "__main__":
+    try:
+        asyncio.run(install(Path(sys.argv[1])))
+    except Exception as error:  # rattler's errors share no base class.
+        sys.exit(str(error))

@@ -1,0 +1,95 @@
+"""Settings of a process: where Redis is and how queues behave. None of them changes a score."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import platformdirs
+from msgspec import Meta
+
+from streamnb.values.errors import InvalidSettings
+
+_MODEL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+_Count = Annotated[int, Meta(ge=1, le=2**50)]
+_Seconds = Annotated[float, Meta(ge=0, le=1e9)]
+
+
+def check_model_name(name: object) -> None:
+    """Raise InvalidSettings unless the name is safe inside a Redis key and its hash tag."""
+    if not (isinstance(name, str) and _MODEL_NAME.fullmatch(name)):
+        raise InvalidSettings(
+            f"{name!a:.80} is not a model name. Use 1 to 64 letters, digits, '_', '.' or '-'."
+        )
+
+
+class Config(msgspec.Struct, frozen=True, kw_only=True):
+    """config/streamnb.toml says what each setting means. Times are in seconds."""
+
+    redis_url: str | None = None
+    model: str = "default"
+    mirror: bool = True
+
+    data_dir: Path = msgspec.field(default_factory=lambda: platformdirs.user_data_path("streamnb"))
+    redis_server: Path | None = None
+    install_redis: bool = True
+
+    batch_size: Annotated[int, Meta(ge=1, le=1000)] = 512
+    batch_bytes: Annotated[int, Meta(ge=1, le=2**26)] = 4 * 2**20
+    reclaim_after: Annotated[float, Meta(ge=0.05, le=1e9)] = 5.0
+    max_attempts: _Count = 3
+    verdict_retention: _Seconds = 24 * 3600.0
+    queue_capacity: _Count = 1_000_000
+    queue_bytes: _Count = 2**30
+    send_timeout: _Seconds = 30.0
+
+    def __post_init__(self) -> None:
+        check_model_name(self.model)
+
+
+def load_config(path: str | os.PathLike[str] | None = None, **overrides: Any) -> Config:
+    """Return the settings: overrides other than None, then STREAMNB_* variables, then a file.
+
+    The file is `path`, or STREAMNB_CONFIG, or streamnb.toml in the user's config folder.
+    """
+    values = _read_file(path or os.environ.get("STREAMNB_CONFIG"))
+    for name in Config.__struct_fields__:
+        variable = f"STREAMNB_{name.upper()}"
+        if text := os.environ.get(variable, "").strip():
+            values[name] = _convert(name, text, f" in {variable}")
+    for name, value in overrides.items():
+        if value is not None:
+            values[name] = _convert(name, value)
+    return Config(**values)
+
+
+def _read_file(named: str | os.PathLike[str] | None) -> dict[str, Any]:
+    path = Path(named or platformdirs.user_config_path("streamnb") / "streamnb.toml").expanduser()
+    if not named and not os.path.exists(path):
+        return {}
+    try:
+        table = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InvalidSettings(f"Cannot read the settings file {path}: {error.strerror}.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InvalidSettings(f"{path} is not TOML in UTF-8: {error}.") from None
+    return {
+        name: _convert(name, value, f" in {path}", path.parent) for name, value in table.items()
+    }
+
+
+def _convert(name: str, value: Any, where: str = "", folder: Path = Path()) -> Any:
+    """Check one setting. A relative path starts from `folder`."""
+    if name not in Config.__struct_fields__:
+        known = ", ".join(Config.__struct_fields__)
+        raise InvalidSettings(f"Unknown setting {name!r}{where}. Choose from {known}.")
+    try:
+        return msgspec.convert(
+            value,
+            Config.__annotations__[name],
+            strict=False,
+            dec_hook=lambda _, path: (folder / os.path.expanduser(path)).absolute(),
+        )
+    except msgspec.ValidationError as error:
+        raise InvalidSettings(f"Bad value for {name}{where}: {error}.") from None
