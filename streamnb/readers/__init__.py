@@ -1,0 +1,7 @@
+"""Turn files, folders, archives and pipes into a stream of Documents. See docs/files.md."""
+
+from streamnb.readers.options import FORMATS, Options
+from streamnb.readers.problems import Item
+from streamnb.readers.reader import Reader
+
+__all__ = ["FORMATS", "Item", "Options", "Reader"]

@@ -1,0 +1,81 @@
+"""Unpack one file, settle its format, and read the formats that hold documents themselves."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Literal, NamedTuple
+
+from streamnb.readers.blocks import COMPRESSED, Blocks, Expansion, decompress, join
+from streamnb.readers.formats import archive_kind, format_by_content, format_by_name
+from streamnb.readers.jsonl import read_json
+from streamnb.readers.lines import check_decoded, decode
+from streamnb.readers.mail import one_mail, read_mbox
+from streamnb.readers.options import Format, Options
+from streamnb.readers.problems import Item
+from streamnb.readers.rows import Labels, Rows, unless_hopeless
+from streamnb.readers.tables import read_table
+from streamnb.values.document import Document
+from streamnb.values.errors import InvalidDocument
+
+_MAX_COMPRESSIONS = 3
+_TAR_HEADER_BYTES = 512
+
+
+class Contents(NamedTuple):
+    """A file's format, and its bytes after any decompression."""
+
+    format: Format | Literal["tar", "zip", "empty"]
+    blocks: Blocks
+    was_compressed: bool
+
+
+def identify(
+    blocks: Blocks,
+    path: str,
+    options: Options,
+    expansion: Expansion,
+    is_listed: Callable[[str], bool],
+) -> Contents:
+    """Read just enough of a file to tell what it is, since a pipe may be slow."""
+    head = b""
+    compressions = 0
+    while True:
+        block = next(blocks, b"")
+        head += block
+        if not head:
+            return Contents("empty", blocks, compressions > 0)
+        if block and len(head) < _TAR_HEADER_BYTES and b"\n" not in head:
+            continue
+        if method := COMPRESSED.match(head):
+            if compressions == _MAX_COMPRESSIONS:
+                raise InvalidDocument(f"Compressed over {compressions} times. Unpack it first.")
+            blocks = decompress(method.lastgroup, chain([head], blocks), expansion)
+            head, compressions = b"", compressions + 1
+        elif found := (
+            archive_kind(head)
+            or options.format
+            or format_by_name(path)
+            or format_by_content(head, options, is_listed, ended=not block)
+        ):
+            # A terminal that has said "end of input" would wait if it were read again.
+            return Contents(found, chain([head], blocks if block else ()), compressions > 0)
+
+
+def read_documents(
+    contents: Contents,
+    origin: str,
+    options: Options,
+    labels: Labels,
+    on_deleted: Callable[[], None],
+) -> Iterator[Item]:
+    """Yield the documents of a mail, an mbox, a table, JSON Lines or a text."""
+    blocks = contents.blocks
+    if contents.format == "mail":
+        yield Document(one_mail(join(blocks), origin), origin=origin)
+    elif contents.format == "mbox":
+        yield from read_mbox(blocks, origin, on_deleted)
+    elif contents.format == "text":
+        text = check_decoded("".join(decode(iter([join(blocks)]), options.encoding)))
+        yield Document(text, origin=origin, key=Rows(labels, options).key("", text))
+    else:
+        read = read_json if contents.format == "jsonl" else read_table
+        yield from unless_hopeless(read(blocks, origin, Rows(labels, options), options), origin)

@@ -1,0 +1,129 @@
+"""Tell a file's format from its name and its first bytes."""
+
+import re
+from collections.abc import Callable
+from typing import Literal
+
+from streamnb.readers.blocks import BLOCK_BYTES
+from streamnb.readers.layout import SAMPLE_CHARACTERS, SAMPLE_LINES, header_in_last
+from streamnb.readers.lines import decode
+from streamnb.readers.mail import LOOKS_LIKE_MAIL, LOOKS_LIKE_MBOX
+from streamnb.readers.options import Format, Options
+from streamnb.readers.records import split_line
+from streamnb.readers.rows import column_names
+from streamnb.values.errors import InvalidDocument
+
+_COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd")
+_SUFFIXES: dict[str, Format] = {
+    "eml": "mail",
+    "emlx": "mail",
+    "jsonl": "jsonl",
+    "ndjson": "jsonl",
+    "json": "jsonl",
+    "csv": "csv",
+    "tsv": "csv",
+    "tab": "csv",
+}
+_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
+_INDEX_LINE = re.compile(r"\S+[ \t]+(\S*[/\\.]\S*\w) *")
+
+
+def archive_kind(head: bytes) -> Literal["tar", "zip"] | None:
+    """Say which archive these bytes start, if any."""
+    if head.startswith((b"PK\3\4", b"PK\5\6")):
+        return "zip"
+    return "tar" if head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257] else None
+
+
+def format_by_name(path: str) -> Format | None:
+    """Return the format that a file's name implies."""
+    folder, _, name = path.lower().rpartition("/")
+    while name.endswith(_COMPRESSION_SUFFIXES):
+        name = name.rpartition(".")[0]
+    if name == "index":
+        return "index"
+    _, dot, suffix = name.rpartition(".")
+    if dot and suffix in _SUFFIXES:
+        return _SUFFIXES[suffix]
+    # One file in a Maildir is one mail, whatever separators its sender put in the body.
+    in_maildir = folder.rpartition("/")[2] in ("cur", "new") and name[:1].isdigit()
+    return "mail" if in_maildir and suffix not in ("txt", "mbox") else None
+
+
+def format_by_content(
+    head: bytes, options: Options, is_listed: Callable[[str], bool], ended: bool
+) -> Format | None:
+    """Return the format of a file that starts so, or None until more of it is needed.
+
+    Args:
+        is_listed: Says if a path, as an index would give it, leads to a file.
+        ended: The head is all of the file.
+    """
+    # Mail comes first, so that nothing in its body can make it pass for something else.
+    if LOOKS_LIKE_MAIL.match(head):
+        return "mail"
+    if LOOKS_LIKE_MBOX.match(head):
+        return "mbox"
+    text = _text_of(head, options.encoding, ended)
+    if _JSON.match(text):
+        return "jsonl"
+    *lines, rest = text.split("\n", SAMPLE_LINES)
+    if ended and len(lines) < SAMPLE_LINES:
+        lines.append(rest)
+    lines = [line[:SAMPLE_CHARACTERS] for line in lines]
+    if (options.header or options.columns) and lines:
+        return "csv"
+    # A fixed-width export may leave one NUL in a text.
+    is_binary = text.count("\0", 0, 1024) > 1
+    if not is_binary and _has_header(lines, options):
+        return "csv"
+    if not ended and len(head) < BLOCK_BYTES:
+        return None
+    if is_binary:
+        raise InvalidDocument(
+            "Neither mail nor text. If it is text in UTF-16, pass `--encoding utf-16-le`."
+        )
+    filled = [line for line in lines if line.strip() and not line.startswith("#")]
+    listed = [_INDEX_LINE.fullmatch(line) for line in filled]
+    if all(listed) and any(line and is_listed(line[1]) for line in listed):
+        return "index"
+    return "csv" if _is_regular(filled) else "text"
+
+
+def _text_of(head: bytes, encoding: str, ended: bool) -> str:
+    text = ""
+    try:
+        for piece in decode(iter([head]), encoding):
+            text += piece
+    except InvalidDocument:
+        # The head may stop in the middle of a character.
+        if ended:
+            raise
+    return text
+
+
+def _has_header(lines: list[str], options: Options) -> bool:
+    meanings = column_names(options)
+    for count, line in enumerate(lines[:-1], 1):
+        # Most lines are prose, and this is far cheaper than parsing them.
+        if "text" not in line.lower() and line.strip(' "').lower() not in ("id", "id,label"):
+            continue
+        layout = header_in_last(lines[:count], meanings)
+        if layout and (count == 1 or len(layout.positions) > 1):
+            return any(lines[count:])
+    return False
+
+
+def _is_regular(lines: list[str]) -> bool:
+    """Say if lines are too regular to be prose. Read as one text, a table would be misread."""
+    if len(lines) < 2:
+        return False
+    if all("\t" in line.strip() for line in lines):
+        return True
+    return len(lines) > 2 and any(
+        f"{delimiter} " not in lines[0]
+        and len(widths := {len(split_line(line, delimiter)) for line in lines}) == 1
+        and widths != {1}
+        for delimiter in ",;"
+        if delimiter in lines[0].rstrip(",; ")
+    )

@@ -1,0 +1,71 @@
+"""Bytes as text, and text as lines of bounded length."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from functools import cache
+
+import webencodings
+
+from streamnb.readers.blocks import Blocks
+from streamnb.values import limits
+from streamnb.values.errors import InvalidDocument, InvalidSettings
+
+Lines = Iterator[tuple[int, str | None]]
+"""Numbered lines without their ends. None stands for a line past the size limit."""
+
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_WRONG_ENCODING = (
+    "Not valid text in the expected encoding. Save the file as UTF-8, or name its encoding, "
+    "such as `--encoding cp1252` for Western European Windows."
+)
+
+
+@cache
+def find_encoding(name: str) -> webencodings.Encoding:
+    """Look up an encoding by any name that Python knows."""
+    try:
+        "".encode(name)  # Python also has codecs, such as hex, that are not for text.
+        return webencodings.Encoding(name, codecs.lookup(name))
+    except (LookupError, ValueError):
+        raise InvalidSettings(f"Unknown encoding {name!r}. Try utf-8 or cp1252.") from None
+
+
+def decode(blocks: Blocks, encoding: str) -> Iterator[str]:
+    """Yield text with Unix line ends. Bad bytes stay in it, for `check_decoded` to find."""
+    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+    try:
+        pieces, _ = webencodings.iter_decode(blocks, find_encoding(encoding), "surrogateescape")
+        for piece in pieces:
+            yield line_ends.decode(piece)
+    except UnicodeError:
+        raise InvalidDocument(_WRONG_ENCODING) from None
+    yield line_ends.decode("", final=True)
+
+
+def check_decoded(text: str) -> str:
+    """Return the text, unless some of its bytes were not in the expected encoding."""
+    if not text.isascii() and _UNDECODED.search(text):
+        raise InvalidDocument(_WRONG_ENCODING)
+    return text
+
+
+def split_lines(blocks: Blocks, encoding: str) -> Lines:
+    """Yield each line as soon as it is complete."""
+    number = 1
+    unfinished: list[str] = []
+    size = 0
+    for piece in decode(blocks, encoding):
+        first, *others = piece.split("\n")
+        size += len(first)
+        if size <= limits.MAX_DOCUMENT_BYTES:
+            unfinished.append(first)
+        if others:
+            yield number, "".join(unfinished) if size <= limits.MAX_DOCUMENT_BYTES else None
+            unfinished = [others.pop()]
+            size = len(unfinished[0])
+            yield from enumerate(others, number + 1)
+            number += 1 + len(others)
+    if size:
+        yield number, "".join(unfinished) if size <= limits.MAX_DOCUMENT_BYTES else None

@@ -1,0 +1,27 @@
+"""What the user may say about the input, where a file does not say it itself."""
+
+from collections.abc import Mapping
+from typing import Literal, get_args
+
+import msgspec
+
+Format = Literal["mail", "mbox", "index", "jsonl", "csv", "text"]
+FORMATS: tuple[Format, ...] = get_args(Format)
+
+
+class Options(msgspec.Struct, frozen=True):
+    """How to read.
+
+    Attributes:
+        format: The format of every file. None tells each from its name and its first lines.
+        encoding: The encoding of text that has no byte-order mark. Mail names its own.
+        header: The column names of a table that has no header row.
+        columns: The file's own name for `text`, `label`, `id` or `title`.
+        keys: Give each text with no id a `key`. Only learning and unlearning need one.
+    """
+
+    format: Format | None = None
+    encoding: str = "utf-8"
+    header: tuple[str, ...] = ()
+    columns: Mapping[str, str] = {}
+    keys: bool = True

@@ -1,0 +1,150 @@
+"""Rows of tables and of JSON Lines as Documents."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from hashlib import blake2b
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+
+from streamnb.readers.options import Options
+from streamnb.readers.problems import Item, problem
+from streamnb.values import limits
+from streamnb.values.document import Document
+from streamnb.values.errors import InvalidDocument
+
+FIELDS = ("text", "id", "label", "labels", "title", "metadata", "features")
+MAX_BAD_FIRST_ROWS = 100
+
+# Spreadsheets and pandas write the label 1 as 1.0 once its column has a gap.
+_POINT_ZERO = re.compile(r"^(-?\d+)\.0+$")
+
+
+def fold(name: str) -> str:
+    """Return what two spellings of one column name or label have in common."""
+    return unicodedata.normalize("NFKC", name).strip("\ufeff \t\n").casefold().removesuffix(".")
+
+
+def column_names(options: Options) -> dict[str, str]:
+    """Map each column name that means something, folded, to its field."""
+    replaced = {*options.columns, *(["labels"] if "label" in options.columns else [])}
+    names = {field: field for field in FIELDS if field not in replaced}
+    return names | {fold(name): field for field, name in options.columns.items()}
+
+
+def locate(names: Sequence[str], meanings: Mapping[str, str]) -> dict[str, int]:
+    """Return the position of each field that is among these column names."""
+    positions: dict[str, int] = {}
+    for position, name in enumerate(names):
+        field = meanings.get(fold(name))
+        if field and positions.setdefault(field, position) != position:
+            raise InvalidDocument(f"Two columns are named {name.strip()!r}. Rename one.")
+    return positions
+
+
+def picker(positions: Mapping[str, int]) -> "itemgetter[Any]":
+    """Return a function from a row, with None appended, to its FIELDS."""
+    return itemgetter(*(positions.get(field, -1) for field in FIELDS))
+
+
+class Labels:
+    """Gives all spellings of a label the first one met, so that `Spam ` and `spam` are one."""
+
+    def __init__(self) -> None:
+        self._spellings: dict[str, str] = {}
+        self.clean = lru_cache(4096)(self._clean)
+
+    def _clean(self, label: str) -> tuple[str, ...]:
+        """Return the label, or nothing for a blank."""
+        # Full-width letters become plain ones, but a label in another script keeps its form.
+        plain = unicodedata.normalize("NFKC", label)
+        label = plain if plain.isascii() else unicodedata.normalize("NFC", label)
+        label = _POINT_ZERO.sub(r"\1", " ".join(label.split()))
+        if not label:
+            return ()
+        if len(self._spellings) > limits.MAX_CLASSES:
+            return (self._spellings.get(fold(label), label),)
+        return (self._spellings.setdefault(fold(label), label),)
+
+
+class Rows:
+    """Makes the Documents of one file."""
+
+    def __init__(self, labels: Labels, options: Options) -> None:
+        self._clean_label = labels.clean
+        self._occurrences: dict[bytes, int] | None = {} if options.keys else None
+
+    def document(self, fields: Sequence[Any], origin: str) -> Document:
+        """Return the Document for a row's FIELDS, of which the missing ones are None."""
+        text, id_, label, labels, title, metadata, features = fields
+        if id_ is not None:
+            id_ = _as_text("id", id_).strip() or None
+        title = "" if title is None else _as_text("title", title)
+        content = text if type(text) is str and features is None else _content(fields)
+        if content is None and id_ is None:
+            raise InvalidDocument("No `text`. If it has another name, give that to --text-column.")
+        if type(label) is str and labels is None:
+            labels = self._clean_label(label) or None
+        else:
+            labels = self._labels(label, labels)
+        key = self.key(title, content) if id_ is None else None
+        return Document(content, id_, labels, title, metadata, origin, key)
+
+    def key(self, title: str, content: Any) -> str | None:
+        """Return a digest of the content, and which occurrence of it in the file this is."""
+        if self._occurrences is None:
+            return None
+        if isinstance(content, str):
+            # Saving a file in another form or on another system must not make its rows new.
+            title, text = title.strip(), content.strip().replace("\r\n", "\n")
+            data = unicodedata.normalize("NFC", f"{title}\0{text}").encode()
+        else:
+            data = b"\xff" + msgspec.json.encode((title, content), order="sorted")
+        digest = blake2b(data, digest_size=16).digest()
+        occurrence = self._occurrences[digest] = self._occurrences.get(digest, 0) + 1
+        return f"{digest.hex()}-{occurrence}"
+
+    def _labels(self, label: Any, labels: Any) -> tuple[str, ...] | None:
+        if labels is None:
+            labels = label
+        elif label not in (None, "") and [label] != labels:
+            raise InvalidDocument("Has both `label` and `labels`. Choose with --label-column.")
+        if labels is None:
+            return None
+        if not isinstance(labels, list):
+            return self._clean_label(_as_text("label", labels)) or None
+        cleaned = (name for item in labels for name in self._clean_label(_as_text("label", item)))
+        return tuple(dict.fromkeys(cleaned))
+
+
+def unless_hopeless(items: Iterator[Item], origin: str) -> Iterator[Item]:
+    """Pass rows on, but do not list a million errors for a file that is in another format."""
+    for count, item in enumerate(items, 1):
+        yield item
+        if isinstance(item, Document):
+            yield from items
+        elif count == MAX_BAD_FIRST_ROWS:
+            yield problem(origin, f"The first {count} rows are all bad; the rest was not read.")
+            return
+
+
+def _content(fields: Sequence[Any]) -> Any:
+    text, _, _, _, title, _, features = fields
+    if features is None:
+        return _as_text("text", text) if text is not None else "" if title else None
+    if text is not None:
+        raise InvalidDocument("Has both `text` and `features`. Keep one.")
+    if not isinstance(features, dict):
+        raise InvalidDocument('`features` must be counts by name, such as {"free": 2}.')
+    return features
+
+
+def _as_text(field: str, value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | dict) or value is None:
+        raise InvalidDocument(f"Each `{field}` must be text or a number.")
+    return msgspec.json.encode(value).decode().removesuffix(".0")

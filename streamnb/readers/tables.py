@@ -1,0 +1,94 @@
+"""CSV and TSV, as spreadsheets, scripts and corpora write them."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from streamnb.readers.blocks import Blocks
+from streamnb.readers.layout import Layout, find_layout
+from streamnb.readers.lines import Lines, check_decoded, split_lines
+from streamnb.readers.options import Options
+from streamnb.readers.problems import Item, problem
+from streamnb.readers.records import Records
+from streamnb.readers.rows import Rows, picker
+from streamnb.values import limits
+from streamnb.values.errors import InvalidDocument
+
+_BETWEEN_LABELS = re.compile(r"[,;|\n]")
+
+
+def read_table(blocks: Blocks, origin: str, rows: Rows, options: Options) -> Iterator[Item]:
+    """Yield a Document for each row that is not empty."""
+    layout, lines = _open(split_lines(blocks, options.encoding), options)
+    width = len(layout.names)
+    header = [name.strip() for name in layout.names]
+    positions = {field: at for field, at in layout.positions.items() if field != "features"}
+    pick = picker(positions)
+    label_at = positions.get("label")
+    labels_seen: set[str] = set()
+    quotes_are_text = layout.delimiter == "\t" and not layout.lines_before
+
+    def is_row(cells: list[str]) -> bool:
+        if len(cells) != width or width == 1:
+            return False
+        label = "" if label_at is None else cells[label_at].strip()
+        return label in labels_seen or (quotes_are_text and '"' not in label)
+
+    for number, cells in Records(lines, layout.delimiter, quotes_are_text, is_row):
+        name = f"{origin}:{number}"
+        if isinstance(cells, InvalidDocument):
+            yield problem(name, cells)
+            continue
+        cells = [cell.strip() for cell in cells]
+        if not any(cells):
+            continue
+        if len(cells) != width and (len(cells) < width or any(cells[width:])):
+            yield problem(name, _wrong_width(len(cells), layout))
+            continue
+        # Joining files leaves their headers in the middle.
+        if cells[1:width] == header[1:] and width > 1 and cells[0].lstrip("\ufeff") == header[0]:
+            continue
+        text, id_, label, labels, title, metadata, _ = pick((*cells, None))
+        if label and len(labels_seen) < limits.MAX_CLASSES:
+            labels_seen.add(label)
+        if id_ and not (text or title or label or labels):
+            text = None
+        if labels is not None:
+            labels = None if label and not labels else _split_labels(labels)
+        try:
+            yield rows.document((text, id_, label, labels, title, metadata or None, None), name)
+        except InvalidDocument as error:
+            yield problem(name, error)
+
+
+def _open(lines: Lines, options: Options) -> tuple[Layout, Lines]:
+    """Return the layout, and the lines below the header."""
+    read: list[tuple[int, str | None]] = []
+
+    def first_lines() -> Iterator[str]:
+        for entry in lines:
+            read.append(entry)
+            yield entry[1] or ""
+
+    try:
+        layout = find_layout(first_lines(), options)
+    except InvalidDocument:
+        # In the wrong encoding, no column name can match.
+        for _, line in read[:1]:
+            check_decoded(line or "")
+        raise
+    return layout, chain(read[layout.lines_before :], lines)
+
+
+def _split_labels(cell: str) -> list[str]:
+    """Split `a, b` or, as pandas writes a list, `['a', 'b']`."""
+    if cell.startswith("[") and cell.endswith("]"):
+        return [label.strip(" '\"") for label in cell[1:-1].split(",")]
+    return _BETWEEN_LABELS.split(cell)
+
+
+def _wrong_width(count: int, layout: Layout) -> str:
+    return (
+        f"Expected {len(layout.names)} cells, found {count}. "
+        f"A text that holds {layout.delimiter!r} or a line break needs quotes around it."
+    )
