@@ -1,1 +1,45 @@
 """A naive Bayes classifier that learns while it runs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from streamnb.values.document import Document
+from streamnb.values.errors import (
+    IncompatibleFormat,
+    InvalidDocument,
+    InvalidSettings,
+    QueueFull,
+    StreamnbError,
+    Unavailable,
+)
+from streamnb.values.lesson import Lesson, Receipt, Refused
+from streamnb.values.verdict import Verdict
+
+if TYPE_CHECKING:
+    from streamnb.classifier import Classifier
+    from streamnb.client import Client
+
+__all__ = [
+    "Classifier",
+    "Client",
+    "Document",
+    "IncompatibleFormat",
+    "InvalidDocument",
+    "InvalidSettings",
+    "Lesson",
+    "QueueFull",
+    "Receipt",
+    "Refused",
+    "StreamnbError",
+    "Unavailable",
+    "Verdict",
+]
+
+# These load Numba or the Redis client, which takes longer than a whole `streamnb --help` may.
+_LOADED_ON_USE = {"Classifier": "streamnb.classifier", "Client": "streamnb.client"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LOADED_ON_USE:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LOADED_ON_USE[name]), name)

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from streamnb.values.document import Document
+from streamnb.values.errors import InvalidDocument
 
 Status = Literal[
     "learned", "relabelled", "unlearned", "unchanged", "superseded", "expired", "refused"
@@ -42,3 +43,19 @@ class Receipt(msgspec.Struct, frozen=True, omit_defaults=True):
     id: str | None
     status: Status
     reason: str | None = None
+
+
+class Refused(InvalidDocument):
+    """Some documents were refused. The rest were carried out, as `receipts` shows."""
+
+    def __init__(self, receipts: list[Receipt]) -> None:
+        super().__init__(receipts)
+        self.receipts = receipts
+
+    def __str__(self) -> str:
+        places = [place for place, each in enumerate(self.receipts) if each.status == "refused"]
+        reason = self.receipts[places[0]].reason or ""
+        if len(self.receipts) == 1:
+            return reason
+        counted = f"{len(places):,} of {len(self.receipts):,} documents were refused"
+        return f"{counted}, and the rest went on. The first is at index {places[0]}: {reason}"

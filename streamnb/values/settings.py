@@ -35,6 +35,11 @@ PRESETS = {
 }
 
 
+def default_preset(first_content: object) -> str:
+    """Return the preset of a model that nobody set up, given the first document it learns."""
+    return "mail" if isinstance(first_content, bytes) else "text"
+
+
 def make_settings(preset: str, changes: Mapping[str, Any]) -> Settings:
     """Return a preset with some settings changed. Values may be text, as typed after `--set`."""
     if preset not in PRESETS:

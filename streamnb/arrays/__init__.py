@@ -1,0 +1,1 @@
+"""The array forms of a batch, which features, rules and the store hand to each other."""

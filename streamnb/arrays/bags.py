@@ -1,0 +1,106 @@
+"""Documents as bags of words. A "word" here is any feature."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.arrays import strings
+from streamnb.arrays.jit import Array, kernel
+from streamnb.arrays.strings import Strings
+
+
+class Features(NamedTuple):
+    """Each document's features as they were read, repeats and all.
+
+    Document d has the features from bounds[d] to bounds[d + 1]; each counts `weights` times.
+    """
+
+    names: Strings
+    weights: Array
+    bounds: Array
+
+
+class Words(NamedTuple):
+    """A batch's distinct words: their hashes, and where to find their text if it is needed."""
+
+    hashes: Array
+    source: Strings
+    places: Array
+
+    def text(self, rows: Array | slice = slice(None)) -> Strings:
+        return self.source.take(self.places[rows])
+
+
+class Bags(NamedTuple):
+    """A sparse matrix of documents by the batch's distinct words.
+
+    Document d has the entries from bounds[d] to bounds[d + 1]. Each is a word's row and its count.
+    """
+
+    bounds: Array
+    rows: Array
+    counts: Array
+
+
+def concatenate(groups: Sequence[Features]) -> Features:
+    return Features(
+        strings.concatenate([group.names for group in groups]),
+        np.concatenate([group.weights for group in groups]),
+        strings.bounds_of(np.concatenate([np.diff(group.bounds) for group in groups])),
+    )
+
+
+def collect(features: Features, presence: bool) -> tuple[Words, Bags]:
+    """Number the distinct words in order of appearance, and merge each document's repeats."""
+    hashes = features.names.hashes()
+    size = len(hashes)
+    bags = Bags(np.zeros_like(features.bounds), np.empty(size, np.int32), np.empty(size, np.int64))
+    slots = np.zeros(1 << (size + size // 2).bit_length(), np.int32)
+    places, entries = np.empty((2, size), np.int32)
+    distinct = _collect(hashes, features.weights, features.bounds, slots, places, entries, bags)
+    if presence:
+        bags.counts[: bags.bounds[-1]] = 1
+    return Words(hashes[:distinct], features.names, places[:distinct]), bags
+
+
+def distinct_words(names: Strings) -> Words:
+    as_one_document = Features(names, np.ones(names.size, np.int32), np.array([0, names.size]))
+    return collect(as_one_document, presence=True)[0]
+
+
+@kernel
+def _collect(
+    hashes: Array,
+    weights: Array,
+    bounds: Array,
+    slots: Array,
+    places: Array,
+    entries: Array,
+    bags: Bags,
+) -> int:
+    """Fill `bags`, move the distinct hashes to the front of `hashes`, and return their number.
+
+    `slots` is a hash table of row + 1. `entries` holds each row's latest entry in `bags`.
+    """
+    mask = len(slots) - 1
+    distinct = used = 0
+    for document in range(len(bounds) - 1):
+        first = used
+        for place in range(bounds[document], bounds[document + 1]):
+            wanted = hashes[place]
+            slot = np.int64(wanted) & mask
+            while slots[slot] and hashes[slots[slot] - 1] != wanted:
+                slot = (slot + 1) & mask
+            row = slots[slot] - 1
+            if row < 0:
+                row = distinct
+                distinct += 1
+                slots[slot], hashes[row], places[row] = distinct, wanted, place
+            elif entries[row] >= first:
+                bags.counts[entries[row]] += weights[place]
+                continue
+            entries[row], bags.rows[used], bags.counts[used] = used, row, weights[place]
+            used += 1
+        bags.bounds[document + 1] = used
+    return distinct

@@ -1,0 +1,46 @@
+"""The model's counters, cut down to the words of one batch."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.arrays.jit import Array
+
+DOCUMENTS, VOCABULARY = 0, 1
+
+
+class Counts(NamedTuple):
+    """All that a rule may read. Rows are the batch's words, and columns are classes.
+
+    Attributes:
+        words: count(w,c).
+        corrections: The corrected rule's fixed-point correction for each word and class.
+        totals: Each word's count over all documents; zero for an unknown word.
+        documents: N_c. A class whose documents were all unlearned keeps its column, with zero.
+        tokens: count(c).
+        overall: N and |V|, at DOCUMENTS and VOCABULARY.
+    """
+
+    words: Array
+    corrections: Array
+    totals: Array
+    documents: Array
+    tokens: Array
+    overall: Array
+
+    def widened(self, classes: int) -> "Counts":
+        """Return a copy with empty columns added for new classes."""
+
+        def widen(array: Array) -> Array:
+            wide = np.zeros((*array.shape[:-1], classes), np.int64)
+            wide[..., : array.shape[-1]] = array
+            return wide
+
+        return Counts(
+            widen(self.words),
+            widen(self.corrections),
+            self.totals.copy(),
+            widen(self.documents),
+            widen(self.tokens),
+            self.overall.copy(),
+        )

@@ -1,0 +1,118 @@
+"""Processor instructions that Numba does not offer, and byte operations made of them.
+
+These work on up to PADDING bytes at a time, so they may touch that much past the span they are
+given. Every byte buffer that reaches a kernel must end in PADDING spare bytes.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+
+from streamnb.arrays.jit import Array, inlined
+
+PADDING = 32
+
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
+
+_BLOCK = ir.VectorType(ir.IntType(8), PADDING)
+_INT32, _INT64, _INT128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, to: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
+
+
+@intrinsic
+def load_eight(_: Any, data: Any, index: Any) -> Any:
+    """Return data[index:index + 8] as one uint64."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, data, values[0], values[1], _INT64), align=1)
+
+    return types.uint64(data, types.int64), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start loading a flat array's element into the cache."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _address(context, builder, array, values[0], values[1], ir.IntType(8))
+        signature = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=signature)
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+
+    return types.void(array, types.int64), generate
+
+
+@intrinsic
+def folded_product(_: Any, left: Any, right: Any) -> Any:
+    """Return the two halves of a 128-bit product, exclusive-ored: the hash's mixing step."""
+
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        product = builder.mul(*(builder.zext(value, _INT128) for value in values))
+        high = builder.lshr(product, _INT128(64))
+        return builder.trunc(builder.xor(product, high), _INT64)
+
+    return types.uint64(types.uint64, types.uint64), generate
+
+
+@intrinsic
+def _copy_block(_: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        origin = _address(context, builder, source, values[0], values[1], _BLOCK)
+        destination = _address(context, builder, target, values[2], values[3], _BLOCK)
+        builder.store(builder.load(origin, align=1), destination, align=1)
+
+    return types.void(source, types.int64, target, types.int64), generate
+
+
+@intrinsic
+def _first_in_block(_: Any, data: Any, start: Any, mask: Any, one: Any, other: Any) -> Any:
+    """Return the place of the first byte that, masked, is `one` or `other`; else PADDING."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        def repeated(byte: Any) -> Any:
+            vector = builder.insert_element(_BLOCK(None), byte, _INT32(0))
+            return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, PADDING)(None))
+
+        block = builder.load(
+            _address(context, builder, data, values[0], values[1], _BLOCK), align=1
+        )
+        block = builder.and_(block, repeated(values[2]))
+        hits = builder.or_(*(builder.icmp_unsigned("==", block, repeated(v)) for v in values[3:]))
+        first = builder.cttz(builder.bitcast(hits, _INT32), ir.IntType(1)(0))
+        return builder.zext(first, _INT64)
+
+    return types.int64(data, types.int64, types.uint8, types.uint8, types.uint8), generate
+
+
+@inlined
+def copy(source: Array, start: int, end: int, target: Array, at: int) -> int:
+    """Copy source[start:end] to target[at:], and return where the copy ends."""
+    _copy_block(source, start, target, at)
+    done = PADDING
+    while start + done < end:
+        _copy_block(source, start + done, target, at + done)
+        done += PADDING
+    return at + end - start
+
+
+@inlined
+def find_masked(data: Array, start: int, end: int, mask: int, one: int, other: int) -> int:
+    """Return the first place where a byte, masked, is `one` or `other`; else `end`."""
+    while start < end:
+        step = _first_in_block(data, start, mask, one, other)
+        start += step
+        if step < PADDING:
+            break
+    return min(start, end)
+
+
+@inlined
+def find(data: Array, start: int, end: int, byte: int) -> int:
+    """Return the first place of a byte in data[start:end]; else `end`."""
+    return find_masked(data, start, end, 0xFF, byte, byte)

@@ -1,0 +1,248 @@
+"""The Classifier."""
+
+import math
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any, Self
+
+from streamnb.arrays.bags import collect
+from streamnb.classifier.deciding import Known, identify
+from streamnb.classifier.inputs import Columns, Input, columns_of, document_of, labelled, several
+from streamnb.classifier.judging import Judge, untrained
+from streamnb.classifier.refitting import refit_if_due
+from streamnb.classifier.teaching import Teacher
+from streamnb.connection import retry
+from streamnb.features.featurizer import Featurizer
+from streamnb.rules import rule_of
+from streamnb.store.cells import NO_CELLS
+from streamnb.store.head import Head, stats_of
+from streamnb.store.interface import Change, Conflict, Store, Unconfirmed
+from streamnb.store.redis_store import RedisStore
+from streamnb.store.scratch import ScratchStore
+from streamnb.values.config import Config, load_config
+from streamnb.values.document import Document, batched
+from streamnb.values.errors import InvalidSettings, Unavailable
+from streamnb.values.lesson import Lesson, Receipt, Refused
+from streamnb.values.settings import PRESETS, Settings, default_preset, make_settings
+from streamnb.values.stats import Stats
+from streamnb.values.verdict import Verdict
+
+# How old a view of the model may serve a single document. Asking Redis would double its time.
+_FRESH_SECONDS = 0.05
+_CONFIRM_SECONDS = 30
+_BATCH_BYTES = 4 * 1024 * 1024
+_BATCH_LESSONS = 10_000
+
+
+class Classifier:
+    """A model in Redis. Any number of threads and processes may use one model at once.
+
+    A document is raw mail (bytes), plain text (str), feature counts (a mapping), or a Document.
+
+    Args:
+        model: The model's name. It and `redis_url` default to the STREAMNB_* variables, then the
+            settings file, then "default" on the embedded Redis.
+        preset: Create the model from this preset, with any `settings` changed. Without one, the
+            first learn picks `mail` or `text`.
+        config: All the process's settings, in place of `model` and `redis_url`.
+    """
+
+    _has_kernels = False
+
+    def __init__(
+        self,
+        model: str | None = None,
+        redis_url: str | None = None,
+        *,
+        preset: str | None = None,
+        config: Config | None = None,
+        **settings: Any,
+    ) -> None:
+        wanted = _wanted(preset, settings)
+        self._open(RedisStore(config or load_config(model=model, redis_url=redis_url)), wanted)
+
+    @classmethod
+    def scratch(cls, preset: str | None = None, **settings: Any) -> Self:
+        """Return a classifier whose model lives only in this object, and needs no Redis."""
+        classifier = cls.__new__(cls)
+        classifier._open(ScratchStore(), _wanted(preset, settings))
+        return classifier
+
+    def create(self, settings: Settings) -> None:
+        """Create the model, unless it exists with these very settings."""
+        with self._lock:
+            if self._create_if_missing(settings).settings != settings:
+                raise InvalidSettings(
+                    "The model already exists with other settings. Use another model name."
+                )
+
+    def learn(self, document: Input, label: Any = None, *, id: str | None = None) -> Receipt:
+        """Learn a document. If it is already learned under another label, it moves."""
+        return self._teach_strictly([Lesson(document_of(document, label, id))])[0]
+
+    def learn_many(
+        self, documents: Iterable[Input], labels: Iterable[Any] | str | None = None
+    ) -> list[Receipt]:
+        """Learn documents under a label each, one label for all, or their own labels."""
+        return self._teach_strictly(map(Lesson, labelled(documents, labels)))
+
+    def unlearn(self, document: Input | None = None, *, id: str | None = None) -> Receipt:
+        """Take back a mail, or any document by its id."""
+        return self.unlearn_many([document_of(document, id=id)])[0]
+
+    def unlearn_many(
+        self, documents: Iterable[Input] = (), *, ids: Iterable[str] = ()
+    ) -> list[Receipt]:
+        """Take back documents, then recompute the corrections once for all of them."""
+        every = (
+            *map(document_of, several(documents)),
+            *(Document(None, id) for id in several(ids)),
+        )
+        try:
+            return self._teach_strictly(Lesson(document, unlearn=True) for document in every)
+        finally:
+            with suppress(Unavailable):  # It stays due, for the next caller.
+                self.refit_if_due()
+
+    def teach(self, lessons: Sequence[Lesson]) -> list[Receipt]:
+        """Carry out lessons in order. A bad one gets a `refused` receipt, and the rest go on.
+
+        After unlearning, call `refit_if_due` when there is a moment to spare.
+        """
+        with self._lock:
+            identified = identify(lessons)
+            known = [each for each in identified if isinstance(each, Known)]
+            receipts: list[Receipt] = []
+            while len(receipts) < len(known):
+                receipts += self._teach_some(known[len(receipts) : len(receipts) + _BATCH_LESSONS])
+        taught = iter(receipts)
+        return [next(taught) if isinstance(each, Known) else each for each in identified]
+
+    def refit_if_due(self) -> bool:
+        """Recompute the corrections if anything was unlearned. Return whether that was so."""
+        with self._lock:
+            return refit_if_due(self._store)
+
+    def classify(self, document: Input) -> Verdict:
+        """Classify a document. Other processes' learning shows within 100 ms."""
+        with self._lock:
+            return self._classify(columns_of([document]), _FRESH_SECONDS)[0]
+
+    def classify_many(self, documents: Iterable[Input]) -> list[Verdict]:
+        """Classify documents, with all that was learned before this call."""
+        columns = columns_of(documents)
+        verdicts: list[Verdict] = []
+        with self._lock:
+            # A batch's arrays grow with its words times the model's classes.
+            head = self._judge.head if self._judge else self._store.head()
+            classes = len(head.books.labels) if head else 0
+            for batch in columns.split(_BATCH_BYTES // max(classes // 2, 1)):
+                verdicts += self._classify(batch, math.inf if verdicts else 0)
+        return verdicts
+
+    def stats(self) -> Stats:
+        with self._lock:
+            return stats_of(self._store.head())
+
+    def warm_up(self, seconds: float | None = None) -> bool:
+        """Load the kernels, and the mirror for about that long. Return whether all is loaded.
+
+        Without this call, they load bit by bit as they are needed.
+        """
+        with self._lock:
+            if not self._has_kernels:
+                head = self._store.head()
+                _load_kernels(head.settings if head else PRESETS["mail"])
+                self._has_kernels = True
+            return self._store.warm_up(math.inf if seconds is None else seconds)
+
+    def close(self) -> None:
+        with self._lock:
+            self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _open(self, store: Store, settings: Settings | None) -> None:
+        self._store, self._teacher, self._lock = store, Teacher(store), threading.RLock()
+        self._featurizer: Featurizer | None = None
+        self._judge: Judge | None = None
+        if settings:
+            self.create(settings)
+
+    def _create_if_missing(self, settings: Settings) -> Head:
+        while not (head := self._store.head()):
+            with suppress(Conflict), self._store.writing() as transaction:
+                if transaction.head is None:
+                    transaction.commit(Change(Head(settings), NO_CELLS))
+        return head
+
+    def _use(self, settings: Settings) -> Featurizer:
+        if not (self._featurizer and self._featurizer.settings == settings):
+            self._featurizer = Featurizer(settings)
+        return self._featurizer
+
+    def _classify(self, batch: Columns, max_age: float) -> list[Verdict]:
+        featurizer = self._featurizer
+        if featurizer is None and (head := self._store.head()):
+            featurizer = self._use(head.settings)
+        while featurizer:
+            settings = featurizer.settings
+            features, undecodable = featurizer(batch.contents, batch.titles)
+            words, bags = collect(features, settings.count == "presence")
+            if not (found := self._store.read(words, max_age)):
+                break
+            head, counts = found
+            if head.settings != settings:  # The model was replaced.
+                featurizer = self._use(head.settings)
+                continue
+            if not (self._judge and self._judge.head is head):
+                self._judge = Judge(head)
+            scores = rule_of(settings).scores(bags, counts, settings)
+            return self._judge.verdicts(scores, undecodable, batch.names, batch.metadata)
+        return untrained({}, "", batch.names, batch.metadata)
+
+    def _teach_strictly(self, lessons: Iterable[Lesson]) -> list[Receipt]:
+        receipts = []
+        for batch in batched(lessons, _size_of, _BATCH_LESSONS, 4 * _BATCH_BYTES):
+            receipts += self.teach(batch)
+        if any(receipt.status == "refused" for receipt in receipts):
+            raise Refused(receipts)
+        return receipts
+
+    def _teach_some(self, lessons: Sequence[Known]) -> list[Receipt]:
+        def attempt() -> list[Receipt]:
+            featurizer = self._featurizer
+            if featurizer and (receipts := self._teacher.teach_some(lessons, featurizer)):
+                return receipts
+            preset = default_preset(lessons[0].lesson.document.content)
+            self._use(self._create_if_missing(PRESETS[preset]).settings)
+            return []
+
+        try:
+            return attempt()
+        except Unconfirmed:
+            # Only we can repeat it safely: a text with no id would get a new one in a new call.
+            return retry(attempt, _CONFIRM_SECONDS)
+
+
+def _wanted(preset: str | None, settings: dict[str, Any]) -> Settings | None:
+    if settings and not preset:
+        raise InvalidSettings(f"Name a preset to go with {', '.join(settings)}.")
+    return make_settings(preset, settings) if preset else None
+
+
+def _size_of(lesson: Lesson) -> int:
+    return lesson.document.size if isinstance(lesson.document.title, str) else 0
+
+
+def _load_kernels(settings: Settings) -> None:
+    """Run every kernel once, so that no caller later waits for one to load or compile."""
+    scratch = Classifier.scratch()
+    scratch.create(settings)
+    scratch.learn_many([b"Subject: a\n\na", b"Subject: b\n\nb"], ["a", "b"])
+    scratch.classify("a")

@@ -1,0 +1,93 @@
+"""What callers may pass as documents and labels, brought into one form."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamnb.values.document import Content, Document, check_content, content_size
+from streamnb.values.errors import InvalidDocument
+from streamnb.values.limits import MAX_DOCUMENT_BYTES
+
+Input = Document | Content
+_MISSING: Any = object()
+
+
+class Columns(NamedTuple):
+    """Documents as parallel lists. `titles` is empty if none has one."""
+
+    contents: Sequence[Any]
+    titles: Sequence[str]
+    names: Sequence[str | None]
+    metadata: Sequence[Any]
+    sizes: Sequence[int]
+
+    def split(self, max_bytes: int) -> Iterator["Columns"]:
+        """Yield runs of documents that each hold about `max_bytes`."""
+        if sum(self.sizes) <= max_bytes:
+            yield self
+            return
+        ends, start = np.cumsum(self.sizes), 0
+        while start < len(ends):
+            limit = ends[start] - self.sizes[start] + max_bytes
+            stop = max(int(np.searchsorted(ends, limit, "right")), start + 1)
+            yield Columns._make(column[start:stop] for column in self)
+            start = stop
+
+
+def columns_of(inputs: Iterable[Input]) -> Columns:
+    """Check some documents, and return them as columns."""
+    items: list[Any] = list(several(inputs))
+    if set(map(type, items)) <= {str, bytes}:
+        sizes = list(map(len, items))
+        if max(sizes, default=0) <= MAX_DOCUMENT_BYTES:
+            return Columns(items, (), [None] * len(items), [None] * len(items), sizes)
+    documents = list(map(document_of, items))
+    for document in documents:
+        document.check()
+        if document.content is None:
+            check_content(None)
+    contents = [document.content for document in documents]
+    return Columns(
+        contents,
+        [document.title for document in documents],
+        [document.name for document in documents],
+        [document.metadata for document in documents],
+        list(map(content_size, contents)),
+    )
+
+
+def several(inputs: Iterable[Any]) -> Iterable[Any]:
+    if isinstance(inputs, str | bytes | Mapping | Document):
+        raise InvalidDocument("A method named `*_many` takes a list, not a single item.")
+    return inputs
+
+
+def document_of(item: Input | None, label: Any = None, id: str | None = None) -> Document:
+    """Return a Document, with the label and id if they are given. A label is used as text."""
+    document = item if isinstance(item, Document) else Document(item)
+    if label is not None:
+        labels = label if isinstance(label, list | tuple | set | frozenset) else (label,)
+        document = msgspec.structs.replace(document, labels=tuple(map(_label_text, labels)))
+    return document if id is None else msgspec.structs.replace(document, id=id)
+
+
+def labelled(inputs: Iterable[Input], labels: Iterable[Any] | str | None) -> Iterator[Document]:
+    """Give each document its label, or all of them one."""
+    if labels is None or isinstance(labels, str):
+        yield from (document_of(item, labels) for item in several(inputs))
+        return
+    mismatch = InvalidDocument("There must be as many labels as documents.")
+    if hasattr(inputs, "__len__") and hasattr(labels, "__len__") and len(inputs) != len(labels):  # type: ignore[arg-type]
+        raise mismatch
+    for item, label in zip_longest(several(inputs), labels, fillvalue=_MISSING):
+        if item is _MISSING or label is _MISSING:
+            raise mismatch
+        yield document_of(item, label)
+
+
+def _label_text(label: Any) -> Any:
+    # Anything else, such as the NaN of a table's empty cell, is left for `check` to refuse.
+    return str(label) if isinstance(label, str | int | np.integer | np.bool_) else label

@@ -1,0 +1,96 @@
+"""Recompute the corrections from the retained documents.
+
+Later documents' corrections lean on earlier ones', so an unlearned document's cannot simply be
+subtracted.
+"""
+
+import random
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+import numpy as np
+
+from streamnb.arrays import strings
+from streamnb.arrays.bags import Words, collect, distinct_words
+from streamnb.arrays.strings import Strings
+from streamnb.classifier.teaching import USUAL_CELLS, steps_of
+from streamnb.rules import rule_of
+from streamnb.rules.counting import REHEARSE
+from streamnb.store.cells import changed_cells
+from streamnb.store.head import Head
+from streamnb.store.interface import Change, Conflict, Store, Transaction
+from streamnb.store.ledger import Slot, decode_features
+from streamnb.store.table import Table
+
+_MOST_DOCUMENTS = 20_000
+_PASSES = 2
+_DOCUMENT_CLASSES_AT_A_TIME = 2000
+
+
+def refit_if_due(store: Store) -> bool:
+    """Refit if anything was unlearned since the last refit. Return whether that was so."""
+    head = store.head()
+    while head and head.books.refit_due:
+        with suppress(Conflict), store.writing() as transaction:
+            head = transaction.head
+            if head and head.books.refit_due:
+                _write(transaction, *_fit(transaction, head))
+                return True
+    return False
+
+
+def _fit(transaction: Transaction, head: Head) -> tuple[Table, list[Strings]]:
+    """Return the new corrections, and the words that have any."""
+    fitted, corrected = Table(), []
+    for slots in _shuffled_slots(head):
+        retained = transaction.retained(slots)
+        words, bags = collect(decode_features(list(retained.values())), presence=True)
+        before = transaction.counts(words)
+        before = before._replace(corrections=fitted.counts(head, words.hashes).corrections)
+        after = before._replace(corrections=before.corrections.copy())
+        places = {slot: place for place, slot in enumerate(retained)}
+        planned = [(REHEARSE, slot) for slot in slots]
+        steps = steps_of(planned, places, head.books.labels, len(places))
+        rule_of(head.settings).learn(bags, after, steps)
+        cells = changed_cells(words, before, after)
+        fitted.apply(cells)
+        corrected.append(cells.words)
+        transaction.keep_turn()
+    return fitted, corrected
+
+
+def _shuffled_slots(head: Head) -> Iterator[list[Slot]]:
+    shuffler = random.Random(0)
+    slots = [
+        (label, serial)
+        for label, window in head.books.windows.items()
+        for serial in range(window.first, window.next)[-_MOST_DOCUMENTS:]
+    ]
+    slots = shuffler.sample(slots, min(len(slots), _MOST_DOCUMENTS))
+    step = max(_DOCUMENT_CLASSES_AT_A_TIME // len(head.books.labels), 1)
+    for _ in range(_PASSES):
+        shuffler.shuffle(slots)
+        yield from (slots[at : at + step] for at in range(0, len(slots), step))
+
+
+def _write(transaction: Transaction, fitted: Table, corrected: list[Strings]) -> None:
+    """Replace the corrections, in commits short enough not to hold Redis up.
+
+    Readers meanwhile see old corrections for some words and new ones for the rest. If we die on
+    the way, the refit is still due.
+    """
+    assert transaction.head
+    words = distinct_words(strings.concatenate([*corrected, *transaction.corrected_words()]))
+    commits = 1 + len(words.hashes) * max(len(transaction.head.books.labels) // 2, 1) // USUAL_CELLS
+    for commit in range(commits):
+        head, more = transaction.head, commit + 1 < commits
+        rows = np.arange(commit, len(words.hashes), commits)
+        some = Words(words.hashes[rows], words.source, words.places[rows])
+        before = transaction.counts(some)
+        after = before._replace(corrections=fitted.counts(head, some.hashes).corrections)
+        books = msgspec.structs.replace(head.books, refit_due=more)
+        change = Change(
+            msgspec.structs.replace(head, books=books), changed_cells(some, before, after)
+        )
+        transaction.commit(change, more)

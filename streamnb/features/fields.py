@@ -1,0 +1,78 @@
+"""Find the header fields of raw mail."""
+
+import numpy as np
+
+from streamnb.arrays import strings
+from streamnb.arrays.jit import Array, inlined, inner, kernel
+from streamnb.arrays.machine import copy, find
+from streamnb.arrays.strings import Strings
+from streamnb.features.names import IGNORE_CASE, code_at, codes
+
+MAX_HEADER_BYTES = 256 * 1024
+
+_NEWLINE, _SPACE, _TAB, _COLON = b"\n \t:"
+_FROM = codes("from")[0]
+
+
+def pick_fields(mails: list[bytes], names: Array) -> tuple[list[bytes], list[int]]:
+    """Return the first field of each given name in each mail, joined, and where its fields end.
+
+    `names` holds name codes. A mail with no header fields ends them at zero.
+    """
+    heads = strings.from_list([mail[:MAX_HEADER_BYTES] for mail in mails])
+    picked = Strings(np.empty(len(heads.data) + len(mails), np.uint8), np.zeros_like(heads.bounds))
+    ends = np.empty(len(mails), np.int64)
+    _pick(heads, names, picked, ends)
+    return picked.to_list(), ends.tolist()
+
+
+@inner
+def first_field(mail: Array, start: int, end: int) -> int:
+    """Return where the fields start, which is after any `From ` line left by an mbox."""
+    is_from_line = (
+        start + 5 < end
+        and code_at(mail, start, start + 4, IGNORE_CASE) == _FROM
+        and mail[start + 4] == _SPACE
+    )
+    if is_from_line:
+        following = min(find(mail, start, end, _NEWLINE) + 1, end)
+        if next_field(mail, following, end)[1] > following:
+            return following
+    return start
+
+
+@inlined
+def next_field(mail: Array, start: int, end: int) -> tuple[int, int]:
+    """Return the colon of the field at `start`, and where the next starts; or `start` twice."""
+    colon = start
+    while colon < end and _SPACE < mail[colon] < 127 and mail[colon] != _COLON:
+        colon += 1
+    if colon in (start, end) or mail[colon] != _COLON:
+        return start, start
+    stop = find(mail, colon, end, _NEWLINE) + 1
+    while stop < end and (mail[stop] == _SPACE or mail[stop] == _TAB):
+        stop = find(mail, stop, end, _NEWLINE) + 1
+    return colon, min(stop, end)
+
+
+@kernel
+def _pick(heads: Strings, names: Array, picked: Strings, ends: Array) -> None:
+    at = 0
+    for index in range(len(ends)):
+        origin, end = heads.bounds[index], heads.bounds[index + 1]
+        start = first_field(heads.data, origin, end)
+        taken = 0
+        while True:
+            colon, stop = next_field(heads.data, start, end)
+            # A field cut by the limit is left to the MIME parser, with all that follows it.
+            if stop == start or stop - origin == MAX_HEADER_BYTES:
+                break
+            name = code_at(heads.data, start, colon, IGNORE_CASE)
+            for wanted in range(len(names)):
+                if names[wanted] == name and not taken >> wanted & 1:
+                    taken |= 1 << wanted
+                    at = copy(heads.data, start, stop, picked.data, at)
+                    picked.data[at] = _NEWLINE
+                    at += picked.data[at - 1] != _NEWLINE
+            start = stop
+        picked.bounds[index + 1], ends[index] = at, start - origin

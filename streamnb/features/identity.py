@@ -1,0 +1,40 @@
+"""What makes two documents the same one."""
+
+import hashlib
+from collections.abc import Sequence
+
+import msgpack
+import numpy as np
+
+from streamnb.features.fields import pick_fields
+from streamnb.features.names import codes
+from streamnb.values.document import Document
+
+# What delivery leaves alone. The Message-ID is not enough: spammers reuse it.
+_LASTING_FIELDS = np.array(codes("from to date subject message-id"))
+# Servers refold lines and change line ends, and an mbox quotes "From " with ">".
+_CHANGED_IN_DELIVERY = b" \t\r\n>"
+
+
+def digests(documents: Sequence[Document]) -> list[str | None]:
+    """Return a digest of each document's content; None where it has none.
+
+    A mail's covers only what survives delivery, so a reported copy matches the scanned one.
+    """
+    mails = [document.content for document in documents if isinstance(document.content, bytes)]
+    picked = zip(*pick_fields(mails, _LASTING_FIELDS), strict=True) if mails else iter(())
+    result: list[str | None] = []
+    for document in documents:
+        content = document.content
+        if isinstance(content, bytes):
+            fields, end = next(picked)
+            lasting = (fields + content[end:]).translate(None, _CHANGED_IN_DELIVERY)
+        elif content is None:
+            result.append(None)
+            continue
+        else:
+            if not isinstance(content, str):
+                content = sorted((name, int(count)) for name, count in content.items())  # type: ignore[assignment]
+            lasting = msgpack.packb((document.title, content), unicode_errors="replace")
+        result.append(hashlib.sha256(lasting).hexdigest()[:32])
+    return result

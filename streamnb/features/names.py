@@ -1,0 +1,59 @@
+"""Short names, such as a tag's or a header's, as integers that kernels compare at once."""
+
+from streamnb.arrays.jit import Array, inlined, inner
+
+IGNORE_CASE, MATCH_CASE = 0x20, 0
+
+
+@inlined
+def extend_code(code: int, byte: int) -> int:
+    """Return the code of a name with one more byte. The mask keeps Python and Numba alike."""
+    return (code * 131 + byte) & ((1 << 55) - 1)
+
+
+@inlined
+def code_at(data: Array | bytes, start: int, end: int, case: int) -> int:
+    """Return the code of the name at data[start:end]."""
+    code = 0
+    for at in range(start, end):
+        code = extend_code(code, data[at] | case)
+    return code
+
+
+def code(name: str, case: int = IGNORE_CASE) -> int:
+    """Return the code of a name."""
+    return code_at(name.encode(), 0, len(name), case)
+
+
+def codes(names: str) -> tuple[int, ...]:
+    """Return the codes of some names, separated by spaces."""
+    return tuple(map(code, names.split()))
+
+
+@inner
+def search(ordered: Array, wanted: int) -> int:
+    """Return the place of a code in a sorted array; -1 if it is not there."""
+    low, high = 0, len(ordered) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ordered[middle] < wanted else (low, middle)
+    return low if ordered[low] == wanted else -1
+
+
+@inlined
+def is_letter(byte: int) -> bool:
+    return ord("a") <= byte | IGNORE_CASE <= ord("z")
+
+
+@inlined
+def is_digit(byte: int) -> bool:
+    return ord("0") <= byte <= ord("9")
+
+
+@inlined
+def digit_value(byte: int, base: int) -> int:
+    """Return the value of a decimal or hexadecimal digit; -1 if it is none."""
+    if is_digit(byte):
+        return byte - ord("0")
+    value = (byte | IGNORE_CASE) - ord("a") + 10
+    return value if 10 <= value < base else -1

@@ -1,0 +1,92 @@
+"""Documents cut into pieces, and the kernel that writes each piece's features."""
+
+import string
+from typing import NamedTuple
+
+from streamnb.arrays.jit import Array, inner, kernel
+from streamnb.arrays.strings import Strings
+from streamnb.features.folding import Folder
+from streamnb.features.headers import write_headers
+from streamnb.features.html import Page, read_html
+from streamnb.features.sheet import (
+    WEIGHT,
+    WRITTEN,
+    Sheet,
+    constant,
+    put_constant,
+    write,
+    write_constant,
+)
+from streamnb.features.splitting import Line, alphabet, split
+from streamnb.features.style import Style
+from streamnb.features.text import write_text, write_words
+
+# Kinds of piece. A FEATURE is written as it is; its kind is FEATURE + its count - 1.
+TEXT, TITLE, HEADERS, HTML, FEATURE = range(5)
+
+MAX_HTML_BYTES = 4 * 1024 * 1024
+_TITLE_BUDGET = 1000
+_MARKUP_BUDGET = 1500
+# Honest mail hides a preview line or two.
+_MUCH_HIDDEN_TEXT = 500
+
+_SUBJECT, _HTML = constant("subject:"), constant("html:")
+_HIDDEN_TEXT = constant("trick:hidden-text")
+_MARKUP_ALPHABET = alphabet(
+    lower=True, joiners=string.punctuation.translate(dict.fromkeys(b"<>\"'/"))
+)
+
+
+class Pieces(NamedTuple):
+    """Document d has the pieces from bounds[d] to bounds[d + 1]."""
+
+    contents: Strings
+    kinds: Array
+    bounds: Array
+
+
+@kernel
+def write_pieces(
+    pieces: Pieces,
+    style: Style,
+    line: Line,
+    folder: Folder,
+    page: Page,
+    sheet: Sheet,
+    bounds: Array,
+) -> None:
+    """Write every document's features, and put where each document's end in `bounds`."""
+    data = pieces.contents.data
+    for document in range(len(pieces.bounds) - 1):
+        budget = style.budget
+        for piece in range(pieces.bounds[document], pieces.bounds[document + 1]):
+            kind = pieces.kinds[piece]
+            start, end = pieces.contents.bounds[piece], pieces.contents.bounds[piece + 1]
+            sheet.state[WEIGHT] = max(kind - FEATURE + 1, 1)
+            if kind >= FEATURE:
+                write(sheet, data, 0, start, end)
+            elif kind == HEADERS:
+                write_headers(data, start, end, line, sheet)
+            elif kind == TITLE and style.mail:
+                prefix_end = put_constant(line.text, 0, _SUBJECT)
+                write_text(data, start, end, prefix_end, _TITLE_BUDGET, style, line, folder, sheet)
+            elif kind != HTML:
+                budget = write_text(data, start, end, 0, budget, style, line, folder, sheet)
+            elif budget > 0:
+                end = _read_page(data, start, end, style, line, page, sheet)
+                budget = write_text(page.visible, 0, end, 0, budget, style, line, folder, sheet)
+        bounds[document + 1] = sheet.state[WRITTEN]
+
+
+@inner
+def _read_page(
+    html: Array, start: int, end: int, style: Style, line: Line, page: Page, sheet: Sheet
+) -> int:
+    """Write the features of HTML's markup, and return the length of its text in `page.visible`."""
+    visible, markup, hidden = read_html(html, start, min(end, start + MAX_HTML_BYTES), page)
+    if style.mail:
+        words = split(page.markup, 0, min(markup, _MARKUP_BUDGET), _MARKUP_ALPHABET, line, 0)
+        write_words(line, words, put_constant(line.text, 0, _HTML), style.longest_word, sheet)
+        if hidden > _MUCH_HIDDEN_TEXT:
+            write_constant(sheet, _HIDDEN_TEXT)
+    return visible

@@ -1,0 +1,217 @@
+"""Corrected naive Bayes, the default rule. docs/scoring.md gives the formulas and the reasons.
+
+A class's score is the mean evidence of the document's words, which the counts give, plus their
+corrections, which move only when the model was wrong or hesitant.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.arrays.bags import Bags
+from streamnb.arrays.counts import DOCUMENTS, Counts
+from streamnb.arrays.jit import Array, inlined, inner, kernel
+from streamnb.rules.counting import FORGET, LEARN, REHEARSE, Steps, count
+from streamnb.rules.summing import sum_words
+from streamnb.values.settings import Settings
+
+REHEARSES = True
+
+UNIT = 10_000  # Corrections are stored as whole numbers of 1/UNIT.
+PRIOR = 0.05  # How many documents' worth of "no evidence" each word starts with.
+CLIP = 4.0  # The most log-odds that one word can give.
+SHRINK = 3.0  # How many strong words a document needs to get half of their mean evidence.
+BOOST = 0.5  # Corrections go more to telling words,
+COMMON = 3.0  # and less to common ones.
+MARGIN = 2.0  # The lead in log-odds that training aims beyond.
+RATE = 10.0
+FLOOR = 0.1  # Smaller errors move nothing, which keeps corrections sparse.
+DOUBT = 2.0  # A label that the evidence contradicts by this much may be wrong.
+SETTLE = 2.0  # The lead that a corrected verdict is given.
+
+# A word's weights: these two, then its evidence for each class, then its corrections.
+_MASS, _NORM, _EVIDENCE = range(3)
+_NOT_COUNTED = -1
+
+
+class _Room(NamedTuple):
+    """Working space for one document."""
+
+    per_document: Array
+    weights: Array
+    sums: Array
+    scores: Array
+    moves: Array
+    shares: Array
+
+
+def scores(bags: Bags, counts: Counts, settings: Settings) -> Array:
+    classes = len(counts.documents)
+    weights = np.empty((len(counts.totals), _EVIDENCE + 2 * classes))
+    _weigh_all(counts, np.empty(classes), weights)
+    sums = sum_words(bags, weights)
+    result = np.empty((len(sums), classes))
+    _finish_all(sums, result)
+    return result
+
+
+def learn(bags: Bags, counts: Counts, steps: Steps) -> None:
+    classes = len(counts.documents)
+    weights, sums = np.empty((2, _EVIDENCE + 2 * classes))
+    per_document, class_scores, moves = np.empty((3, classes))
+    room = _Room(per_document, weights, sums, class_scores, moves, np.empty(len(counts.totals)))
+    _learn(bags, counts, steps, room)
+
+
+@inlined
+def _class_sizes(counts: Counts, own: int, per_document: Array) -> int:
+    """Put 1/N_c in `per_document`, less the `own` document. Return how many classes have any."""
+    classes = 0
+    for label in range(len(per_document)):
+        per_document[label] = 1 / max(counts.documents[label] - (label == own), 1)
+        classes += counts.documents[label] > 0
+    return classes
+
+
+@inlined
+def _weigh(
+    counts: Counts, row: int, own: int, per_document: Array, classes: int, weights: Array
+) -> float:
+    """Fill in one word's weights, leaving out a document of class `own`. Return its share, v."""
+    width = len(per_document)
+    seen = counts.totals[row] - (own >= 0)
+    share, mass = 1.0, 0.0
+    top = whole = 0.0
+    for label in range(width):
+        rate = (counts.words[row, label] - (label == own)) * per_document[label]
+        weights[_EVIDENCE + label] = rate
+        top, whole = max(top, rate), whole + rate
+    if seen > 0:
+        prior = PRIOR * whole / (classes * seen)
+        rest = (whole - top) / max(classes - 1, 1)
+        strength = _clipped_log((prior + top) / (prior + rest))
+        mass = (strength / CLIP) ** 2
+        absent = strength if rest == 0 else _clipped_log((prior + top) / prior)
+        for label in range(width):
+            rate = weights[_EVIDENCE + label]
+            if rate == top:
+                against = 0.0
+            elif rate == 0:
+                against = absent
+            else:
+                against = strength if classes == 2 else _clipped_log((prior + top) / (prior + rate))
+            weights[_EVIDENCE + label] = -mass * against
+        documents = max(counts.overall[DOCUMENTS] - (own >= 0), 1)
+        share = (1 + BOOST * strength) / (1 + COMMON * math.sqrt(seen / documents))
+    weights[_MASS], weights[_NORM] = mass, share * share
+    for label in range(width):
+        weights[_EVIDENCE + width + label] = share * (1 / UNIT) * counts.corrections[row, label]
+    return share
+
+
+@inlined
+def _clipped_log(odds: float) -> float:
+    return CLIP if odds >= math.exp(CLIP) else math.log(odds)
+
+
+@inlined
+def _evidence(sums: Array, label: int) -> float:
+    return float(sums[_EVIDENCE + label] / (sums[_MASS] + SHRINK))
+
+
+@inlined
+def _norm(sums: Array) -> float:
+    return max(math.sqrt(sums[_NORM]), 1e-9)
+
+
+@inner
+def _finish(sums: Array, class_scores: Array) -> None:
+    width = len(class_scores)
+    for label in range(width):
+        class_scores[label] = _evidence(sums, label) + sums[_EVIDENCE + width + label] / _norm(sums)
+
+
+@kernel
+def _weigh_all(counts: Counts, per_document: Array, weights: Array) -> None:
+    classes = _class_sizes(counts, _NOT_COUNTED, per_document)
+    for row in range(len(weights)):
+        _weigh(counts, row, _NOT_COUNTED, per_document, classes, weights[row])
+
+
+@kernel
+def _finish_all(sums: Array, result: Array) -> None:
+    for document in range(len(sums)):
+        _finish(sums[document], result[document])
+
+
+@kernel
+def _learn(bags: Bags, counts: Counts, steps: Steps, room: _Room) -> None:
+    for step in range(len(steps.actions)):
+        action, document = steps.actions[step], steps.documents[step]
+        labels = steps.labels[document]
+        if action != FORGET:
+            label = 0
+            while not labels[label]:
+                label += 1
+            _correct(bags, document, label, action == LEARN, counts, room)
+        if action != REHEARSE:
+            count(bags, document, labels, 1 if action == LEARN else -1, counts)
+
+
+@inner
+def _correct(
+    bags: Bags, document: int, label: int, is_new: bool, counts: Counts, room: _Room
+) -> None:
+    """Score a document as if it had not been learned, and move its words' corrections."""
+    own = _NOT_COUNTED if is_new else label
+    classes = _class_sizes(counts, own, room.per_document)
+    if classes < 2:
+        return
+    classes += counts.documents[label] == 0
+    first, stop = bags.bounds[document], bags.bounds[document + 1]
+    for column in range(len(room.sums)):
+        room.sums[column] = 0
+    for entry in range(first, stop):
+        row = bags.rows[entry]
+        room.shares[row] = _weigh(counts, row, own, room.per_document, classes, room.weights)
+        for column in range(len(room.sums)):
+            room.sums[column] += room.weights[column]
+    _finish(room.sums, room.scores)
+    for other in range(len(room.scores)):
+        if counts.documents[other] == 0 and other != label:
+            room.scores[other] = -np.inf
+
+    _choose_moves(label, is_new, room)
+    if classes == 2 and room.moves[0] != 0 and room.moves[1] != 0:
+        # Only the difference matters, so one class can do without corrections.
+        room.moves[0], room.moves[1] = 0, room.moves[1] - room.moves[0]
+    for other in range(len(room.moves)):
+        if room.moves[other] != 0:
+            move = room.moves[other] * UNIT / _norm(room.sums)
+            for entry in range(first, stop):
+                row = bags.rows[entry]
+                counts.corrections[row, other] += math.floor(move * room.shares[row] + 0.5)
+
+
+@inner
+def _choose_moves(label: int, is_new: bool, room: _Room) -> None:
+    """Work out how far each class's score for this document should move."""
+    class_scores, moves = room.scores, room.moves
+    rival, is_doubted = label, False
+    for other in range(len(moves)):
+        rival = other if class_scores[other] > class_scores[rival] else rival
+        is_doubted |= _evidence(room.sums, other) - _evidence(room.sums, label) > DOUBT
+    total = 0.0
+    for other in range(len(moves)):
+        handicap = MARGIN * (other == label)
+        moves[other] = math.exp(class_scores[other] - handicap - class_scores[rival])
+        total += moves[other]
+    for other in range(len(moves)):
+        error = (other == label) - moves[other] / total
+        moves[other] = RATE / 2 * error if abs(error) > FLOOR and not is_doubted else 0.0
+    if is_new and rival != label:
+        # Whoever corrects a verdict must see it change, doubt or no doubt.
+        lead = class_scores[label] + moves[label] - class_scores[rival] - moves[rival]
+        moves[label] += max(SETTLE - lead, 0) / 2
+        moves[rival] -= max(SETTLE - lead, 0) / 2

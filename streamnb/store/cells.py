@@ -1,0 +1,73 @@
+"""Changes to the per-word counters."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.arrays.bags import Words
+from streamnb.arrays.counts import Counts
+from streamnb.arrays.jit import Array, kernel
+from streamnb.arrays.strings import Strings, from_list
+from streamnb.store.keys import CORRECTIONS, COUNTS, TOTALS
+
+
+class Cells(NamedTuple):
+    """New values, in order of column. Cell i belongs to words[rows[i]]; a value of zero deletes.
+
+    The values are absolute, not increments, so applying them twice does no harm.
+    """
+
+    words: Strings
+    rows: Array
+    columns: Array
+    values: Array
+
+    def scored(self) -> "Cells":
+        """Return the cells without the totals, which readers work out from the counts."""
+        stop = np.searchsorted(self.columns, TOTALS)
+        return Cells(self.words, self.rows[:stop], self.columns[:stop], self.values[:stop])
+
+
+NO_CELLS = Cells(from_list([]), np.empty(0, np.int32), np.empty(0, np.int16), np.empty(0, np.int64))
+
+
+def changed_cells(words: Words, before: Counts, after: Counts) -> Cells:
+    """Return the cells in which two Counts of the same shape differ."""
+    size = len(after.totals)
+    size += int(np.count_nonzero(before.words != after.words))
+    size += int(np.count_nonzero(before.corrections != after.corrections))
+    rows, columns, values = (
+        np.empty(size, np.int32),
+        np.empty(size, np.int16),
+        np.empty(size, np.int64),
+    )
+    changed = np.empty(len(after.totals), np.int64)
+    size, distinct = _compare(before, after, changed, rows, columns, values)
+    order = np.argsort(columns[:size], kind="stable")
+    return Cells(words.text(changed[:distinct]), rows[order], columns[order], values[order])
+
+
+@kernel
+def _compare(
+    before: Counts, after: Counts, changed: Array, rows: Array, columns: Array, values: Array
+) -> tuple[int, int]:
+    size = distinct = 0
+    for row in range(len(after.totals)):
+        first = size
+        for label in range(len(after.documents)):
+            if after.words[row, label] != before.words[row, label]:
+                columns[size], values[size] = COUNTS + label, after.words[row, label]
+                size += 1
+        if size > first or after.totals[row] != before.totals[row]:
+            columns[size], values[size] = TOTALS, after.totals[row]
+            size += 1
+        for label in range(len(after.documents)):
+            if after.corrections[row, label] != before.corrections[row, label]:
+                columns[size], values[size] = CORRECTIONS + label, after.corrections[row, label]
+                size += 1
+        if size > first:
+            for cell in range(first, size):
+                rows[cell] = distinct
+            changed[distinct] = row
+            distinct += 1
+    return size, distinct

@@ -1,0 +1,108 @@
+"""A model's head: its settings and all its counters that are not per word."""
+
+import secrets
+
+import msgspec
+
+from streamnb.values.errors import IncompatibleFormat
+from streamnb.values.settings import Settings
+from streamnb.values.stats import ClassStats, Stats
+
+FORMAT = 1
+
+
+class Window(msgspec.Struct, frozen=True, array_like=True):
+    """The serial numbers of one class's retained documents: from `first`, and below `next`."""
+
+    first: int = 0
+    next: int = 0
+
+
+class Books(msgspec.Struct, frozen=True):
+    """The bookkeeping part of a head.
+
+    Attributes:
+        labels: The classes in the order they came, which is the order of the columns.
+        windows: Each class's part of the undo window.
+        refit_due: Whether something was unlearned since the corrections were last recomputed.
+        generation: Part of every other key's name, so that a new model can be built aside.
+        revision: How many commits there have been.
+        stamp: Random, and new with each commit. Unlike the revision, it cannot come twice when
+            Redis goes back in time.
+        journal_end: How many bytes the journal has ever held.
+    """
+
+    labels: tuple[str, ...] = ()
+    windows: dict[str, Window] = {}
+    refit_due: bool = False
+    generation: int = 1
+    revision: int = 0
+    stamp: str = ""
+    journal_end: int = 0
+
+
+class Head(msgspec.Struct, frozen=True):
+    """`documents` is N, `vocabulary` is |V|, and the tuples hold N_c and count(c) by column."""
+
+    settings: Settings
+    books: Books = Books()
+    documents: int = 0
+    vocabulary: int = 0
+    class_documents: tuple[int, ...] = ()
+    class_tokens: tuple[int, ...] = ()
+
+    def next_revision(self, journal_bytes: int = 0) -> "Head":
+        books = msgspec.structs.replace(
+            self.books,
+            revision=self.books.revision + 1,
+            stamp=secrets.token_hex(8),
+            journal_end=self.books.journal_end + journal_bytes,
+        )
+        return msgspec.structs.replace(self, books=books)
+
+    def to_fields(self) -> dict[str, bytes | int]:
+        """Return the fields of the model's own hash."""
+        fields: dict[str, bytes | int] = {
+            "format": FORMAT,
+            "settings": msgspec.json.encode(self.settings),
+            "books": msgspec.json.encode(self.books),
+            "documents": self.documents,
+            "vocabulary": self.vocabulary,
+        }
+        for column, label in enumerate(self.books.labels):
+            fields[f"documents:{label}"] = self.class_documents[column]
+            fields[f"tokens:{label}"] = self.class_tokens[column]
+        return fields
+
+
+def parse_head(fields: dict[bytes, bytes]) -> Head | None:
+    """Return the head that a model's hash holds; None if there is no such model."""
+    if not fields:
+        return None
+    if (found := fields.get(b"format", b"unknown")) != b"%d" % FORMAT:
+        raise IncompatibleFormat(
+            f"The model has format {found.decode(errors='replace'):.20}, and this streamnb reads "
+            f"format {FORMAT}. Upgrade streamnb."
+        )
+    try:
+        books = msgspec.json.decode(fields[b"books"], type=Books)
+        return Head(
+            msgspec.json.decode(fields[b"settings"], type=Settings),
+            books,
+            int(fields[b"documents"]),
+            int(fields[b"vocabulary"]),
+            tuple(int(fields[f"documents:{label}".encode()]) for label in books.labels),
+            tuple(int(fields[f"tokens:{label}".encode()]) for label in books.labels),
+        )
+    except (KeyError, ValueError, msgspec.DecodeError) as error:
+        raise IncompatibleFormat(
+            f"The model's hash is damaged, or from a newer streamnb: {error}."
+        ) from None
+
+
+def stats_of(head: Head | None) -> Stats:
+    if head is None:
+        return Stats(0, 0, {}, None)
+    columns = zip(head.books.labels, head.class_documents, head.class_tokens, strict=True)
+    classes = {label: ClassStats(*counters) for label, *counters in sorted(columns) if counters[0]}
+    return Stats(head.documents, head.vocabulary, classes, head.settings)

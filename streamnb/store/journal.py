@@ -1,0 +1,70 @@
+"""The stream of recent commits, which readers replay to stay current.
+
+An entry's id is the number of bytes that the journal has held up to its end. So one MINID caps
+the journal in bytes.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from streamnb.arrays import strings
+from streamnb.store.cells import Cells
+from streamnb.store.commands import pack
+from streamnb.store.head import Head
+from streamnb.store.keys import Keys
+from streamnb.store.packing import compress, decompress
+from streamnb.store.table import Table
+from streamnb.store.wire import as_dict
+
+MAX_BYTES = 8 * 1024 * 1024
+ENTRY_OVERHEAD = 100
+
+
+def encode(cells: Cells) -> bytes:
+    words, rows, columns, values = cells
+    arrays = (
+        words.lengths().astype("<u2"),
+        np.diff(rows, prepend=0).astype("<i4"),  # Small steps compress better than the rows do.
+        columns.astype("<i2"),
+        values.astype("<i8"),
+    )
+    return compress([[words.joined(), *(array.tobytes() for array in arrays)]])[0]
+
+
+def append_command(keys: Keys, before: Head, after: Head, encoded: bytes) -> bytes:
+    end = after.books.journal_end
+    fields = ("parent", before.books.stamp, "stamp", after.books.stamp, "cells", encoded)
+    return pack("XADD", keys.journal, "MINID", max(end - MAX_BYTES, 0), f"{end}-0", *fields)
+
+
+def read_command(keys: Keys, since: Head) -> bytes:
+    return pack("XRANGE", keys.journal, since.books.journal_end + 1, "+")
+
+
+def replay(table: Table, since: Head, entries: list[Any], latest: Head | None) -> bool:
+    """Bring a table from one head to the latest. Return False, having done nothing, if we cannot.
+
+    That is so when the journal was trimmed past `since`, or Redis went back in time.
+    """
+    commits = [as_dict(fields) for _, fields in entries]
+    stamp = since.books.stamp.encode()
+    for commit in commits:
+        if commit[b"parent"] != stamp:
+            return False
+        stamp = commit[b"stamp"]
+    if latest is None or latest.books.stamp.encode() != stamp:
+        return False
+    for commit in commits:
+        table.apply(_decode(commit[b"cells"]))
+    return True
+
+
+def _decode(encoded: bytes) -> Cells:
+    words, lengths, steps, columns, values = decompress([encoded])[0]
+    return Cells(
+        strings.from_parts([words], np.frombuffer(lengths, "<u2")),
+        np.frombuffer(steps, "<i4").cumsum(),
+        np.frombuffer(columns, "<i2"),
+        np.frombuffer(values, "<i8"),
+    )

@@ -1,0 +1,84 @@
+"""A disposable copy of a model's per-word counters, kept current by the journal."""
+
+import time
+
+from streamnb.arrays import strings
+from streamnb.store import journal
+from streamnb.store.cells import Cells
+from streamnb.store.commands import pack, parse_numbers
+from streamnb.store.head import Head, parse_head
+from streamnb.store.keys import Keys, scored_columns
+from streamnb.store.table import Table
+from streamnb.store.wire import Wire, as_dict
+
+# About 3 ms of Redis's time.
+SCAN_STEP = 10_000
+
+
+class Mirror:
+    """It loads in steps, following the journal between them, so learning never has to stop."""
+
+    head: Head | None
+    table: Table
+
+    def __init__(self, wire: Wire, keys: Keys) -> None:
+        self._wire, self._keys = wire, keys
+        self._read_head = pack("HGETALL", keys.model)
+        self._start_over(None)
+        self.updated_at = -float("inf")
+
+    @property
+    def is_warm(self) -> bool:
+        """Whether `table` holds all that Redis held when `head` was read."""
+        return not self._unscanned
+
+    def update(self, load: int = 0) -> None:
+        """Catch up with Redis, and load about `load` more cells if any are missing."""
+        while True:
+            try:
+                load -= self._step(min(load, SCAN_STEP))
+            except BaseException:
+                if not self.is_warm:  # A restarted Redis would skip words from an old cursor.
+                    self._start_over(None)
+                    self.updated_at = -float("inf")
+                raise
+            if self.is_warm or load <= 0:
+                return
+
+    def apply(self, before: Head, after: Head, cells: Cells) -> None:
+        """Take this process's own commit without reading it back."""
+        if self.head and self.head.books.stamp == before.books.stamp:
+            self.table.apply(cells)
+            self.head = after
+
+    def _start_over(self, head: Head | None) -> None:
+        self.head = head
+        self.table = Table(head.vocabulary if head else 0)
+        self._unscanned = scored_columns(head) if head else []
+        self._cursor = b"0"
+
+    def _step(self, load: int) -> int:
+        """Read the head, the journal and part of a column, all at one instant."""
+        started = time.monotonic()
+        commands = [self._read_head]
+        if self.head:
+            commands.append(journal.read_command(self._keys, self.head))
+            if self._unscanned and load > 0:
+                key = self._keys.column(self.head, self._unscanned[-1])
+                commands.append(pack("HSCAN", key, self._cursor, "COUNT", load))
+        fields, *more = self._wire.atomically(commands)
+        latest = parse_head(as_dict(fields))
+        self.updated_at = started
+        if not (self.head and journal.replay(self.table, self.head, more[0], latest)):
+            self._start_over(latest)
+            return 0
+        if more[0]:
+            self.head = latest
+        if len(more) == 1:
+            return 0
+        self._cursor, found = more[1]
+        hashes = strings.from_list(found[::2]).hashes()
+        self.table.put(hashes, self._unscanned[-1], parse_numbers(found[1::2]))
+        if self._cursor == b"0":
+            self._unscanned.pop()
+        return len(hashes) + 1

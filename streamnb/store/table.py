@@ -1,0 +1,144 @@
+"""Per-word counters in this process's memory, looked up by the word's hash.
+
+An open-addressing table points into a pool of cells. A word has cells only for the columns in
+which it has a value, so many classes cost little.
+"""
+
+import numpy as np
+
+from streamnb.arrays.counts import Counts
+from streamnb.arrays.jit import Array, inlined, kernel
+from streamnb.arrays.machine import prefetch
+from streamnb.store.cells import Cells
+from streamnb.store.head import Head
+from streamnb.store.keys import CORRECTIONS, TOTALS
+
+# A slot is two integers: the hash, then start << 16 | length of the word's cells in the pool.
+# A cell is value << 16 | column.
+_LOW = 0xFFFF
+_WORDS, _CELLS = 0, 1
+_LOOK_AHEAD = 12
+
+
+class Table:
+    def __init__(self, expected_words: int = 0) -> None:
+        self._allocate(expected_words, 3 * expected_words)
+
+    def apply(self, cells: Cells) -> None:
+        self.put(cells.words.hashes()[cells.rows], cells.columns, cells.values)
+
+    def put(self, hashes: Array, columns: Array | int, values: Array) -> None:
+        """Set a value for each hash, in a column each or all in one."""
+        self._put_cells(hashes.view(np.int64), values << 16 | columns)
+
+    def counts(self, head: Head, hashes: Array) -> Counts:
+        """Return the counters of some words, with the head's."""
+        words, corrections = np.zeros((2, len(hashes), len(head.class_documents)), np.int64)
+        counts = Counts(
+            words,
+            corrections,
+            np.zeros(len(hashes), np.int64),
+            np.array(head.class_documents, np.int64),
+            np.array(head.class_tokens, np.int64),
+            np.array((head.documents, head.vocabulary), np.int64),
+        )
+        _gather(self._slots, self._pool, hashes.view(np.int64), words, corrections, counts.totals)
+        return counts
+
+    def _allocate(self, words: int, cells: int) -> None:
+        self._slots = np.zeros(2 << max(words + words // 2, 256).bit_length(), np.int64)
+        self._pool = np.empty(cells + 4 * TOTALS, np.int64)
+        self._used = np.zeros(2, np.int64)
+
+    def _put_cells(self, hashes: Array, cells: Array) -> None:
+        while len(hashes):
+            done = _put(self._slots, self._pool, self._used, hashes, cells)
+            hashes, cells = hashes[done:], cells[done:]
+            if len(hashes):
+                self._rebuild()
+
+    def _rebuild(self) -> None:
+        """Make room, and drop the words and cells that have gone back to zero."""
+        hashes, cells = np.empty((2, self._used[_CELLS]), np.int64)
+        words, size = _list_cells(self._slots, self._pool, hashes, cells)
+        # A word's cells move each time they double, so placing them can take four times the room.
+        self._allocate(words + words // 2, 6 * size)
+        self._put_cells(hashes[:size], cells[:size])
+
+
+@inlined
+def _home(slots: Array, word: int) -> int:
+    return 2 * word & len(slots) - 1
+
+
+@inlined
+def _find(slots: Array, word: int) -> int:
+    """Return the slot that holds a hash, or the empty one where it belongs."""
+    slot = _home(slots, word)
+    while slots[slot] != word and slots[slot] != 0:
+        slot = slot + 2 & len(slots) - 1
+    return slot
+
+
+@kernel
+def _put(slots: Array, pool: Array, used: Array, hashes: Array, cells: Array) -> int:
+    """Set cells until the table is full, and return how many were done."""
+    for index in range(len(hashes)):
+        prefetch(slots, _home(slots, hashes[min(index + _LOOK_AHEAD, len(hashes) - 1)]))
+        slot, cell = _find(slots, hashes[index]), cells[index]
+        start, length = slots[slot + 1] >> 16, slots[slot + 1] & _LOW
+        place = 0
+        while place < length and (pool[start + place] ^ cell) & _LOW:
+            place += 1
+        if place < length:
+            pool[start + place] = cell
+        elif cell >> 16:
+            if length & length - 1 == 0:  # A word has room for a power of two of cells.
+                room = max(2 * length, 1)
+                if used[_CELLS] + room > len(pool) or 8 * used[_WORDS] > 3 * len(slots):
+                    return index
+                for place in range(length):
+                    pool[used[_CELLS] + place] = pool[start + place]
+                start = used[_CELLS]
+                used[_CELLS] += room
+                used[_WORDS] += length == 0
+            pool[start + length] = cell
+            slots[slot], slots[slot + 1] = hashes[index], start << 16 | length + 1
+    return len(hashes)
+
+
+@kernel
+def _gather(
+    slots: Array, pool: Array, hashes: Array, words: Array, corrections: Array, totals: Array
+) -> None:
+    # Two passes, each loading ahead, because nearly every word misses the cache twice.
+    # Between them, `totals` holds where each word's cells are.
+    last = len(hashes) - 1
+    for row in range(len(hashes)):
+        prefetch(slots, _home(slots, hashes[min(row + _LOOK_AHEAD, last)]))
+        totals[row] = slots[_find(slots, hashes[row]) + 1]
+    for row in range(len(hashes)):
+        prefetch(pool, totals[min(row + _LOOK_AHEAD, last)] >> 16)
+        start, total = totals[row] >> 16, 0
+        for place in range(start, start + (totals[row] & _LOW)):
+            column, value = pool[place] & _LOW, pool[place] >> 16
+            if column < CORRECTIONS:
+                words[row, column] = value
+                total += value
+            else:
+                corrections[row, column - CORRECTIONS] = value
+        totals[row] = total
+
+
+@kernel
+def _list_cells(slots: Array, pool: Array, hashes: Array, cells: Array) -> tuple[int, int]:
+    """List the cells that are not zero. Return how many words have any, and how many there are."""
+    words = size = 0
+    for slot in range(0, len(slots), 2):
+        start, first = slots[slot + 1] >> 16, size
+        for place in range(start, start + (slots[slot + 1] & _LOW)):
+            if pool[place] >> 16:
+                hashes[size], cells[size] = slots[slot], pool[place]
+                size += 1
+        words += size > first
+    return words, size
