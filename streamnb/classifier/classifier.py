@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
+from msgspec.structs import replace
+
 from streamnb.arrays.bags import collect
 from streamnb.classifier.deciding import Known, identify
 from streamnb.classifier.inputs import Columns, Input, columns_of, document_of, labelled, several
@@ -16,7 +18,7 @@ from streamnb.connection import retry
 from streamnb.features.featurizer import Featurizer
 from streamnb.rules import rule_of
 from streamnb.store.cells import NO_CELLS
-from streamnb.store.head import Head, stats_of
+from streamnb.store.head import Books, Head, stats_of
 from streamnb.store.interface import Change, Conflict, Store, Unconfirmed
 from streamnb.store.redis_store import RedisStore
 from streamnb.store.scratch import ScratchStore
@@ -174,11 +176,14 @@ class Classifier:
         if settings:
             self.create(settings)
 
-    def _create_if_missing(self, settings: Settings) -> Head:
-        while not (head := self._store.head()):
+    def _create_if_missing(self, settings: Settings, provisional: bool = False) -> Head:
+        head = self._store.head()
+        while not head or head.books.provisional > provisional:
             with suppress(Conflict), self._store.writing() as transaction:
-                if transaction.head is None:
-                    transaction.commit(Change(Head(settings), NO_CELLS))
+                if transaction.head == head:
+                    books = replace(head.books if head else Books(), provisional=provisional)
+                    transaction.commit(Change(Head(settings, books), NO_CELLS))
+            head = self._store.head()
         return head
 
     def _use(self, settings: Settings) -> Featurizer:
@@ -219,8 +224,9 @@ class Classifier:
             featurizer = self._featurizer
             if featurizer and (receipts := self._teacher.teach_some(lessons, featurizer)):
                 return receipts
-            preset = default_preset(lessons[0].lesson.document.content)
-            self._use(self._create_if_missing(PRESETS[preset]).settings)
+            first = next((each.lesson for each in lessons if not each.lesson.unlearn), None)
+            preset = PRESETS[default_preset(first and first.document.content)]
+            self._use(self._create_if_missing(preset, provisional=first is None).settings)
             return []
 
         try:

@@ -48,6 +48,8 @@ class Teacher:
                 head = transaction.head
                 if head is None or head.settings != featurizer.settings:
                     return []
+                if head.books.provisional and not all(known.lesson.unlearn for known in batch):
+                    return []
                 standing = transaction.records([known.identity for known in batch])
                 plan = Plan(head, standing, transaction.now, rule_of(head.settings).REHEARSES)
                 receipts = [plan.add(place, known) for place, known in enumerate(batch)]

@@ -42,7 +42,7 @@ def read_directly(
         for (column, chunk, _), reply in zip(reads, replies, strict=True):
             table.put(words.hashes[chunk], column, parse_numbers(reply))
         if as_dict(first) != as_dict(last):
-            last, entries = wire.atomically([read_head, journal.read_command(keys, head)])
+            last, entries = wire.send(journal.read_commands(keys, head))
             since, head = head, parse_head(as_dict(last))
             if head is None or not journal.replay(table, since, entries, head):
                 continue

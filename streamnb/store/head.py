@@ -24,6 +24,7 @@ class Books(msgspec.Struct, frozen=True):
     Attributes:
         labels: The classes in the order they came, which is the order of the columns.
         windows: Each class's part of the undo window.
+        provisional: The model exists only to hold tombstones, and its settings are still open.
         refit_due: Whether something was unlearned since the corrections were last recomputed.
         generation: Part of every other key's name, so that a new model can be built aside.
         revision: How many commits there have been.
@@ -34,6 +35,7 @@ class Books(msgspec.Struct, frozen=True):
 
     labels: tuple[str, ...] = ()
     windows: dict[str, Window] = {}
+    provisional: bool = False
     refit_due: bool = False
     generation: int = 1
     revision: int = 0
@@ -75,6 +77,10 @@ class Head(msgspec.Struct, frozen=True):
         return fields
 
 
+def parse_books(encoded: bytes) -> Books:
+    return msgspec.json.decode(encoded, type=Books)
+
+
 def parse_head(fields: dict[bytes, bytes]) -> Head | None:
     """Return the head that a model's hash holds; None if there is no such model."""
     if not fields:
@@ -85,7 +91,7 @@ def parse_head(fields: dict[bytes, bytes]) -> Head | None:
             f"format {FORMAT}. Upgrade streamnb."
         )
     try:
-        books = msgspec.json.decode(fields[b"books"], type=Books)
+        books = parse_books(fields[b"books"])
         return Head(
             msgspec.json.decode(fields[b"settings"], type=Settings),
             books,
@@ -101,7 +107,7 @@ def parse_head(fields: dict[bytes, bytes]) -> Head | None:
 
 
 def stats_of(head: Head | None) -> Stats:
-    if head is None:
+    if head is None or head.books.provisional:
         return Stats(0, 0, {}, None)
     columns = zip(head.books.labels, head.class_documents, head.class_tokens, strict=True)
     classes = {label: ClassStats(*counters) for label, *counters in sorted(columns) if counters[0]}

@@ -38,8 +38,13 @@ def append_command(keys: Keys, before: Head, after: Head, encoded: bytes) -> byt
     return pack("XADD", keys.journal, "MINID", max(end - MAX_BYTES, 0), f"{end}-0", *fields)
 
 
-def read_command(keys: Keys, since: Head) -> bytes:
-    return pack("XRANGE", keys.journal, since.books.journal_end + 1, "+")
+def read_commands(keys: Keys, since: Head | None) -> list[bytes]:
+    """Return commands that read the head, then the entries after an earlier head.
+
+    They are no transaction, because Redis refuses even a read-only one when it is full.
+    """
+    entries = (since.books.journal_end + 1, "+") if since else ("-", "0-1")
+    return [pack("HGETALL", keys.model), pack("XRANGE", keys.journal, *entries)]
 
 
 def replay(table: Table, since: Head, entries: list[Any], latest: Head | None) -> bool:
@@ -47,13 +52,16 @@ def replay(table: Table, since: Head, entries: list[Any], latest: Head | None) -
 
     That is so when the journal was trimmed past `since`, or Redis went back in time.
     """
-    commits = [as_dict(fields) for _, fields in entries]
+    if latest is None:
+        return False
+    end = latest.books.journal_end
+    commits = [as_dict(fields) for entry_id, fields in entries if int(entry_id[:-2]) <= end]
     stamp = since.books.stamp.encode()
     for commit in commits:
         if commit[b"parent"] != stamp:
             return False
         stamp = commit[b"stamp"]
-    if latest is None or latest.books.stamp.encode() != stamp:
+    if latest.books.stamp.encode() != stamp:
         return False
     for commit in commits:
         table.apply(_decode(commit[b"cells"]))

@@ -23,7 +23,6 @@ class Mirror:
 
     def __init__(self, wire: Wire, keys: Keys) -> None:
         self._wire, self._keys = wire, keys
-        self._read_head = pack("HGETALL", keys.model)
         self._start_over(None)
         self.updated_at = -float("inf")
 
@@ -58,25 +57,26 @@ class Mirror:
         self._cursor = b"0"
 
     def _step(self, load: int) -> int:
-        """Read the head, the journal and part of a column, all at one instant."""
+        """Scan part of a column, then replay all that has changed since the step before."""
         started = time.monotonic()
-        commands = [self._read_head]
-        if self.head:
-            commands.append(journal.read_command(self._keys, self.head))
-            if self._unscanned and load > 0:
-                key = self._keys.column(self.head, self._unscanned[-1])
-                commands.append(pack("HSCAN", key, self._cursor, "COUNT", load))
-        fields, *more = self._wire.atomically(commands)
+        scans = []
+        if self.head and self._unscanned and load > 0:
+            key = self._keys.column(self.head, self._unscanned[-1])
+            scans.append(pack("HSCAN", key, self._cursor, "COUNT", load))
+        *scanned, fields, entries = self._wire.send(
+            [*scans, *journal.read_commands(self._keys, self.head)]
+        )
+        loaded = self._load(*scanned[0]) if scanned else 0
         latest = parse_head(as_dict(fields))
-        self.updated_at = started
-        if not (self.head and journal.replay(self.table, self.head, more[0], latest)):
+        if not (self.head and journal.replay(self.table, self.head, entries, latest)):
             self._start_over(latest)
-            return 0
-        if more[0]:
+        elif entries:
             self.head = latest
-        if len(more) == 1:
-            return 0
-        self._cursor, found = more[1]
+        self.updated_at = started
+        return loaded
+
+    def _load(self, cursor: bytes, found: list[bytes]) -> int:
+        self._cursor = cursor
         hashes = strings.from_list(found[::2]).hashes()
         self.table.put(hashes, self._unscanned[-1], parse_numbers(found[1::2]))
         if self._cursor == b"0":

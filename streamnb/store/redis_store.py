@@ -42,7 +42,6 @@ class RedisStore:
         writer = f"{self._name}:{os.getpid()}"
         transaction = RedisTransaction(self._wire, self._keys, self._reader, writer)
         try:
-            # Only here may we reconnect: further on, that would drop the WATCH unnoticed.
             retry(transaction.begin, _RECONNECT_SECONDS)
             yield transaction
         finally:

@@ -22,7 +22,7 @@ from streamnb.arrays.strings import Strings
 from streamnb.store import journal
 from streamnb.store.cells import Cells
 from streamnb.store.commands import pack, pack_hash_command, pack_words
-from streamnb.store.head import Head
+from streamnb.store.head import Head, parse_books
 from streamnb.store.interface import Change, Conflict, Unconfirmed
 from streamnb.store.keys import CORRECTIONS, TOTALS, Keys, scored_columns
 from streamnb.store.ledger import Record, Slot, decode_record, encode_record
@@ -46,14 +46,12 @@ class RedisTransaction:
         """Wait for a turn, then read the head."""
         commands = [
             pack("SET", self._keys.writer, self._writer, "NX", "GET", "PX", _LEASE_MILLISECONDS),
-            pack("UNWATCH"),
-            pack("WATCH", self._keys.model),
             pack("TIME"),
             pack("INFO", "memory"),  # Managed services may deny it.
         ]
         deadline = time.monotonic() + _MOST_WAIT_SECONDS
         while True:
-            holder, _, _, clock, memory = self._wire.send(commands, optional=1)
+            holder, clock, memory = self._wire.send(commands, optional=1)
             if holder in (None, self._writer.encode()):
                 break
             if time.monotonic() > deadline:
@@ -71,14 +69,18 @@ class RedisTransaction:
     def end(self) -> None:
         if self._has_turn:
             with suppress(StreamnbError):  # The lease runs out by itself.
-                self._wire.send([pack("UNWATCH"), pack("DEL", self._keys.writer)])
+                self._wire.send([pack("DEL", self._keys.writer)])
 
     def check(self) -> None:
-        if self._reader.head() != self.head:
+        # Every commit writes a new stamp into the books. The watch guards a commit that follows.
+        model = self._keys.model
+        commands = [pack("UNWATCH"), pack("WATCH", model), pack("HGET", model, "books")]
+        books = self._wire.send(commands)[-1]
+        if (books and parse_books(books).stamp) != (self.head and self.head.books.stamp):
             raise Conflict
 
     def keep_turn(self) -> None:
-        self._wire.send([pack("PEXPIRE", self._keys.writer, _LEASE_MILLISECONDS)])
+        self._wire.send([self._renewal()])
 
     def records(self, identities: Sequence[str]) -> dict[str, Record]:
         if not (self.head and identities):
@@ -124,8 +126,8 @@ class RedisTransaction:
             *self._cell_commands(after, change.cells),
             *self._ledger_commands(after, change),
         ]
-        if not more:
-            commands.append(pack("DEL", self._keys.writer))
+        commands.append(self._renewal() if more else pack("DEL", self._keys.writer))
+        self.check()
         try:
             replies = self._wire.atomically(commands)
         except Unavailable as error:
@@ -133,16 +135,14 @@ class RedisTransaction:
                 raise
             raise Unconfirmed(f"{error} The last batch may or may not have been learned.") from None
         if replies is None:
-            self._has_turn = False
             raise Conflict
         self._has_turn = more
         self.head = after
         if before:
             self._reader.note_commit(before, after, scored)
-        if more:
-            self._wire.send([pack("WATCH", self._keys.model)])
-            self.check()
-            self.keep_turn()
+
+    def _renewal(self) -> bytes:
+        return pack("PEXPIRE", self._keys.writer, _LEASE_MILLISECONDS)
 
     def _head_commands(self, after: Head, entry: bytes) -> Iterator[bytes]:
         old = self.head.to_fields() if self.head else {}

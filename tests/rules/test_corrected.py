@@ -1,0 +1,71 @@
+import pytest
+
+from streamnb import Classifier
+from tests.models import topical_texts
+
+TRAIN, TEST = topical_texts(1200), topical_texts(1000, seed=1)
+
+
+def trained(examples):
+    classifier = Classifier.scratch("text")
+    classifier.learn_many(*zip(*examples, strict=True))
+    return classifier
+
+
+def errors(classifier, examples=TEST):
+    verdicts = classifier.classify_many(text for text, _ in examples)
+    return sum(v.label != label for v, (_, label) in zip(verdicts, examples, strict=True))
+
+
+@pytest.mark.parametrize("spam_first", [False, True])
+def test_training_a_folder_at_a_time_is_as_good_as_mixed(spam_first):
+    mixed = errors(trained(TRAIN))
+    assert mixed < 60
+    by_folder = sorted(TRAIN, key=lambda example: example[1], reverse=spam_first)
+    assert errors(trained(by_folder)) < mixed + 25
+
+
+def test_unlearning_wrong_labels_leaves_no_trace_of_them():
+    wrong = [(text, "ham") for text, label in topical_texts(120, seed=2) if label == "spam"]
+    truth = [(text, "spam") for text, _ in wrong]
+    classifier = trained(TRAIN)
+    clean = errors(classifier), errors(classifier, truth)
+    receipts = classifier.learn_many(*zip(*wrong, strict=True))
+    assert errors(classifier, truth) > len(wrong) / 2
+    classifier.unlearn_many(ids=[receipt.id for receipt in receipts])
+    assert errors(classifier) < clean[0] + 15
+    assert errors(classifier, truth) <= clean[1] + 3
+
+
+@pytest.mark.parametrize("was_learned", [False, True])
+def test_a_correction_flips_a_verdict_that_the_model_was_certain_of(was_learned):
+    classifier = trained(TRAIN)
+    text = max((t for t, _ in TEST), key=lambda t: classifier.classify(t).probabilities["spam"])
+    if was_learned:
+        classifier.learn(text, "spam", id="it")
+    assert classifier.classify(text).probabilities["spam"] > 0.99
+    classifier.learn(text, "ham", id="it")
+    assert classifier.classify(text).label == "ham"
+
+
+@pytest.mark.parametrize("labels", [("ham", "spam"), ("art", "law", "sea", "sky")])
+def test_the_model_is_the_same_however_lessons_are_batched(labels):
+    examples = topical_texts(300, labels)
+    one_by_one = Classifier.scratch("text", undo_window=100)
+    for text, label in examples:
+        one_by_one.learn(text, label)
+    at_once = Classifier.scratch("text", undo_window=100)
+    at_once.learn_many(*zip(*examples, strict=True))
+    texts = [text for text, _ in topical_texts(50, labels, seed=3)]
+    assert at_once.classify_many(texts) == [one_by_one.classify(text) for text in texts]
+
+
+def test_a_class_added_mid_stream_is_learned():
+    labels = ("ham", "spam", "news")
+    later = topical_texts(900, labels, seed=4)
+    assert errors(trained(TRAIN + later), topical_texts(500, labels, seed=5)) < 50
+
+
+def test_a_document_with_no_known_word_is_unsure():
+    verdict = trained(TRAIN).classify("zzz")
+    assert (verdict.outcome, verdict.probabilities) == ("unsure", {"ham": 0.5, "spam": 0.5})

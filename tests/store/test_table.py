@@ -1,0 +1,47 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamnb.arrays import strings
+from streamnb.store.commands import pack, pack_hash_command, pack_words, parse_numbers
+from streamnb.store.head import Head
+from streamnb.store.keys import CORRECTIONS
+from streamnb.store.table import Table
+from streamnb.values.settings import PRESETS
+
+
+def test_the_table_keeps_every_value_as_it_grows():
+    chance = np.random.default_rng(0)
+    words, classes = 20_000, 9
+    hashes = strings.from_list([b"word%d" % n for n in range(words)]).hashes()
+    head = Head(PRESETS["text"], class_documents=(1,) * classes, class_tokens=(1,) * classes)
+    table, expected = Table(), np.zeros((2, words, classes), np.int64)
+    for _ in range(60):
+        plane, label = chance.integers(2), chance.integers(classes)
+        rows = chance.choice(words, 3000, replace=False)
+        values = chance.integers(-(2**40) * plane, 2**40, len(rows)) * chance.integers(
+            0, 2, len(rows)
+        )
+        table.put(hashes[rows], plane * CORRECTIONS + label, values)
+        expected[plane, rows, label] = values
+    counts = table.counts(head, hashes)
+    assert np.array_equal([counts.words, counts.corrections], expected)
+    assert np.array_equal(counts.totals, expected[0].sum(axis=1))
+
+
+@given(st.sets(st.binary(max_size=40)))
+def test_different_words_have_different_hashes_wherever_they_stand(words):
+    words = [*words, *(word + b"\0" for word in words if word + b"\0" not in words)]
+    hashes = strings.from_list(words).hashes().tolist()
+    assert len(set(hashes)) == len(words)
+    assert strings.from_list(words[::-1]).hashes().tolist() == hashes[::-1]
+
+
+@given(st.lists(st.tuples(st.binary(max_size=80), st.integers(-(2**46), 2**46)), min_size=1))
+def test_kernels_pack_commands_as_hiredis_does(pairs):
+    words, values = zip(*pairs, strict=True)
+    rows = np.arange(len(pairs), dtype=np.int32)
+    packed = pack_words(strings.from_list(words), rows, np.array(values), suffix=12)
+    arguments = [each for word, value in pairs for each in (word, b"%d 12" % value)]
+    assert pack_hash_command("HSET", "k", len(arguments), packed) == pack("HSET", "k", *arguments)
+    assert parse_numbers([*arguments[1::2], None]).tolist() == [*values, 0]
