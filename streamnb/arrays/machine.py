@@ -71,8 +71,8 @@ def _copy_block(_: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
 
 
 @intrinsic
-def _first_in_block(_: Any, data: Any, start: Any, mask: Any, one: Any, other: Any) -> Any:
-    """Return the place of the first byte that, masked, is `one` or `other`; else PADDING."""
+def bits_between(_: Any, data: Any, start: Any, low: Any, high: Any) -> Any:
+    """Return a bit for each of PADDING bytes, set if the byte is from `low` to `high`."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         def repeated(byte: Any) -> Any:
@@ -82,12 +82,21 @@ def _first_in_block(_: Any, data: Any, start: Any, mask: Any, one: Any, other: A
         block = builder.load(
             _address(context, builder, data, values[0], values[1], _BLOCK), align=1
         )
-        block = builder.and_(block, repeated(values[2]))
-        hits = builder.or_(*(builder.icmp_unsigned("==", block, repeated(v)) for v in values[3:]))
-        first = builder.cttz(builder.bitcast(hits, _INT32), ir.IntType(1)(0))
-        return builder.zext(first, _INT64)
+        above = builder.sub(block, repeated(values[2]))
+        hits = builder.icmp_unsigned("<=", above, repeated(builder.sub(values[3], values[2])))
+        return builder.zext(builder.bitcast(hits, _INT32), _INT64)
 
-    return types.int64(data, types.int64, types.uint8, types.uint8, types.uint8), generate
+    return types.int64(data, types.int64, types.uint8, types.uint8), generate
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """Return the place of the lowest bit that is set."""
+
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), generate
 
 
 @inlined
@@ -102,17 +111,26 @@ def copy(source: Array, start: int, end: int, target: Array, at: int) -> int:
 
 
 @inlined
-def find_masked(data: Array, start: int, end: int, mask: int, one: int, other: int) -> int:
-    """Return the first place where a byte, masked, is `one` or `other`; else `end`."""
+def find_between(data: Array, start: int, end: int, low: int, high: int) -> int:
+    """Return the first place in data[start:end] of a byte from `low` to `high`; else `end`."""
     while start < end:
-        step = _first_in_block(data, start, mask, one, other)
-        start += step
-        if step < PADDING:
-            break
-    return min(start, end)
+        bits = bits_between(data, start, low, high)
+        if bits:
+            return min(start + int(lowest_bit(bits)), end)
+        start += PADDING
+    return end
 
 
 @inlined
 def find(data: Array, start: int, end: int, byte: int) -> int:
-    """Return the first place of a byte in data[start:end]; else `end`."""
-    return find_masked(data, start, end, 0xFF, byte, byte)
+    return find_between(data, start, end, byte, byte)
+
+
+@inlined
+def find_either(data: Array, start: int, end: int, one: int, other: int) -> int:
+    while start < end:
+        bits = bits_between(data, start, one, one) | bits_between(data, start, other, other)
+        if bits:
+            return min(start + int(lowest_bit(bits)), end)
+        start += PADDING
+    return end

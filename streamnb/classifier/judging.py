@@ -91,8 +91,8 @@ class Judge:
         label = self._labels[0]
         if self.head.settings.features != "mail" or label not in _MAIL_CLASSES:
             return {label: 1.0}
-        # A mail filter knows that the other class exists: Laplace's rule of succession.
-        unseen = 1 / (self._sizes[0] + 2)
+        # A mail filter knows that the other class exists: give it half a document.
+        unseen = 0.5 / (self._sizes[0] + 1)
         return dict(sorted({label: 1 - unseen, _MAIL_CLASSES[label]: unseen}.items()))
 
 

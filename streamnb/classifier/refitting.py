@@ -24,7 +24,6 @@ from streamnb.store.ledger import Slot, decode_features
 from streamnb.store.table import Table
 
 _MOST_DOCUMENTS = 20_000
-_PASSES = 2
 _DOCUMENT_CLASSES_AT_A_TIME = 2000
 
 
@@ -61,17 +60,14 @@ def _fit(transaction: Transaction, head: Head) -> tuple[Table, list[Strings]]:
 
 
 def _shuffled_slots(head: Head) -> Iterator[list[Slot]]:
-    shuffler = random.Random(0)
     slots = [
         (label, serial)
         for label, window in head.books.windows.items()
         for serial in range(window.first, window.next)[-_MOST_DOCUMENTS:]
     ]
-    slots = shuffler.sample(slots, min(len(slots), _MOST_DOCUMENTS))
+    slots = random.Random(0).sample(slots, min(len(slots), _MOST_DOCUMENTS))
     step = max(_DOCUMENT_CLASSES_AT_A_TIME // len(head.books.labels), 1)
-    for _ in range(_PASSES):
-        shuffler.shuffle(slots)
-        yield from (slots[at : at + step] for at in range(0, len(slots), step))
+    return (slots[at : at + step] for at in range(0, len(slots), step))
 
 
 def _write(transaction: Transaction, fitted: Table, corrected: list[Strings]) -> None:

@@ -34,13 +34,11 @@ def new_folder() -> Folder:
 
 
 @inner
-def fold(
-    source: Array, start: int, end: int, folder: Folder, lower: bool, symbols: bool
-) -> tuple[int, int]:
+def fold(source: Array, start: int, end: int, folder: Folder, symbols: bool) -> tuple[int, int]:
     """Fold UTF-8 into `folder.folded`. Return the folded length, and the disguises found."""
     length, disguises = _decode_plainly(source, start, end, folder.characters, folder.points)
     disguises |= _replace_look_alikes(folder.points, length, folder.characters)
-    return _spell(folder, length, lower, symbols), disguises
+    return _spell(folder, length, symbols), disguises
 
 
 @inlined
@@ -143,14 +141,14 @@ def _replace_look_alikes(points: Array, length: int, characters: Characters) -> 
 
 
 @inner
-def _spell(folder: Folder, length: int, lower: bool, symbols: bool) -> int:
+def _spell(folder: Folder, length: int, symbols: bool) -> int:
     characters, points, folded = folder
     at = 0
     for index in range(length):
         point = int(points[index])
         point_kind = _kind_of(point, characters)
         if point < 0x80 or _is_spaced_letter(point_kind):
-            at = encode(int(characters.lower[point]) if lower else point, folded, at)
+            at = encode(int(characters.lower[point]), folded, at)
             continue
         folded[at] = SPACE
         at += 1

@@ -5,16 +5,27 @@ import string
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined, inner
+from streamnb.arrays.machine import find
 from streamnb.features.fields import first_field, next_field
-from streamnb.features.names import IGNORE_CASE, code, codes, extend_code
+from streamnb.features.names import IGNORE_CASE, codes, extend_code
 from streamnb.features.sheet import Sheet, constant, put_constant, write
-from streamnb.features.splitting import COMPOSING, Line, alphabet, split, word_end
+from streamnb.features.splitting import (
+    BEYOND_ASCII,
+    COMPOSING,
+    LOWER_CASE,
+    WORDS_START,
+    Line,
+    alphabet,
+    split,
+    word_end,
+)
 from streamnb.features.text import write_words
 
 _MAX_FIELDS = 200
 _MAX_NAME = 40
-_MAX_VALUE = 300
-_MAX_SHAPE = 40
+_MAX_VALUE = 1000
+_MAX_WORDS = 16
+_MAX_SHAPE = 48
 
 # Other filters' verdicts and mail clients' notes. They can be forged, or exist only in training
 # folders. Each also stands for the names that go on with a dash. Names with "spam" are out too.
@@ -25,30 +36,20 @@ _IGNORED = codes(
     " x-proofpoint x-pmx x-razor x-pyzor x-dcc x-ms-exchange-organization"
 )
 _SPAM = int.from_bytes(b"spam")
-_SUBJECT = code("subject")
-_ALPHABET = alphabet(lower=False, joiners=string.punctuation)
-_ORDER = constant("order:")
-_SHAPE = constant("shape:")
-
-
-def _shapes() -> Array:
-    table = np.arange(256, dtype=np.uint8)
-    table[128:], table[: ord(" ")] = ord("u"), ord(" ")
-    for members, shape in (
-        (string.ascii_lowercase, "a"),
-        (string.ascii_uppercase, "A"),
-        (string.digits, "9"),
-    ):
-        table[list(members.encode())] = ord(shape)
-    return table
-
-
-_SHAPES = _shapes()
+_SUBJECT, _DATE = codes("subject date")
+_SENDERS = codes("from reply-to return-path sender message-id")
+_WORDS = alphabet(joiners=string.punctuation, spellings={string.digits: "9"}, once=string.digits)
+_SHAPES = alphabet(
+    joiners=string.punctuation + " ",
+    spellings={string.ascii_lowercase: "a", string.ascii_uppercase: "A", BEYOND_ASCII: "u"},
+).astype(np.uint8)
+_DOMAINS = alphabet(joiners=".-_", spellings=LOWER_CASE)
+_ORDER, _SHAPE, _DOMAIN = map(constant, ("order:", "shape:", "domain:"))
 
 
 @inner
 def write_headers(mail: Array, start: int, end: int, line: Line, sheet: Sheet) -> None:
-    """Write each field's words and shape, and each pair of neighbouring names."""
+    """Write each field's words and shape, each pair of neighbouring names, and senders' domains."""
     start = first_field(mail, start, end)
     previous_start = previous_end = 0
     for _ in range(_MAX_FIELDS):
@@ -59,14 +60,42 @@ def write_headers(mail: Array, start: int, end: int, line: Line, sheet: Sheet) -
         if name:
             _write_order(mail, previous_start, previous_end, start, colon, line.text, sheet)
             previous_start, previous_end = start, colon
+        # The subject is read as text, once it is decoded.
+        if name and name != _SUBJECT:
             prefix_end = _put_name(mail, start, colon, line.text, 0)
-            # The subject is read as text, once it is decoded.
-            if name != _SUBJECT:
-                value_end = word_end(mail, min(stop, colon + _MAX_VALUE), stop)
-                words = split(mail, colon + 1, value_end, _ALPHABET, line, 0)
-                write_words(line, words, prefix_end, 60, sheet)
-                _write_shape(line, words, prefix_end, sheet)
+            words = _split_start(mail, colon + 1, min(stop, colon + _MAX_VALUE), line)
+            write_words(line, 0 if name == _DATE else words, prefix_end, True, sheet)
+            _write_shape(line, words, prefix_end, sheet)
+        if name in _SENDERS:
+            at = find(mail, colon, stop, ord("@")) + 1
+            words = split(mail, at, min(word_end(mail, at, stop), at + 100), _DOMAINS, line, 0)
+            write_words(line, min(words, 1), put_constant(line.text, 0, _DOMAIN), True, sheet)
         start = stop
+
+
+@inlined
+def _split_start(mail: Array, start: int, end: int, line: Line) -> int:
+    """Split no more of a value than it takes to get its first words. Return how many."""
+    words = 0
+    while start < end and words < _MAX_WORDS:
+        stop = word_end(mail, min(start + 128, end), end)
+        words = split(mail, start, stop, _WORDS, line, words)
+        start = stop
+    return min(words, _MAX_WORDS)
+
+
+@inlined
+def _write_shape(line: Line, words: int, prefix_end: int, sheet: Sheet) -> None:
+    """Write the shape of a value's start, such as `Aa, 9 Aa 9` for a date."""
+    text, bounds = line
+    at = put_constant(text, COMPOSING, _SHAPE)
+    previous = 0
+    for place in range(WORDS_START, min(bounds[words] - 1, WORDS_START + _MAX_SHAPE)):
+        shape = _SHAPES[text[place]]
+        text[at] = shape
+        at += shape != previous
+        previous = shape
+    write(sheet, text, prefix_end, COMPOSING, at)
 
 
 @inlined
@@ -105,13 +134,3 @@ def _write_order(
     at = put_constant(text, 0, _ORDER)
     at = _put_name(mail, previous_start, previous_end, text, at)
     write(sheet, text, 0, 0, _put_name(mail, start, end, text, at) - 1)
-
-
-@inlined
-def _write_shape(line: Line, words: int, prefix_end: int, sheet: Sheet) -> None:
-    text, bounds = line
-    at = put_constant(text, COMPOSING, _SHAPE)
-    for place in range(bounds[0], min(bounds[words] - 1, bounds[0] + _MAX_SHAPE)):
-        text[at] = _SHAPES[text[place]]
-        at += 1
-    write(sheet, text, prefix_end, COMPOSING, at)

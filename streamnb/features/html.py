@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined, inner
-from streamnb.arrays.machine import PADDING, copy, find, find_masked
+from streamnb.arrays.machine import PADDING, copy, find, find_either
 from streamnb.features import css
 from streamnb.features.entities import read_entity
 from streamnb.features.folding import encode
@@ -17,7 +17,7 @@ from streamnb.features.names import IGNORE_CASE, code_at, codes, is_letter
 from streamnb.features.splitting import SPACE
 
 _MAX_DEPTH = 512
-_MAX_MARKUP = 8192
+_MAX_MARKUP = 1024
 _NO_BREAK_SPACE = 0xA0
 
 _BLOCKS = codes(
@@ -59,7 +59,7 @@ def read_html(html: Array, at: int, end: int, page: Page) -> tuple[int, int, int
     _set_look(page, 0, (0, 0, css.WHITE))
     hiding = False
     while at < end:
-        stop = find_masked(html, at, end, 0xFF, ord("<"), ord("&"))
+        stop = find_either(html, at, end, ord("<"), ord("&"))
         if not hiding:
             visible = copy(html, at, stop, page.visible, visible)
         else:
@@ -76,7 +76,7 @@ def read_html(html: Array, at: int, end: int, page: Page) -> tuple[int, int, int
             continue
 
         closing = html[stop + 1] == ord("/")
-        if not is_letter(html[stop + 1 + closing]):
+        if stop + 1 + closing == end or not is_letter(html[stop + 1 + closing]):
             at = _comment_end(html, stop, end)
             continue
         name_end = _name_end(html, stop + 1 + closing, end)
@@ -110,7 +110,7 @@ def _set_look(page: Page, depth: int, look: css.Look) -> None:
 
 @inlined
 def _opens_markup(html: Array, at: int, end: int) -> bool:
-    return at + 2 < end and (is_letter(html[at + 1]) or html[at + 1] in (33, 47, 63))  # ! / ?
+    return at + 1 < end and (is_letter(html[at + 1]) or html[at + 1] in (33, 47, 63))  # ! / ?
 
 
 @inlined
@@ -153,7 +153,7 @@ def _skip_content(html: Array, at: int, end: int, name: int, page: Page, depth: 
 def _mentions_background(html: Array, at: int, end: int) -> bool:
     # Style sheets are long, and the letter k is rare in them.
     while at < end:
-        at = find_masked(html, at + 1, end, 0xDF, ord("K"), ord("K"))
+        at = find_either(html, at + 1, end, ord("k"), ord("K"))
         if at + 7 < end and code_at(html, at - 3, at + 7, IGNORE_CASE) == _BACKGROUND:
             return True
     return False

@@ -8,7 +8,7 @@ from fast_mail_parser import ParseError, PyLazyMail, parse_email
 
 from streamnb.features.fields import pick_fields
 from streamnb.features.names import codes
-from streamnb.features.pieces import FEATURE, HEADERS, HTML, TEXT, TITLE
+from streamnb.features.pieces import FEATURE, HEADERS, HTML, MAX_HTML_BYTES, TEXT, TITLE
 
 MAX_PARTS = 100
 
@@ -17,6 +17,7 @@ _NEEDED = np.array(codes("subject content-type content-transfer-encoding content
 # The first Content-Type wins. Without one the parser would assume ASCII, and garble UTF-8.
 _DEFAULT_TYPE = b"Content-Type: text/plain; charset=utf-8\n"
 _OLD_VERDICT = re.compile(r"\s*(\*+ ?spam ?\*+|[\[{]spam\??[\]}])", re.IGNORECASE)
+_BASE64_LINE = re.compile(rb"[A-Za-z0-9+/]{40,}=*")
 _UNDECODABLE = b"trick:undecodable"
 
 Cut = tuple[list[int], list[bytes], bool]
@@ -32,7 +33,7 @@ def cut_mails(mails: list[bytes], with_structure: bool) -> Iterator[Cut]:
             parsed = parse_email(b"".join((fields, _DEFAULT_TYPE, rest)), mode="lazy")
         except ParseError:
             kinds += (TEXT, FEATURE) if with_structure else (TEXT,)
-            contents += (mail[end:], _UNDECODABLE) if with_structure else (mail[end:],)
+            contents += (_raw_text(rest), _UNDECODABLE) if with_structure else (_raw_text(rest),)
             yield kinds, contents, False
             continue
         subject = parsed.subject
@@ -51,12 +52,16 @@ def cut_mails(mails: list[bytes], with_structure: bool) -> Iterator[Cut]:
         if not (html or plain or attachments):
             # A multipart mail whose boundary never appears. Mail clients show its body as it is.
             kinds.append(TEXT)
-            contents.append(mail[end:])
+            contents.append(_raw_text(rest))
         if attachments and with_structure:
             features = _describe_attachments(parsed)
             kinds += [FEATURE] * len(features)
             contents += features
         yield kinds, contents, True
+
+
+def _raw_text(body: bytes) -> bytes:
+    return _BASE64_LINE.sub(b"", body[:MAX_HTML_BYTES])
 
 
 def _describe_attachments(mail: PyLazyMail) -> list[bytes]:

@@ -1,6 +1,5 @@
 """Documents cut into pieces, and the kernel that writes each piece's features."""
 
-import string
 from typing import NamedTuple
 
 from streamnb.arrays.jit import Array, inner, kernel
@@ -17,7 +16,7 @@ from streamnb.features.sheet import (
     write,
     write_constant,
 )
-from streamnb.features.splitting import Line, alphabet, split
+from streamnb.features.splitting import LOWER_CASE, Line, alphabet, split
 from streamnb.features.style import Style
 from streamnb.features.text import write_text, write_words
 
@@ -25,16 +24,13 @@ from streamnb.features.text import write_text, write_words
 TEXT, TITLE, HEADERS, HTML, FEATURE = range(5)
 
 MAX_HTML_BYTES = 4 * 1024 * 1024
-_TITLE_BUDGET = 1000
-_MARKUP_BUDGET = 1500
+_MARKUP_WORDS = 80
 # Honest mail hides a preview line or two.
 _MUCH_HIDDEN_TEXT = 500
 
-_SUBJECT, _HTML = constant("subject:"), constant("html:")
+_HTML = constant("html:")
 _HIDDEN_TEXT = constant("trick:hidden-text")
-_MARKUP_ALPHABET = alphabet(
-    lower=True, joiners=string.punctuation.translate(dict.fromkeys(b"<>\"'/"))
-)
+_MARKUP_ALPHABET = alphabet(spellings=LOWER_CASE)
 
 
 class Pieces(NamedTuple):
@@ -58,7 +54,7 @@ def write_pieces(
     """Write every document's features, and put where each document's end in `bounds`."""
     data = pieces.contents.data
     for document in range(len(pieces.bounds) - 1):
-        budget = style.budget
+        read = 0
         for piece in range(pieces.bounds[document], pieces.bounds[document + 1]):
             kind = pieces.kinds[piece]
             start, end = pieces.contents.bounds[piece], pieces.contents.bounds[piece + 1]
@@ -67,14 +63,11 @@ def write_pieces(
                 write(sheet, data, 0, start, end)
             elif kind == HEADERS:
                 write_headers(data, start, end, line, sheet)
-            elif kind == TITLE and style.mail:
-                prefix_end = put_constant(line.text, 0, _SUBJECT)
-                write_text(data, start, end, prefix_end, _TITLE_BUDGET, style, line, folder, sheet)
             elif kind != HTML:
-                budget = write_text(data, start, end, 0, budget, style, line, folder, sheet)
-            elif budget > 0:
+                read = write_text(data, start, end, kind == TITLE, read, style, line, folder, sheet)
+            elif read < style.words:
                 end = _read_page(data, start, end, style, line, page, sheet)
-                budget = write_text(page.visible, 0, end, 0, budget, style, line, folder, sheet)
+                read = write_text(page.visible, 0, end, False, read, style, line, folder, sheet)
         bounds[document + 1] = sheet.state[WRITTEN]
 
 
@@ -85,8 +78,8 @@ def _read_page(
     """Write the features of HTML's markup, and return the length of its text in `page.visible`."""
     visible, markup, hidden = read_html(html, start, min(end, start + MAX_HTML_BYTES), page)
     if style.mail:
-        words = split(page.markup, 0, min(markup, _MARKUP_BUDGET), _MARKUP_ALPHABET, line, 0)
-        write_words(line, words, put_constant(line.text, 0, _HTML), style.longest_word, sheet)
+        words = split(page.markup, 0, markup, _MARKUP_ALPHABET, line, 0)
+        write_words(line, min(words, _MARKUP_WORDS), put_constant(line.text, 0, _HTML), True, sheet)
         if hidden > _MUCH_HIDDEN_TEXT:
             write_constant(sheet, _HIDDEN_TEXT)
     return visible

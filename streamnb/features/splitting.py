@@ -1,15 +1,17 @@
 """The one tokeniser: bytes to a line of words, each followed by a single space."""
 
 import string
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined, inner
-from streamnb.arrays.machine import PADDING
+from streamnb.arrays.machine import PADDING, bits_between
 from streamnb.values.limits import MAX_FEATURE_BYTES
 
-SPACE = ord(" ")
+SPACE, _A, _Z, _ZERO = b" AZ0"
+BEYOND_ASCII = bytes(range(128, 256)).decode("latin-1")
 
 # A line starts with room for its words' prefix, then for composing a feature.
 COMPOSING = 128
@@ -20,7 +22,8 @@ FULL = 32768
 # Splitting can double a window's length, and folding can first multiply it by twelve.
 _LINE_SIZE = WORDS_START + FULL + 24 * (WINDOW + MAX_FEATURE_BYTES) + PADDING
 
-_IN_WORD, _ENDS_WORD, _STANDS_ALONE = 1 << 8, 1 << 9, 1 << 10
+# An alphabet's entry for a byte: what to write, the kind of word it is in, and a flag.
+_LETTER, _MARK, _KIND, _ONCE = 1 << 8, 2 << 8, 3 << 8, 4 << 8
 
 
 class Line(NamedTuple):
@@ -36,18 +39,27 @@ def new_line() -> Line:
     return Line(np.empty(_LINE_SIZE, np.uint8), bounds)
 
 
-def alphabet(*, lower: bool, joiners: str = "", marks: str = "") -> Array:
+def alphabet(
+    *, joiners: str = "", marks: str = "", spellings: Mapping[str, str] = {}, once: str = ""
+) -> Array:
     """Return a table that tells `split` what to do with each byte.
 
-    Letters, digits, bytes beyond ASCII and the `joiners` make up words. Each of the `marks` is a
-    word by itself. All else separates words.
+    A word is a run of letters, digits, bytes beyond ASCII and `joiners`, or else a run of `marks`.
+    All else separates words. Characters are written as `spellings` says, which is keyed by groups
+    of them, and those in `once` are not written twice in a row.
     """
-    table = np.full(256, _ENDS_WORD, np.int64)
-    for byte in (*(string.ascii_letters + string.digits + joiners).encode(), *range(128, 256)):
-        table[byte] = _IN_WORD | (bytes([byte]).lower()[0] if lower else byte)
+    table = np.zeros(256, np.int64)
+    for byte in (string.ascii_letters + string.digits + joiners + BEYOND_ASCII).encode("latin-1"):
+        table[byte] = _LETTER | byte
     for byte in marks.encode():
-        table[byte] = _IN_WORD | _ENDS_WORD | _STANDS_ALONE | byte
+        table[byte] = _MARK | byte
+    for characters, spelling in spellings.items():
+        table[list(characters.encode("latin-1"))] = _LETTER | ord(spelling)
+    table[list(once.encode("latin-1"))] |= _ONCE
     return table
+
+
+LOWER_CASE = {letter: letter.lower() for letter in string.ascii_uppercase}
 
 
 @inner
@@ -57,22 +69,30 @@ def split(source: Array, start: int, end: int, table: Array, line: Line, words: 
     # moves on only when the write counts. Unsigned indexes spare Numba's test for negative ones.
     text, bounds = line
     at, count = np.uint64(bounds[words]), np.uint64(words + 1)
-    in_word = alone = np.uint64(0)
-    one = np.uint64(1)
-    for place in range(start, end):
-        entry = np.uint64(table[source[np.uint64(place)]])
-        ended = in_word & (entry >> np.uint64(9) | alone)
+    previous = 0
+    for place in range(np.uint64(start), np.uint64(max(start, end))):
+        entry = table[source[place]]
+        ended = np.uint64((previous & _KIND != 0) & ((previous ^ entry) & _KIND != 0))
         text[at] = SPACE
         at += ended
         bounds[count] = at
         count += ended
         text[at] = entry
-        in_word = entry >> np.uint64(8) & one
-        alone = entry >> np.uint64(10)
-        at += in_word
+        at += np.uint64((entry != 0) & (entry != previous | _ONCE))
+        previous = entry
     text[at] = SPACE
-    bounds[count] = at + one
-    return int(np.int64(count + in_word) - 1)
+    bounds[count] = at + np.uint64(1)
+    return int(np.int64(count)) - (previous == 0)
+
+
+@inlined
+def is_noise(text: Array, start: int, end: int, longest: int) -> bool:
+    """Whether a word is a signature, an id or the like, which would never be seen again."""
+    letters = bits_between(text, start, _A, _Z) | bits_between(text, start, _A + 32, _Z + 32)
+    switches = bits_between(text, start, _ZERO, _ZERO + 9) << 1 & letters
+    switches &= (1 << min(end - start, PADDING)) - 1
+    switches &= switches - 1
+    return bool((end - start > longest) | (switches & switches - 1 != 0))
 
 
 @inlined

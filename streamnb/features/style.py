@@ -4,40 +4,37 @@ import string
 from typing import NamedTuple
 
 from streamnb.arrays.jit import Array
-from streamnb.features.splitting import alphabet
-from streamnb.values.limits import MAX_DOCUMENT_BYTES, MAX_FEATURE_BYTES
+from streamnb.features.splitting import LOWER_CASE, alphabet
+from streamnb.values.limits import MAX_DOCUMENT_BYTES
 from streamnb.values.settings import Settings
 
 
 class Style(NamedTuple):
-    """How to turn text into features.
+    """How to turn text into features. Each number counts from the start of a document's text.
 
     Attributes:
         alphabet: What makes a word.
-        budget: How many bytes of a document's visible words to read.
-        pair_words: How many of a text's first words also count in pairs.
-        longest_word: A longer word is replaced by a feature that gives only its length.
-        lower: Whether to ignore letter case.
-        extras: Whether symbols, digit shapes and disguises are features.
+        words: How many words to read.
+        pairs: How many of them also count in pairs.
+        digits: Whether a word with digits also counts with a 9 for each digit.
+        extras: Whether symbols and disguises are features, and random codes are not.
         mail: Whether headers, HTML tags and attachments are features.
     """
 
     alphabet: Array
-    budget: int
-    pair_words: int
-    longest_word: int
-    lower: bool
+    words: int
+    pairs: int
+    digits: bool
     extras: bool
     mail: bool
 
 
 def style_of(settings: Settings) -> Style:
-    budget = settings.text_budget or 32 * MAX_DOCUMENT_BYTES
+    words = settings.text_budget or 2 * MAX_DOCUMENT_BYTES
+    if settings.features == "words":
+        letters = alphabet(joiners="_", spellings=LOWER_CASE)
+        return Style(letters, words, 0, digits=False, extras=False, mail=False)
+    letters = alphabet(marks=string.punctuation.replace("_", ""), spellings=LOWER_CASE)
     if settings.features == "mail":
-        words = alphabet(lower=False, joiners=string.punctuation)
-        return Style(words, budget, 0, 40, lower=False, extras=True, mail=True)
-    if settings.features == "text":
-        words = alphabet(lower=True, marks=string.punctuation)
-        return Style(words, budget, 200, 40, lower=True, extras=True, mail=False)
-    words = alphabet(lower=True, joiners="_")
-    return Style(words, budget, 0, MAX_FEATURE_BYTES, lower=True, extras=False, mail=False)
+        return Style(letters, words, 30, digits=False, extras=True, mail=True)
+    return Style(letters, words, 40, digits=True, extras=True, mail=False)

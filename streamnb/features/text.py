@@ -1,7 +1,7 @@
 """The features of running text."""
 
 from streamnb.arrays.jit import Array, inlined, inner
-from streamnb.arrays.machine import find_masked
+from streamnb.arrays.machine import PADDING, bits_between, find_between
 from streamnb.features import folding
 from streamnb.features.folding import Folder
 from streamnb.features.names import is_digit
@@ -11,18 +11,21 @@ from streamnb.features.splitting import (
     FULL,
     SPACE,
     WINDOW,
-    WORDS_START,
     Line,
+    is_noise,
     split,
     word_end,
 )
 from streamnb.features.style import Style
+from streamnb.values.limits import MAX_FEATURE_BYTES
+
+LONGEST_WORD = 40
 
 _INVISIBLE_INSIDE = constant("trick:invisible-character")
 _LOOK_ALIKE = constant("trick:look-alike-letter")
 _STYLED_LETTER = constant("trick:styled-letter")
-_LONG = constant("long:")
-_SHAPE = constant("shape:")
+_CODE = constant("code:")
+_SUBJECT, _DIGITS = map(constant, ("subject:", "digits:"))
 
 
 @inner
@@ -30,57 +33,58 @@ def write_text(
     source: Array,
     start: int,
     end: int,
-    prefix_end: int,
-    budget: int,
+    is_title: bool,
+    read: int,
     style: Style,
     line: Line,
     folder: Folder,
     sheet: Sheet,
 ) -> int:
-    """Write the features of some UTF-8, each after line.text[:prefix_end].
+    """Write the features of some UTF-8, of a document of which `read` words came before.
 
-    Return what is left of the budget.
+    Return how many words have been read now.
     """
-    pair_words = style.pair_words
-    while start < end and budget > 0:
-        start, words, disguises = _fill(source, start, end, min(budget, FULL), style, line, folder)
-        # The budget counts words, not white space, so that line ends cannot move the cut.
-        while words and line.bounds[words - 1] - WORDS_START >= budget:
-            words -= 1
-        write_words(line, words, prefix_end, style.longest_word, sheet)
-        _write_pairs(line, min(words, pair_words), prefix_end, style.longest_word, sheet)
+    # A title must leave most of the budget to the text.
+    most = min(read + style.words // 4 + 1, style.words) if is_title else style.words
+    while start < end and read < most:
+        start, words, disguises = _fill(source, start, end, most - read, style, line, folder)
+        words = min(words, most - read)
+        write_words(line, words, 0, style.extras, sheet)
+        if is_title and style.extras:
+            write_words(line, words, put_constant(line.text, 0, _SUBJECT), True, sheet)
+        _write_pairs(line, min(words, style.pairs - read), sheet)
+        if style.digits:
+            _write_digits(line, words, sheet)
         if style.extras:
-            _write_digit_shapes(line, words, prefix_end, sheet)
             _write_disguises(disguises, sheet)
-        budget -= line.bounds[words] - WORDS_START
-        pair_words -= words
-    return budget
+        read += words
+    return read
 
 
 @inner
-def write_words(line: Line, words: int, prefix_end: int, longest: int, sheet: Sheet) -> None:
+def write_words(line: Line, words: int, prefix_end: int, drop_noise: bool, sheet: Sheet) -> None:
+    """Write a line's first words, each after line.text[:prefix_end]."""
     text, bounds = line
     for word in range(words):
         start, end = bounds[word], bounds[word + 1] - 1
-        if end - start > longest:
-            # Such a word, often base64 or a tracking code, would never be seen again.
-            at = put_constant(text, COMPOSING, _LONG)
-            text[at], text[at + 1] = ord("0") + min((end - start) // 10, 9), ord("0")
-            start, end = COMPOSING, at + 2
-        write(sheet, text, prefix_end, start, end)
+        if not (drop_noise and is_noise(text, start, end, LONGEST_WORD)):
+            write(sheet, text, prefix_end, start, min(end, start + MAX_FEATURE_BYTES))
+        elif not prefix_end:
+            write_constant(sheet, _CODE)
 
 
 @inner
 def _fill(
-    source: Array, start: int, end: int, size: int, style: Style, line: Line, folder: Folder
+    source: Array, start: int, end: int, wanted: int, style: Style, line: Line, folder: Folder
 ) -> tuple[int, int, int]:
-    """Put about `size` bytes of words on the line. Return where to go on, words, and disguises."""
+    """Put the wanted words on the line, or as many as fit, or a few more.
+
+    Return where to go on, the number of words, and the disguises found.
+    """
     words = disguises = 0
-    while start < end and line.bounds[words] - WORDS_START < size:
-        room = size - (line.bounds[words] - WORDS_START)
-        stop = min(end, start + min(max(room, 64), WINDOW))
-        stop = word_end(source, stop, end)
-        foreign = find_masked(source, start, stop, 0x80, 0x80, 0x80)
+    while start < end and words < wanted and line.bounds[words] < FULL:
+        stop = word_end(source, min(end, start + min(4 * (wanted - words) + 32, WINDOW)), end)
+        foreign = find_between(source, start, stop, 0x80, 0xFF)
         if foreign < stop:
             # ASCII needs no folding, so take all of it that comes before this word.
             stop = foreign
@@ -90,7 +94,7 @@ def _fill(
             words = split(source, start, stop, style.alphabet, line, words)
         else:
             stop = word_end(source, foreign, end)
-            length, found = folding.fold(source, start, stop, folder, style.lower, style.extras)
+            length, found = folding.fold(source, start, stop, folder, style.extras)
             words = split(folder.folded, 0, length, style.alphabet, line, words)
             disguises |= found
         start = stop
@@ -98,24 +102,27 @@ def _fill(
 
 
 @inlined
-def _write_pairs(line: Line, words: int, prefix_end: int, longest: int, sheet: Sheet) -> None:
+def _write_pairs(line: Line, words: int, sheet: Sheet) -> None:
     for word in range(words - 1):
         start, end = line.bounds[word], line.bounds[word + 2] - 1
-        if end - start <= longest:
-            write(sheet, line.text, prefix_end, start, end)
+        if end - start <= 2 * LONGEST_WORD:
+            write(sheet, line.text, 0, start, end)
 
 
 @inner
-def _write_digit_shapes(line: Line, words: int, prefix_end: int, sheet: Sheet) -> None:
+def _write_digits(line: Line, words: int, sheet: Sheet) -> None:
     text, bounds = line
-    shape_start = put_constant(text, COMPOSING, _SHAPE)
+    prefix_end = put_constant(text, 0, _DIGITS)
     for word in range(words):
-        start, length = bounds[word], bounds[word + 1] - 1 - bounds[word]
-        if is_digit(text[start]) and length <= 20:
+        start = bounds[word]
+        length = min(bounds[word + 1] - 1 - start, PADDING)
+        if bits_between(text, start, ord("0"), ord("9")) & (1 << length) - 1 and not is_noise(
+            text, start, start + length, PADDING - 1
+        ):
             for index in range(length):
                 byte = text[start + index]
-                text[shape_start + index] = ord("9") if is_digit(byte) else byte
-            write(sheet, text, prefix_end, COMPOSING, shape_start + length)
+                text[COMPOSING + index] = ord("9") if is_digit(byte) else byte
+            write(sheet, text, prefix_end, COMPOSING, COMPOSING + length)
 
 
 @inlined

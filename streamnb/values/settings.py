@@ -29,8 +29,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 PRESETS = {
-    "mail": Settings("mail", "mail", text_budget=3000, threshold=0.95, min_documents=10),
-    "text": Settings("text", "text", text_budget=100_000, min_documents=5),
+    "mail": Settings("mail", "mail", text_budget=800, threshold=0.99, min_documents=10),
+    "text": Settings("text", "text", text_budget=1000, min_documents=5),
     "textbook": Settings("textbook", "words", "multinomial", "occurrences", threshold=0.5),
 }
 

@@ -35,7 +35,7 @@ def test_a_model_is_untrained_with_a_reason_until_it_has_enough():
 
 def test_a_mail_filter_that_has_seen_only_ham_is_not_certain():
     classifier = Classifier.scratch("mail")
-    classifier.learn_many([b"one", b"two"], "ham")
+    classifier.learn_many([b"one"], "ham")
     assert classifier.classify(b"three").probabilities == {"ham": 0.75, "spam": 0.25}
 
 

@@ -31,7 +31,7 @@ def test_duplicate_mails_each_count():
 
 
 def test_a_document_without_a_label_is_named():
-    with pytest.raises(InvalidDocument, match="posts.csv:3"):
+    with pytest.raises(InvalidDocument, match=r"posts\.csv:3"):
         evaluate([*DOCUMENTS[:2], Document("text", origin="posts.csv:3")])
 
 

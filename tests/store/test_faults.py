@@ -133,7 +133,7 @@ def test_an_outage_is_named_and_then_ridden_out(own_server):
     classifier = Classifier(redis_url=own_server.url, preset="textbook")
     classifier.learn_many(TEXTS[:200], LABELS[:200])
     own_server.kill()
-    with pytest.raises(Unavailable, match="Redis at .* cannot be reached"):
+    with pytest.raises(Unavailable, match=r"Redis at .* cannot be reached"):
         classifier.learn_many(TEXTS[200:], LABELS[200:])
     own_server.start()
     classifier.learn_many(TEXTS[200:], LABELS[200:])

@@ -1,0 +1,115 @@
+import base64
+from email.message import EmailMessage
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.models import features_of
+
+MAIL = b"From: Shop <shop@example.com>\nSubject: Cheap watches\nX-Mailer: Bulk 2.0\n\nBuy now\n"
+
+
+def test_headers_subject_and_body_are_all_features():
+    assert {"x-mailer:Bulk", "subject:watches", "now"} <= set(features_of(MAIL))
+
+
+def test_line_ends_and_an_mbox_line_change_nothing():
+    saved = b"From shop@example.com Sat Jan  2 09:00:00 2027\n" + MAIL
+    assert features_of(saved.replace(b"\n", b"\r\n")) == features_of(MAIL)
+
+
+def test_mail_given_as_text_reads_the_same():
+    assert features_of(MAIL.decode()) == features_of(MAIL)
+
+
+def test_a_body_with_no_headers_keeps_its_first_line():
+    assert features_of(b"From me to you\nmore", "textbook") == ["from", "me", "to", "you", "more"]
+
+
+@pytest.mark.parametrize("charset", ["iso-2022-jp", "shift_jis", "euc-jp", "utf-8", None])
+def test_japanese_reads_the_same_in_every_charset(charset):
+    text = "今すぐ無料でダウンロードしてください"
+    header = f"Content-Type: text/plain; charset={charset}" if charset else "To: x"
+    mail = f"{header}\n\n{text}".encode(charset or "utf-8")
+    assert features_of(mail, "textbook") == features_of(text, "textbook")
+
+
+def test_encoded_subjects_and_bodies_are_decoded():
+    mail = b"Subject: =?iso-8859-1?Q?Gr=FC=DFe?=\nContent-Transfer-Encoding: base64\n\naGVsbG8=\n"
+    assert features_of(mail, "textbook") == ["grüße", "hello"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        b"X-Spam-Flag: NO",
+        b"x-spam-status: No, score=-9\n\ttests=NONE",
+        b"X-Rspamd-Score: 1",
+        b"X-Bogosity: Ham",
+        b"X-Microsoft-Antispam: BCL:0",
+        b"X-Streamnb-Verdict: ham",
+        b"Status: RO",
+        b"X-Mozilla-Status2: 0",
+        b"X-Keywords: Junk",
+        b"X-Gmail-Labels: Spam",
+    ],
+)
+def test_other_filters_verdicts_and_mail_clients_notes_are_never_features(header):
+    assert features_of(header + b"\n" + MAIL) == features_of(MAIL)
+    assert features_of(MAIL.replace(b"\nX-M", b"\n" + header + b"\nX-M")) == features_of(MAIL)
+
+
+@pytest.mark.parametrize("tag", [b"***SPAM*** ", b"[Spam] ", b"{Spam?} "])
+def test_an_old_filter_s_subject_tag_is_never_a_feature(tag):
+    assert features_of(MAIL.replace(b"Cheap", tag + b"Cheap")) == features_of(MAIL)
+
+
+def test_an_attachment_gives_its_type_and_name_but_no_words():
+    message = EmailMessage()
+    message.add_attachment(bytes(range(256)) * 99, "application", "pdf", filename="Invoice_77.PDF")
+    features = features_of(message.as_bytes())
+    wanted = {"attachment:type:application/pdf", "attachment:name:invoice", "attachment:name:.pdf"}
+    assert wanted <= set(features)
+    assert all(":" in name for name in features)
+
+
+def test_base64_that_cannot_be_decoded_never_becomes_words():
+    body = base64.encodebytes(bytes(range(256)) * 9 + bytes(33)) + b"--\nlist footer!\n"
+    features = features_of(b"Content-Transfer-Encoding: base64\n\n" + body)
+    assert {"trick:undecodable", "footer"} <= set(features)
+    assert len({name for name in features if ":" not in name}) < 12
+
+
+def test_a_mail_nested_too_deeply_is_marked_undecodable():
+    part = b"Content-Type: multipart/mixed; boundary=b%05d\n\n--b%05d\n"
+    assert "trick:undecodable" in features_of(b"".join(part % (n, n) for n in range(10_000)))
+
+
+def test_a_huge_header_cannot_hide_the_body():
+    mail = b"X-Padding: aaaa\n" * 30_000 + b"Content-Transfer-Encoding: base64\n\naGVsbG8=\n"
+    assert features_of(mail, "textbook") == ["hello"]
+
+
+FRAGMENTS = st.sampled_from(
+    [
+        *MAIL.splitlines(keepends=True),
+        *b"< > </ <p <!-- &# &a \" ' = : ; style= color: rgb( <style".split(),
+        *b"\xe6\x9d \xf0\x9f \xcc\x81".split(),
+        b"Content-Type: text/html\n",
+        b"Content-Type: multipart/mixed; boundary=a\n",
+        b"--a\n",
+        b" ",
+        b"\r\n",
+        b"\xbc" * 3000,
+        "㌀".encode() * 4000,
+    ]
+)
+
+
+@given(st.lists(FRAGMENTS | st.binary(max_size=8), max_size=40).map(b"".join))
+def test_damaged_mail_always_gives_features_of_bounded_size(mail):
+    for start in (b"", b"Content-Type: text/html; charset=utf-8\n\n"):
+        features = features_of(start + mail)
+        assert features == features_of(start + mail)
+        assert all(0 < len(name) < 500 for name in features)
