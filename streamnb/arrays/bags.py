@@ -7,6 +7,7 @@ import numpy as np
 
 from streamnb.arrays import strings
 from streamnb.arrays.jit import Array, kernel
+from streamnb.arrays.machine import either, unsigned
 from streamnb.arrays.strings import Strings
 
 
@@ -55,7 +56,9 @@ def collect(features: Features, presence: bool) -> tuple[Words, Bags]:
     """Number the distinct words in order of appearance, and merge each document's repeats."""
     hashes = features.names.hashes()
     size = len(hashes)
-    bags = Bags(np.zeros_like(features.bounds), np.empty(size, np.int32), np.empty(size, np.int64))
+    bags = Bags(
+        np.zeros(len(features.bounds), np.int64), np.empty(size, np.int32), np.empty(size, np.int64)
+    )
     slots = np.zeros(1 << (size + size // 2).bit_length(), np.int32)
     places, entries = np.empty((2, size), np.int32)
     distinct = _collect(hashes, features.weights, features.bounds, slots, places, entries, bags)
@@ -83,24 +86,28 @@ def _collect(
 
     `slots` is a hash table of row + 1. `entries` holds each row's latest entry in `bags`.
     """
+    # Whether a word is new, or a repeat, cannot be predicted. So nothing branches on either.
     mask = len(slots) - 1
     distinct = used = 0
     for document in range(len(bounds) - 1):
         first = used
-        for place in range(bounds[document], bounds[document + 1]):
+        for place in range(unsigned(bounds[document]), unsigned(bounds[document + 1])):
             wanted = hashes[place]
             slot = np.int64(wanted) & mask
-            while slots[slot] and hashes[slots[slot] - 1] != wanted:
+            hashes[unsigned(distinct)], entries[unsigned(distinct)] = wanted, -1
+            while True:
+                held = slots[unsigned(slot)]
+                row = unsigned(either(held, held - 1, distinct))
+                if hashes[row] == wanted:
+                    break
                 slot = (slot + 1) & mask
-            row = slots[slot] - 1
-            if row < 0:
-                row = distinct
-                distinct += 1
-                slots[slot], hashes[row], places[row] = distinct, wanted, place
-            elif entries[row] >= first:
-                bags.counts[entries[row]] += weights[place]
-                continue
-            entries[row], bags.rows[used], bags.counts[used] = used, row, weights[place]
-            used += 1
+            distinct += held == 0
+            slots[unsigned(slot)], places[row] = row + unsigned(1), place
+            is_repeat = entries[row] >= first
+            entry = unsigned(either(is_repeat, entries[row], used))
+            bags.counts[unsigned(used)] = 0
+            bags.counts[entry] += weights[place]
+            entries[row], bags.rows[entry] = entry, row
+            used += not is_repeat
         bags.bounds[document + 1] = used
     return distinct

@@ -7,6 +7,7 @@ given. Every byte buffer that reaches a kernel must end in PADDING spare bytes.
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 
@@ -15,6 +16,9 @@ from streamnb.arrays.jit import Array, inlined
 PADDING = 32
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
+
+# An unsigned index spares Numba's test for a negative one, which counts in the hottest loops.
+unsigned: Callable[[Any], Any] = np.uint64
 
 _BLOCK = ir.VectorType(ir.IntType(8), PADDING)
 _INT32, _INT64, _INT128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
@@ -87,6 +91,18 @@ def bits_between(_: Any, data: Any, start: Any, low: Any, high: Any) -> Any:
         return builder.zext(builder.bitcast(hits, _INT32), _INT64)
 
     return types.int64(data, types.int64, types.uint8, types.uint8), generate
+
+
+@intrinsic
+def either(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """Choose between two integers without a branch, where the condition cannot be predicted."""
+
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        choice = builder.select(*values)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return types.int64(types.boolean, types.int64, types.int64), generate
 
 
 @intrinsic

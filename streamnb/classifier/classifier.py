@@ -33,7 +33,8 @@ from streamnb.values.verdict import Verdict
 # How old a view of the model may serve a single document. Asking Redis would double its time.
 _FRESH_SECONDS = 0.05
 _CONFIRM_SECONDS = 30
-_BATCH_BYTES = 4 * 1024 * 1024
+# With more at a time, the arrays no longer fit the processor's caches.
+_BATCH_BYTES = 1024 * 1024
 _BATCH_LESSONS = 10_000
 
 
@@ -139,7 +140,7 @@ class Classifier:
             # A batch's arrays grow with its words times the model's classes.
             head = self._judge.head if self._judge else self._store.head()
             classes = len(head.books.labels) if head else 0
-            for batch in columns.split(_BATCH_BYTES // max(classes // 2, 1)):
+            for batch in columns.split(_BATCH_BYTES // max(classes // 16, 1)):
                 verdicts += self._classify(batch, math.inf if verdicts else 0)
         return verdicts
 
@@ -213,7 +214,7 @@ class Classifier:
 
     def _teach_strictly(self, lessons: Iterable[Lesson]) -> list[Receipt]:
         receipts = []
-        for batch in batched(lessons, _size_of, _BATCH_LESSONS, 4 * _BATCH_BYTES):
+        for batch in batched(lessons, _size_of, _BATCH_LESSONS, 16 * _BATCH_BYTES):
             receipts += self.teach(batch)
         if any(receipt.status == "refused" for receipt in receipts):
             raise Refused(receipts)

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamnb.arrays import strings
 from streamnb.arrays.jit import Array, inlined, inner, kernel
-from streamnb.arrays.machine import copy, find
+from streamnb.arrays.machine import PADDING, bits_between, copy, find, lowest_bit
 from streamnb.arrays.strings import Strings
 from streamnb.features.names import IGNORE_CASE, code_at, codes
 
@@ -45,9 +45,15 @@ def first_field(mail: Array, start: int, end: int) -> int:
 def next_field(mail: Array, start: int, end: int) -> tuple[int, int]:
     """Return the colon of the field at `start`, and where the next starts; or `start` twice."""
     colon = start
-    while colon < end and _SPACE < mail[colon] < 127 and mail[colon] != _COLON:
-        colon += 1
-    if colon in (start, end) or mail[colon] != _COLON:
+    while colon < end:
+        in_name = bits_between(mail, colon, _SPACE + 1, 126) & ~bits_between(
+            mail, colon, _COLON, _COLON
+        )
+        length = lowest_bit(~in_name)
+        colon += length
+        if length < PADDING:
+            break
+    if colon == start or colon >= end or mail[colon] != _COLON:
         return start, start
     stop = find(mail, colon, end, _NEWLINE) + 1
     while stop < end and (mail[stop] == _SPACE or mail[stop] == _TAB):

@@ -5,7 +5,7 @@ import string
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined, inner
-from streamnb.arrays.machine import find
+from streamnb.arrays.machine import copy, find, unsigned
 from streamnb.features.fields import first_field, next_field
 from streamnb.features.names import IGNORE_CASE, codes, extend_code
 from streamnb.features.sheet import Sheet, constant, put_constant, write
@@ -22,13 +22,13 @@ from streamnb.features.splitting import (
 from streamnb.features.text import write_words
 
 _MAX_FIELDS = 200
-_MAX_NAME = 40
+_MAX_NAME = 60
 _MAX_VALUE = 1000
 _MAX_WORDS = 16
 _MAX_SHAPE = 48
 
 # Other filters' verdicts and mail clients' notes. They can be forged, or exist only in training
-# folders. Each also stands for the names that go on with a dash. Names with "spam" are out too.
+# folders. Each x- name also stands for the names that go on with a dash. Names with "spam" are out too.
 _IGNORED = codes(
     "status content-length lines x-status x-mozilla x-keywords x-uid x-uidl x-imap x-imapbase"
     " x-account-key x-evolution x-gmail-labels x-gm-thrid x-folder x-label x-kmail x-bogosity"
@@ -51,18 +51,18 @@ _ORDER, _SHAPE, _DOMAIN = map(constant, ("order:", "shape:", "domain:"))
 def write_headers(mail: Array, start: int, end: int, line: Line, sheet: Sheet) -> None:
     """Write each field's words and shape, each pair of neighbouring names, and senders' domains."""
     start = first_field(mail, start, end)
-    previous_start = previous_end = 0
+    text = line.text
+    previous_end = put_constant(text, COMPOSING, _ORDER)
     for _ in range(_MAX_FIELDS):
         colon, stop = next_field(mail, start, end)
         if stop == start:
             return
-        name = _usable_name(mail, start, colon)
+        name, prefix_end = _put_name(mail, start, colon, text)
         if name:
-            _write_order(mail, previous_start, previous_end, start, colon, line.text, sheet)
-            previous_start, previous_end = start, colon
+            write(sheet, text, 0, COMPOSING, copy(text, 0, prefix_end - 1, text, previous_end))
+            previous_end = copy(text, 0, prefix_end, text, put_constant(text, COMPOSING, _ORDER))
         # The subject is read as text, once it is decoded.
         if name and name != _SUBJECT:
-            prefix_end = _put_name(mail, start, colon, line.text, 0)
             words = _split_start(mail, colon + 1, min(stop, colon + _MAX_VALUE), line)
             write_words(line, 0 if name == _DATE else words, prefix_end, True, sheet)
             _write_shape(line, words, prefix_end, sheet)
@@ -88,49 +88,34 @@ def _split_start(mail: Array, start: int, end: int, line: Line) -> int:
 def _write_shape(line: Line, words: int, prefix_end: int, sheet: Sheet) -> None:
     """Write the shape of a value's start, such as `Aa, 9 Aa 9` for a date."""
     text, bounds = line
-    at = put_constant(text, COMPOSING, _SHAPE)
+    at = unsigned(put_constant(text, prefix_end, _SHAPE))
     previous = 0
-    for place in range(WORDS_START, min(bounds[words] - 1, WORDS_START + _MAX_SHAPE)):
+    for place in range(
+        unsigned(WORDS_START), unsigned(min(bounds[words] - 1, WORDS_START + _MAX_SHAPE))
+    ):
         shape = _SHAPES[text[place]]
         text[at] = shape
-        at += shape != previous
+        at += unsigned(shape != previous)
         previous = shape
-    write(sheet, text, prefix_end, COMPOSING, at)
+    write(sheet, text, 0, 0, np.int64(at))
 
 
 @inlined
-def _usable_name(mail: Array, start: int, end: int) -> int:
-    """Return the code of a field's name, or zero if the field must not be a feature."""
+def _put_name(mail: Array, start: int, end: int, text: Array) -> tuple[int, int]:
+    """Make a field's name the line's prefix. Return the name's code, and where the prefix ends.
+
+    The code is zero if the field must not be a feature.
+    """
     name = recent = 0
-    for at in range(start, end):
-        if mail[at] == ord("-") and name in _IGNORED:
-            return 0
-        name = extend_code(name, mail[at] | IGNORE_CASE)
-        recent = (recent << 8 | mail[at] | IGNORE_CASE) & 0xFFFFFFFF
-        if recent == _SPAM:
-            return 0
-    return 0 if name in _IGNORED else name
-
-
-@inlined
-def _put_name(mail: Array, start: int, end: int, text: Array, at: int) -> int:
+    is_ignored = False
     length = min(end - start, _MAX_NAME)
-    for index in range(length):
-        text[at + index] = mail[start + index] | IGNORE_CASE
-    text[at + length] = ord(":")
-    return at + length + 1
-
-
-@inlined
-def _write_order(
-    mail: Array,
-    previous_start: int,
-    previous_end: int,
-    start: int,
-    end: int,
-    text: Array,
-    sheet: Sheet,
-) -> None:
-    at = put_constant(text, 0, _ORDER)
-    at = _put_name(mail, previous_start, previous_end, text, at)
-    write(sheet, text, 0, 0, _put_name(mail, start, end, text, at) - 1)
+    for index in range(unsigned(length)):
+        byte = mail[unsigned(start) + index] | IGNORE_CASE
+        if byte == ord("-") and text[0] == ord("x"):
+            is_ignored |= name in _IGNORED
+        text[index] = byte
+        name = extend_code(name, byte)
+        recent = (recent << 8 | byte) & 0xFFFFFFFF
+        is_ignored |= recent == _SPAM
+    text[length] = ord(":")
+    return 0 if is_ignored or name in _IGNORED else name, length + 1

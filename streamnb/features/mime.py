@@ -10,7 +10,7 @@ from streamnb.features.fields import pick_fields
 from streamnb.features.names import codes
 from streamnb.features.pieces import FEATURE, HEADERS, HTML, MAX_HTML_BYTES, TEXT, TITLE
 
-MAX_PARTS = 100
+_MAX_ATTACHMENTS = 100
 
 # The parser spends three quarters of its time on header fields, so it gets only those it needs.
 _NEEDED = np.array(codes("subject content-type content-transfer-encoding content-disposition"))
@@ -43,10 +43,10 @@ def cut_mails(mails: list[bytes], with_structure: bool) -> Iterator[Cut]:
         contents.append(subject.encode())
         # HTML first: it is what readers see, so the plain part must not use up the budget.
         html, plain, attachments = parsed.text_html, parsed.text_plain, parsed.attachments
-        for text in html[:MAX_PARTS]:
+        for text in html:
             kinds.append(HTML)
             contents.append(text.encode())
-        for text in plain[:MAX_PARTS]:
+        for text in plain:
             kinds.append(TEXT)
             contents.append(text.encode())
         if not (html or plain or attachments):
@@ -66,7 +66,7 @@ def _raw_text(body: bytes) -> bytes:
 
 def _describe_attachments(mail: PyLazyMail) -> list[bytes]:
     features = []
-    for attachment in mail.attachments[:MAX_PARTS]:
+    for attachment in mail.attachments[:_MAX_ATTACHMENTS]:
         features.append(f"attachment:type:{attachment.mimetype[:100]}")
         features.append(f"attachment:size:2^{attachment.encoded_size.bit_length()}")
         name = attachment.filename[-100:].lower()

@@ -42,13 +42,25 @@ def constant(text: str) -> Array:
 
 
 @inlined
+def has_room(sheet: Sheet, features: int, size: int) -> bool:
+    """Whether that many more features, of that many bytes in all, fit. If not, it overflows."""
+    written = sheet.state[WRITTEN]
+    if (
+        written + features > len(sheet.weights)
+        or sheet.bounds[written] + size > len(sheet.data) - PADDING
+    ):
+        sheet.state[OVERFLOWED] = 1
+        return False
+    return True
+
+
+@inlined
 def write(sheet: Sheet, text: Array, prefix_end: int, start: int, end: int) -> None:
     """Write the feature text[:prefix_end] + text[start:end]."""
+    if not has_room(sheet, 1, prefix_end + end - start):
+        return
     written = sheet.state[WRITTEN]
     at = sheet.bounds[written]
-    if written == len(sheet.weights) or at + prefix_end + end - start > len(sheet.data) - PADDING:
-        sheet.state[OVERFLOWED] = 1
-        return
     if prefix_end:
         at = copy(text, 0, prefix_end, sheet.data, at)
     sheet.bounds[written + 1] = copy(text, start, end, sheet.data, at)

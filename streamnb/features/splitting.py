@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined, inner
-from streamnb.arrays.machine import PADDING, bits_between
+from streamnb.arrays.machine import PADDING, bits_between, unsigned
 from streamnb.values.limits import MAX_FEATURE_BYTES
 
 SPACE, _A, _Z, _ZERO = b" AZ0"
 BEYOND_ASCII = bytes(range(128, 256)).decode("latin-1")
 
 # A line starts with room for its words' prefix, then for composing a feature.
-COMPOSING = 128
+COMPOSING = 192
 WORDS_START = 512
 # Callers split at most one window at a time, and only onto a line that is not yet full.
 WINDOW = 8192
@@ -66,22 +66,22 @@ LOWER_CASE = {letter: letter.lower() for letter in string.ascii_uppercase}
 def split(source: Array, start: int, end: int, table: Array, line: Line, words: int) -> int:
     """Add the words of source[start:end] to a line that has `words`, and return the new number."""
     # Where a word ends cannot be predicted, so this loop has no branches: it always writes, and
-    # moves on only when the write counts. Unsigned indexes spare Numba's test for negative ones.
+    # moves on only when the write counts.
     text, bounds = line
-    at, count = np.uint64(bounds[words]), np.uint64(words + 1)
+    at, count = unsigned(bounds[words]), unsigned(words + 1)
     previous = 0
-    for place in range(np.uint64(start), np.uint64(max(start, end))):
+    for place in range(unsigned(start), unsigned(max(start, end))):
         entry = table[source[place]]
-        ended = np.uint64((previous & _KIND != 0) & ((previous ^ entry) & _KIND != 0))
+        ended = unsigned((previous & _KIND != 0) & ((previous ^ entry) & _KIND != 0))
         text[at] = SPACE
         at += ended
         bounds[count] = at
         count += ended
         text[at] = entry
-        at += np.uint64((entry != 0) & (entry != previous | _ONCE))
+        at += unsigned((entry != 0) & (entry != previous | _ONCE))
         previous = entry
     text[at] = SPACE
-    bounds[count] = at + np.uint64(1)
+    bounds[count] = at + unsigned(1)
     return int(np.int64(count)) - (previous == 0)
 
 

@@ -1,11 +1,20 @@
 """The features of running text."""
 
 from streamnb.arrays.jit import Array, inlined, inner
-from streamnb.arrays.machine import PADDING, bits_between, find_between
+from streamnb.arrays.machine import PADDING, bits_between, copy, either, find_between, unsigned
 from streamnb.features import folding
 from streamnb.features.folding import Folder
 from streamnb.features.names import is_digit
-from streamnb.features.sheet import Sheet, constant, put_constant, write, write_constant
+from streamnb.features.sheet import (
+    WEIGHT,
+    WRITTEN,
+    Sheet,
+    constant,
+    has_room,
+    put_constant,
+    write,
+    write_constant,
+)
 from streamnb.features.splitting import (
     COMPOSING,
     FULL,
@@ -65,12 +74,21 @@ def write_text(
 def write_words(line: Line, words: int, prefix_end: int, drop_noise: bool, sheet: Sheet) -> None:
     """Write a line's first words, each after line.text[:prefix_end]."""
     text, bounds = line
-    for word in range(words):
-        start, end = bounds[word], bounds[word + 1] - 1
-        if not (drop_noise and is_noise(text, start, end, LONGEST_WORD)):
-            write(sheet, text, prefix_end, start, min(end, start + MAX_FEATURE_BYTES))
-        elif not prefix_end:
-            write_constant(sheet, _CODE)
+    if words <= 0 or not has_room(sheet, words, bounds[words] - bounds[0] + words * prefix_end):
+        return
+    written, weight = sheet.state[WRITTEN], sheet.state[WEIGHT]
+    at = sheet.bounds[written]
+    for word in range(unsigned(words)):
+        start, end = bounds[word], bounds[word + unsigned(1)] - 1
+        stop = copy(text, 0, prefix_end, sheet.data, at)
+        stop = copy(text, start, min(end, start + MAX_FEATURE_BYTES), sheet.data, stop)
+        sheet.bounds[unsigned(written + 1)], sheet.weights[unsigned(written)] = stop, weight
+        keep = not (drop_noise & is_noise(text, start, end, LONGEST_WORD))
+        at, written = either(keep, stop, at), written + keep
+    dropped = sheet.state[WRITTEN] + words - written
+    sheet.state[WRITTEN] = written
+    if dropped and not prefix_end:
+        write_constant(sheet, _CODE)
 
 
 @inner

@@ -1,5 +1,6 @@
 """Counts to scores. Pure: a rule sees one batch's arrays and the model's settings, and no more."""
 
+from functools import cache
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -27,4 +28,9 @@ class Rule(Protocol):
 
 
 def rule_of(settings: Settings) -> Rule:
-    return cast(Rule, import_module(f"{__name__}.{settings.rule}"))
+    return _load(settings.rule)
+
+
+@cache
+def _load(name: str) -> Rule:
+    return cast(Rule, import_module(f"{__name__}.{name}"))
