@@ -27,8 +27,8 @@ _MAX_VALUE = 1000
 _MAX_WORDS = 16
 _MAX_SHAPE = 48
 
-# Other filters' verdicts and mail clients' notes. They can be forged, or exist only in training
-# folders. Each x- name also stands for the names that go on with a dash. Names with "spam" are out too.
+# Other filters' verdicts and mail clients' notes: they can be forged, or exist only in training
+# folders. An x- name also stands for those that go on with a dash. Any with "spam" is out too.
 _IGNORED = codes(
     "status content-length lines x-status x-mozilla x-keywords x-uid x-uidl x-imap x-imapbase"
     " x-account-key x-evolution x-gmail-labels x-gm-thrid x-folder x-label x-kmail x-bogosity"
@@ -97,7 +97,7 @@ def _write_shape(line: Line, words: int, prefix_end: int, sheet: Sheet) -> None:
         text[at] = shape
         at += unsigned(shape != previous)
         previous = shape
-    write(sheet, text, 0, 0, np.int64(at))
+    write(sheet, text, 0, 0, int(np.int64(at)))
 
 
 @inlined
