@@ -2,8 +2,17 @@
 
 from streamnb.connection.connect import connect
 from streamnb.connection.embedded import socket_path, stop
-from streamnb.connection.errors import retry, translated_errors
+from streamnb.connection.errors import AccessDenied, retry, translated_errors
 from streamnb.connection.program import find_server
 from streamnb.connection.scripts import Script
 
-__all__ = ["Script", "connect", "find_server", "retry", "socket_path", "stop", "translated_errors"]
+__all__ = [
+    "AccessDenied",
+    "Script",
+    "connect",
+    "find_server",
+    "retry",
+    "socket_path",
+    "stop",
+    "translated_errors",
+]

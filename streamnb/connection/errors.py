@@ -25,6 +25,10 @@ _PASSING = {
 }
 
 
+class AccessDenied(StreamnbError):
+    """Redis refused the login, or an ACL a command. No message is to blame."""
+
+
 def server_name(client: redis.Redis) -> str:
     """Return the server's address, without any password."""
     options = client.get_connection_kwargs()
@@ -49,9 +53,9 @@ def _diagnose(error: redis.RedisError) -> tuple[type[StreamnbError], str]:
     if code in _PASSING:
         return Unavailable, _PASSING[code]
     if isinstance(error, redis.AuthenticationError | redis.AuthenticationWrongNumberOfArgsError):
-        return StreamnbError, "refused the login. Check the user and password in the Redis URL."
+        return AccessDenied, "refused the login. Check the user and password in the Redis URL."
     if code == "NOPERM" or "ACL failure" in text or "user executing the script" in text:
-        return StreamnbError, f"denied access: {text}. Allow it in this user's ACL."
+        return AccessDenied, f"denied access: {text}. Allow it in this user's ACL."
     if isinstance(error, redis.ConnectionError | redis.TimeoutError):
         return Unavailable, f"cannot be reached ({text}). Check that it is running."
     if isinstance(error, redis.InvalidResponse):

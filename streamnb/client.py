@@ -1,0 +1,150 @@
+"""Send documents to workers and wait for their verdicts. It loads no NumPy or Numba."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Self, TypeVar
+
+from msgspec.structs import replace
+
+from streamnb.queues import QueueName, Queues, Rejection, Ticket, open_queues
+from streamnb.queues.interface import Fields
+from streamnb.queues.messages import encode_document, encode_lesson
+from streamnb.values.config import Config, load_config
+from streamnb.values.document import Content, Document
+from streamnb.values.errors import InvalidDocument, StreamnbError, Unavailable
+from streamnb.values.lesson import Lesson
+from streamnb.values.verdict import Verdict
+
+T = TypeVar("T")
+
+
+class VerdictTimeout(Unavailable, TimeoutError):
+    """No verdict came in time. The message stays queued, and its ticket stays good."""
+
+
+class Client:
+    """The sending side of one model's queues. Threads may share it.
+
+    Settings not given here come from STREAMNB_* variables and the settings file, unless `config`
+    gives them all. A method's `model` sends through these queues to another model.
+
+    A method that sends many reads them as a stream. If it fails, its error's `tickets` are those
+    of the documents that were queued: all that came before a bad one.
+
+    Attributes:
+        queues: Lists verdicts and dead letters, retries the latter, and gives the lag.
+    """
+
+    def __init__(
+        self,
+        model: str | None = None,
+        redis_url: str | None = None,
+        *,
+        config: Config | None = None,
+        **settings: Any,
+    ) -> None:
+        settings |= {"model": model, "redis_url": redis_url}
+        if config is None:
+            self.config = load_config(**settings)
+        else:
+            self.config = replace(config, **{k: v for k, v in settings.items() if v is not None})
+        self.queues: Queues = open_queues(self.config)
+
+    def send(self, document: Document | Content, *, model: str | None = None) -> Ticket:
+        """Queue a document to classify."""
+        return self.send_many([document], model=model)[0]
+
+    def send_many(
+        self, documents: Iterable[Document | Content], *, model: str | None = None
+    ) -> list[Ticket]:
+        """Queue documents to classify; return their tickets in the same order."""
+        if isinstance(documents, str | bytes | Mapping | Document):
+            raise InvalidDocument("send_many takes several documents. For one, call send.")
+        return self._send("classify", documents, lambda d: encode_document(_document(d), model))
+
+    def learn(self, document: Document | Content, label: str | None = None) -> Ticket:
+        """Queue a document to learn, under `label` or else its own labels."""
+        lesson = _document(document)
+        return self.teach([Lesson(lesson if label is None else replace(lesson, labels=(label,)))])[
+            0
+        ]
+
+    def unlearn(self, document: Document | Content) -> Ticket:
+        """Queue a document to unlearn. `Document(None, id=...)` names one by its id."""
+        return self.teach([Lesson(_document(document), unlearn=True)])[0]
+
+    def teach(self, lessons: Iterable[Lesson], *, model: str | None = None) -> list[Ticket]:
+        """Queue lessons. They get no verdict; one that is refused becomes a dead letter."""
+        return self._send("learn", lessons, lambda lesson: encode_lesson(lesson, model))
+
+    def wait(self, ticket: Ticket, timeout: float = 30) -> Verdict:
+        """Return the verdict on a document sent to classify."""
+        return self.wait_many([ticket], timeout)[0]
+
+    def wait_many(self, tickets: Iterable[Ticket], timeout: float = 30) -> list[Verdict]:
+        """Return the verdicts in the order of their tickets, within `timeout` seconds in all.
+
+        Raises:
+            InvalidDocument: A document became a dead letter. The other tickets stay good.
+            VerdictTimeout: Not every verdict came in time.
+        """
+        tickets = list(tickets)
+        if any(ticket.queue != "classify" for ticket in tickets):
+            raise StreamnbError("A lesson gets no verdict. Wait only for documents to classify.")
+        outcomes = self.queues.outcomes(tickets, timeout)
+        verdicts = []
+        for ticket in tickets:
+            outcome = outcomes.get(ticket.entry)
+            if isinstance(outcome, Rejection):
+                raise InvalidDocument(f"Message {ticket.entry} is a dead letter: {outcome.reason}")
+            if outcome is not None:
+                verdicts.append(outcome)
+        if missing := len(tickets) - len(verdicts):
+            raise VerdictTimeout(
+                f"{missing:,} of {len(tickets):,} verdicts did not come within {timeout:g} s. "
+                f"Check that `streamnb work` is running for model {self.config.model!r}."
+            )
+        return verdicts
+
+    def classify(
+        self, document: Document | Content, timeout: float = 30, *, model: str | None = None
+    ) -> Verdict:
+        """Send a document and wait for its verdict."""
+        return self.wait(self.send(document, model=model), timeout)
+
+    def close(self) -> None:
+        """Disconnect."""
+        self.queues.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _send(
+        self, queue: QueueName, items: Iterable[T], encode: Callable[[T], Fields]
+    ) -> list[Ticket]:
+        tickets: list[Ticket] = []
+        refused: list[InvalidDocument] = []
+
+        def until_refused() -> Iterator[Fields]:
+            try:
+                yield from map(encode, items)
+            except InvalidDocument as error:
+                refused.append(error)
+
+        try:
+            for ticket in self.queues.send(queue, until_refused()):
+                tickets.append(ticket)
+            if refused:
+                raise refused[0]
+        except StreamnbError as error:
+            error.tickets = tickets  # type: ignore[attr-defined]
+            if tickets:
+                error.args = (f"{error} The first {len(tickets):,} were queued.",)
+            raise
+        return tickets
+
+
+def _document(document: Document | Content) -> Document:
+    return document if isinstance(document, Document) else Document(document)

@@ -1,0 +1,35 @@
+"""Queues of documents to classify or learn, and of what became of them."""
+
+from streamnb.queues.interface import (
+    Batch,
+    Consumer,
+    DeadLetter,
+    Delivery,
+    Lag,
+    QueueName,
+    Queues,
+    QueueStats,
+    Rejection,
+    Ticket,
+)
+from streamnb.queues.streams.queues import StreamQueues
+from streamnb.values.config import Config
+
+__all__ = [
+    "Batch",
+    "Consumer",
+    "DeadLetter",
+    "Delivery",
+    "Lag",
+    "QueueName",
+    "QueueStats",
+    "Queues",
+    "Rejection",
+    "Ticket",
+    "open_queues",
+]
+
+
+def open_queues(config: Config) -> Queues:
+    """Connect to the queues of `config.model`."""
+    return StreamQueues(config)

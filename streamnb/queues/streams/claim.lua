@@ -1,0 +1,131 @@
+#!lua flags=allow-oom
+-- claim.lua: hand back what a consumer still holds, then give it one batch from one queue.
+-- ARGV    consumer, most messages, most bytes, milliseconds of silence that mean death, most solo
+--         attempts, verdict retention in milliseconds, 1 to classify only once all is learned;
+--         then the queues to try, in order. With none, the consumer leaves.
+-- Result  {queue or '', entries, 1 if there is more to learn, 1 if drained,
+--          1 if another call would do more, the streams and ids past which new work may come}
+local consumer, max_count, max_bytes = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local dead_after, max_attempts, retention = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
+local learn_first, order = ARGV[7] == '1', { unpack(ARGV, 8) }
+local RETURNED = 'returned' -- The consumer that holds what was handed back.
+local FORGET_AFTER = math.max(60000, dead_after)
+local MAX_BATCH = 1000
+
+local entries, bytes, again = {}, 0, false
+
+-- Add an entry to the batch; return whether there is room for another.
+local function add(entry)
+  entries[#entries + 1] = entry
+  local fields = entry[2]
+  for i = 2, #fields, 2 do
+    bytes = bytes + #fields[i]
+    if fields[i - 1] == 'content_bytes' then bytes = bytes + (tonumber(fields[i]) or 0) end
+  end
+  return #entries < max_count and bytes < max_bytes
+end
+
+local function give_up(queue, id, reason)
+  bury(queue, id, reason)
+  redis.call('XACK', queue.key, GROUP, id)
+  again = true
+end
+
+-- Move a pending entry to an owner; return whether it still exists.
+local function move(queue, id, owner, deliveries)
+  local moved = redis.call('XCLAIM', queue.key, GROUP, owner, 0, id,
+    'RETRYCOUNT', deliveries, 'JUSTID')
+  if #moved == 0 then
+    give_up(queue, id, 'The message was lost: something deleted it from the queue. Send it again.')
+  end
+  return #moved > 0
+end
+
+local function held_by(queue, owner, count)
+  return redis.call('XPENDING', queue.key, GROUP, '-', '+', count, owner)
+end
+
+-- Look over the consumers. Sets `busy` if a live one holds messages, and `abandoned` to a dead one
+-- that does.
+local function survey(queue)
+  if not groups_of(queue.key)[GROUP] then
+    redis.call('XGROUP', 'CREATE', queue.key, GROUP, 0, 'MKSTREAM')
+  end
+  -- A consumer that asks for more is alive, so what it left unsettled was no failed attempt.
+  for _, held in ipairs(held_by(queue, consumer, MAX_BATCH)) do
+    move(queue, held[1], RETURNED, math.max(0, held[4] - 1))
+  end
+  for _, flat in ipairs(redis.call('XINFO', 'CONSUMERS', queue.key, GROUP)) do
+    local other = as_table(flat)
+    if other.pending == 0 then
+      if other.idle > FORGET_AFTER or (other.name == consumer and #order == 0) then
+        redis.call('XGROUP', 'DELCONSUMER', queue.key, GROUP, other.name)
+      end
+    elseif other.name == RETURNED or other.idle >= dead_after then
+      queue.abandoned = other.name
+    else
+      queue.busy = true
+    end
+  end
+end
+
+-- Whatever a worker died with is retried alone, so that one bad message cannot take others along.
+local function reclaim(queue)
+  local count = queue.abandoned == RETURNED and max_count or 1
+  for _, held in ipairs(held_by(queue, queue.abandoned, count)) do
+    local id, deliveries = held[1], held[4]
+    if deliveries > 0 and #entries > 0 then return end
+    if deliveries > max_attempts then -- The first delivery was in a batch.
+      return give_up(queue, id, ('The message stopped %d workers in a row.'):format(deliveries))
+    end
+    if move(queue, id, consumer, deliveries + 1) then
+      if not add(redis.call('XRANGE', queue.key, id, id)[1]) or deliveries > 0 then return end
+    end
+  end
+end
+
+-- One at a time, because an entry's size is unknown until it has been read.
+local function read_new(queue)
+  repeat
+    local reply = redis.call('XREADGROUP', 'GROUP', GROUP, consumer, 'COUNT', '1',
+      'STREAMS', queue.key, '>')
+  until not (reply and add(reply[1][2][1]))
+end
+
+-- Return whether a queue has unfinished messages besides the `mine` just claimed.
+local function unfinished(queue, mine)
+  local group = groups_of(queue.key)[GROUP]
+  local last = group['last-delivered-id']
+  return group.pending > mine
+    or #redis.call('XRANGE', queue.key, '(' .. last, '+', 'COUNT', 1) > 0
+end
+
+check_writable(dead_key)
+survey(queues.learn)
+survey(queues.classify)
+
+local source, watch = '', {}
+for _, name in ipairs(order) do
+  local queue = queues[name]
+  -- Learners would only undo each other's work, so holding lessons excludes the other workers.
+  local barred = name == 'learn' and queue.busy
+    or name == 'classify' and learn_first and unfinished(queues.learn, 0)
+  if not barred then
+    if queue.abandoned then reclaim(queue) else read_new(queue) end
+    if #entries > 0 then
+      source = name
+      break
+    end
+    watch[#watch + 1] = { queue.key, groups_of(queue.key)[GROUP]['last-delivered-id'] }
+  end
+end
+
+local more_to_learn = unfinished(queues.learn, source == 'learn' and #entries or 0)
+local drained = false
+if source == '' then
+  local learn_done, classify_done = trim_queue(queues.learn), trim_queue(queues.classify)
+  trim_verdicts(retention)
+  again = again or not (learn_done and classify_done)
+  drained = not (again or more_to_learn or unfinished(queues.classify, 0))
+end
+return { source, entries, more_to_learn and 1 or 0, drained and 1 or 0, again and 1 or 0, watch }

@@ -1,0 +1,23 @@
+#!lua flags=allow-oom
+-- revive.lua: move one dead letter back to its queue, or delete it.
+-- KEYS[7]  optional string: its large content
+-- ARGV     the letter's id, then 'retry' or 'discard'
+-- Result   1, or 0 if there is no such letter any more
+local id, retry = ARGV[1], ARGV[2] == 'retry'
+
+local letter = redis.call('XRANGE', dead_key, id, id)[1]
+if not letter then return 0 end
+
+if retry then
+  local fields = { unpack(letter[2], 1, #letter[2] - 6) }
+  local named = as_table(letter[2])
+  -- The first entry gives a message its time and identity, and perhaps its verdict's id.
+  if not named.first_entry then
+    fields[#fields + 1] = 'first_entry'
+    fields[#fields + 1] = named.dead_entry
+  end
+  redis.call('XADD', queues[named.dead_queue].key, '*', unpack(fields))
+elseif KEYS[SHARED_KEYS + 1] then
+  redis.call('UNLINK', KEYS[SHARED_KEYS + 1])
+end
+return redis.call('XDEL', dead_key, id)

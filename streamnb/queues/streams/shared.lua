@@ -1,0 +1,101 @@
+-- shared.lua: pasted at the top of every script in this folder.
+-- KEYS[1], KEYS[2]  streams: messages to classify, and the bytes of each batch sent
+-- KEYS[3], KEYS[4]  streams: the same for messages to learn
+-- KEYS[5], KEYS[6]  streams: verdicts and dead letters
+local queues = {
+  classify = { name = 'classify', key = KEYS[1], sizes = KEYS[2] },
+  learn = { name = 'learn', key = KEYS[3], sizes = KEYS[4] },
+}
+local verdicts_key, dead_key = KEYS[5], KEYS[6]
+local SHARED_KEYS = 6
+local GROUP = 'workers'
+local TRIM_LIMIT = 4000
+local MAX_FIELD_VALUES = 2000 -- unpack fails near 8,000
+
+local function as_table(flat)
+  local result = {}
+  for i = 1, #flat, 2 do result[flat[i]] = flat[i + 1] end
+  return result
+end
+
+local function now_microseconds()
+  local time = redis.call('TIME')
+  return time[1] * 1e6 + time[2]
+end
+
+-- Return a stream's consumer groups, by name.
+local function groups_of(key)
+  local groups = {}
+  if redis.call('EXISTS', key) == 1 then
+    for _, flat in ipairs(redis.call('XINFO', 'GROUPS', key)) do
+      local group = as_table(flat)
+      groups[group.name] = group
+    end
+  end
+  return groups
+end
+
+-- The halves of an id have 64 bits, more than a Lua number holds, so compare them as padded text.
+local function sortable(id)
+  local time, sequence = id:match('(%d+)-(%d+)')
+  return ('0'):rep(20 - #time) .. time .. ('0'):rep(20 - #sequence) .. sequence
+end
+
+-- Return the lowest id that some group has yet to finish, or `bound` if that is lower.
+local function first_unfinished(key, groups, bound)
+  for name, group in pairs(groups) do
+    local id = group['last-delivered-id']
+    local time, sequence = id:match('(%d+)-(%d+)')
+    if group.pending > 0 then
+      id = redis.call('XPENDING', key, name, '-', '+', 1)[1][1]
+    elseif #sequence < 15 then
+      id = ('%s-%.0f'):format(time, sequence + 1)
+    end
+    if not bound or sortable(id) < sortable(bound) then bound = id end
+  end
+  return bound
+end
+
+-- Delete entries below an id, a bounded number a call. Return whether none is left.
+local function trim(key, id)
+  -- Only the approximate form takes a limit, and it stops short of the last node.
+  if redis.call('XTRIM', key, 'MINID', '~', id, 'LIMIT', TRIM_LIMIT) > TRIM_LIMIT / 2 then
+    return false
+  end
+  redis.call('XTRIM', key, 'MINID', id)
+  return true
+end
+
+-- Delete finished messages. Return whether none is left, and the id of the first unfinished one.
+local function trim_queue(queue)
+  local groups = groups_of(queue.key)
+  if not groups[GROUP] then return true, '0-0' end
+  local id = first_unfinished(queue.key, groups)
+  local messages_done, sizes_done = trim(queue.key, id), trim(queue.sizes, id)
+  return messages_done and sizes_done, id
+end
+
+local function trim_verdicts(retention_ms)
+  local oldest = math.max(0, math.floor(now_microseconds() / 1000) - retention_ms)
+  local id = first_unfinished(verdicts_key, groups_of(verdicts_key), ('%.0f-0'):format(oldest))
+  trim(verdicts_key, id)
+end
+
+-- Redis does not roll back, so fail now if a write would fail after an acknowledgement.
+local function check_writable(key)
+  redis.call('XLEN', key)
+  if not redis.acl_check_cmd('XADD', key, '*', 'field', 'value') then
+    error({ err = 'NOPERM this user may not run XADD on ' .. key })
+  end
+end
+
+-- Write a dead letter: the message's fields, if it still exists, then three of our own.
+local function bury(queue, id, reason)
+  local entry = redis.call('XRANGE', queue.key, id, id)[1]
+  local letter = entry and { unpack(entry[2], 1, math.min(#entry[2], MAX_FIELD_VALUES)) } or {}
+  for _, value in ipairs({ 'dead_queue', queue.name, 'dead_entry', id, 'dead_reason', reason }) do
+    letter[#letter + 1] = value
+  end
+  redis.call('XADD', dead_key, '*', unpack(letter))
+end
+

@@ -1,0 +1,143 @@
+"""One worker's loop: claim a batch, commit its work, and only then acknowledge it."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+
+from streamnb.classifier import Classifier
+from streamnb.queues import Batch, QueueName, open_queues
+from streamnb.values.config import Config
+from streamnb.values.errors import StreamnbError, Unavailable
+from streamnb.worker.handling import handle
+from streamnb.worker.heartbeat import Heartbeat
+from streamnb.worker.models import Models
+
+log = logging.getLogger("streamnb.worker")
+
+DRAIN_PATIENCE_SECONDS = 120.0
+_IDLE_SECONDS = 0.5
+_DRAIN_POLL_SECONDS = 0.05  # Nothing wakes a worker when another one finishes.
+_PAUSE_SECONDS = 0.25
+_WARM_UP_SECONDS = 0.05
+_FIRST_WARM_UP_SECONDS = 1.0
+_REPEAT_WARNING_SECONDS = 60
+
+
+class Worker:
+    """Works on one model's queues. It keeps nothing that another worker would miss.
+
+    With `drain` it learns every lesson before it classifies, and ends once all is settled.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        drain: bool = False,
+        open_classifier: Callable[..., Classifier] = Classifier,
+    ) -> None:
+        self._config = config
+        self._drain = drain
+        self._stopping = False
+        self._order: list[QueueName] = ["learn", "classify"]
+        self._writes_resume = 0.0
+        self._failing_since: float | None = None
+        self._warned: dict[str, float] = {}
+        with ExitStack() as stack:
+            queues = open_queues(config)
+            stack.callback(queues.close)
+            self._models = Models(config, open_classifier)
+            stack.callback(self._models.close)
+            # Compiling may take longer than a claim lasts.
+            self._models.own.warm_up(_FIRST_WARM_UP_SECONDS)
+            self._consumer = queues.consumer()
+            self._heartbeat = Heartbeat(self._consumer, config.reclaim_after)
+            stack.callback(self._heartbeat.close)
+            self._resources = stack.pop_all()
+
+    def stop(self) -> None:
+        """End after the batch in hand. A signal handler or another thread may call this."""
+        self._stopping = True
+
+    def run(self) -> None:
+        """Work until stopped or drained, riding out the times when Redis is away."""
+        with self._resources:
+            try:
+                while not self._stopping:
+                    try:
+                        self._step()
+                    except Unavailable as error:
+                        # The next claim hands back whatever we hold.
+                        self._endure(error)
+                        time.sleep(_PAUSE_SECONDS)
+            finally:
+                with suppress(StreamnbError):  # Others will reclaim what we cannot hand back.
+                    self._consumer.close()
+
+    def _step(self) -> None:
+        may_write = time.monotonic() >= self._writes_resume
+        order = [queue for queue in self._order if may_write or queue != "learn"]
+        batch = self._consumer.claim(order, learn_first=self._drain)
+        if batch.queue is None:
+            self._idle(batch, may_write)
+            return
+        with self._heartbeat.holding(batch.queue):
+            if batch.queue == "learn":
+                self._order = ["classify", "learn"]
+                self._learn(batch)
+            else:
+                self._order = ["learn", "classify"]
+                self._classify(batch, may_write)
+
+    def _learn(self, batch: Batch) -> None:
+        try:
+            outcomes = handle(batch, self._consumer, self._models, self._config.model)
+        except Unavailable as error:
+            self._put_off_writes(error)
+            return
+        # While we hold the lessons, draining workers do not classify with stale corrections.
+        self._refit(batch)
+        self._consumer.settle(batch, outcomes)
+        self._failing_since = None
+
+    def _classify(self, batch: Batch, may_write: bool) -> None:
+        if may_write:
+            self._refit(batch)
+        outcomes = handle(batch, self._consumer, self._models, self._config.model)
+        self._consumer.settle(batch, outcomes)
+        self._failing_since = None
+
+    def _idle(self, batch: Batch, may_write: bool) -> None:
+        if may_write and self._refit(batch):
+            self._failing_since = None
+            if self._drain and batch.drained:
+                self.stop()
+                return
+        if self._models.own.warm_up(_WARM_UP_SECONDS):
+            self._consumer.wait(_DRAIN_POLL_SECONDS if self._drain else _IDLE_SECONDS)
+
+    def _refit(self, batch: Batch) -> bool:
+        """Return whether no refit had to be put off."""
+        try:
+            self._models.refit(batch.more_to_learn)
+        except Unavailable as error:
+            self._put_off_writes(error)
+            return False
+        return True
+
+    def _put_off_writes(self, error: Unavailable) -> None:
+        # A Redis that is out of memory still lets us classify, which also makes room.
+        self._writes_resume = time.monotonic() + 4 * _PAUSE_SECONDS
+        self._endure(error)
+
+    def _endure(self, error: Unavailable) -> None:
+        now = time.monotonic()
+        if self._failing_since is None:
+            self._failing_since = now
+        # A drain is a step in someone's script, and must not hang it for ever.
+        if self._drain and now - self._failing_since >= DRAIN_PATIENCE_SECONDS:
+            raise StreamnbError(f"{error} The unfinished messages stay queued.")
+        self._warned = {m: t for m, t in self._warned.items() if now - t < _REPEAT_WARNING_SECONDS}
+        if str(error) not in self._warned:
+            self._warned[str(error)] = now
+            log.warning("%s The worker keeps trying.", error)

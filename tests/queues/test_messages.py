@@ -1,0 +1,107 @@
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamnb.queues import Delivery
+from streamnb.queues.messages import (
+    decode_document,
+    decode_lesson,
+    decode_model,
+    encode_document,
+    encode_lesson,
+)
+from streamnb.values.document import Document
+from streamnb.values.errors import InvalidDocument
+from streamnb.values.lesson import Lesson
+
+NOW = 1_700_000_000_000_000
+names = st.text(min_size=1, max_size=20)
+json_values = st.recursive(
+    st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.text(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+    max_leaves=5,
+)
+documents = st.builds(
+    Document,
+    content=st.binary() | st.text() | st.dictionaries(names, st.integers(0, 9)),
+    id=st.none() | names,
+    labels=st.lists(names, max_size=3).map(tuple),
+    title=st.text(),
+    metadata=json_values,
+    origin=names,
+    key=names,
+)
+
+
+def lesson_of(**fields):
+    raw = {k.encode(): v.encode() if isinstance(v, str) else v for k, v in fields.items()}
+    return decode_lesson(Delivery(b"1-0", raw), "the entry", NOW)
+
+
+@given(st.builds(Lesson, documents, st.booleans(), st.booleans(), st.text(), st.integers(0, NOW)))
+def test_a_lesson_survives_the_queue(lesson):
+    assert decode_lesson(Delivery(b"1-0", encode_lesson(lesson)), "unused", NOW) == lesson
+
+
+@given(documents)
+def test_a_document_to_classify_keeps_all_but_its_labels_and_key(d):
+    fields = encode_document(d, "other")
+    expected = Document(d.content, d.id, None, d.title, d.metadata, d.origin)
+    assert decode_document(Delivery(b"1-0", fields)) == expected
+    assert decode_model(fields, "default") == "other"
+
+
+FIELDS = b"mail text features id label labels metadata action automatic submitted model title"
+
+
+@given(
+    st.dictionaries(
+        st.sampled_from(FIELDS.split()),
+        st.binary() | st.sampled_from([b"1", b"[[1]]", b'{"a":[]}', b'{"a":1e999}', b'"\xff"']),
+    )
+)
+def test_any_fields_decode_or_are_refused_with_a_reason(fields):
+    with suppress(InvalidDocument):
+        decode_model(fields, "default")
+        assert decode_document(Delivery(b"1-0", fields)).content is not None
+        assert decode_lesson(Delivery(b"1-0", fields), "entry", NOW).submitted is not None
+
+
+def test_only_a_text_with_no_identity_takes_its_entrys():
+    assert lesson_of(text="a", label="x").document.key == "the entry"
+    assert lesson_of(text="a", label="x", key="row").document.key == "row"
+    assert lesson_of(text="a", label="x", id="7").document.key is None
+    assert lesson_of(mail="a", label="x").document.key is None
+    assert lesson_of(text="a", action="unlearn").document.key is None
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"version": "2"}, "Upgrade streamnb"),
+        ({"mail": "a"}, "only one of `mail`"),
+        ({"text": b"\xff"}, "`text` must be text in UTF-8"),
+        ({"text": None, "body": "a"}, "needs one of the fields"),
+        ({"label": None}, "needs a `label`"),
+        ({"label": None, "labels": '"spam"'}, "JSON array"),
+        ({"labels": '["spam"]'}, "only one of `label`"),
+        ({"action": "forget"}, "`learn` or `unlearn`"),
+        ({"automatic": "maybe"}, "`automatic`"),
+        ({"submitted": str(NOW * 1000)}, "past time in microseconds"),
+        ({"metadata": "{"}, "valid JSON"),
+        ({"metadata": "[" * 101 + "]" * 101}, "nested over 100"),
+        ({"text": None, "features": '{"a": -1}'}, "whole number"),
+    ],
+)
+def test_a_bad_message_is_refused_with_its_cause(fields, reason):
+    merged = {"text": "a", "label": "spam"} | fields
+    with pytest.raises(InvalidDocument, match=reason):
+        lesson_of(**{name: value for name, value in merged.items() if value is not None})
+
+
+@pytest.mark.parametrize("metadata", [object(), "x" * 2**21], ids=["not JSON", "too large"])
+def test_unusable_metadata_is_refused_before_sending(metadata):
+    with pytest.raises(InvalidDocument, match="metadata"):
+        encode_document(Document("a", metadata=metadata))
