@@ -8,6 +8,7 @@ import os
 import re
 import select
 import sys
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -65,12 +66,16 @@ class Expansion:
 
 
 def pipe_blocks(descriptor: int, on_pause: Callable[[], None] | None) -> Blocks:
-    """Yield what arrives on a pipe, calling `on_pause` before any long wait."""
+    """Yield what arrives on a pipe, calling `on_pause` when the writer is slower than we are."""
     poller = select.poll()
     poller.register(descriptor, select.POLLIN)
+    last_pause = time.monotonic()
     while True:
-        if on_pause and not poller.poll(PAUSE_SECONDS * 1000):
+        # Counted from the last pause, so that a steady trickle has pauses too.
+        patience = max(0, last_pause + PAUSE_SECONDS - time.monotonic())
+        if on_pause and not poller.poll(patience * 1000):
             on_pause()
+            last_pause = time.monotonic()
         # The writer may have made the pipe non-blocking.
         poller.poll()
         if not (block := os.read(descriptor, BLOCK_BYTES)):

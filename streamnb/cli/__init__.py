@@ -1,0 +1,29 @@
+"""The `streamnb` command. See docs/command-line.md."""
+
+import importlib
+import os
+import signal
+from collections.abc import Sequence
+
+from streamnb.cli.arguments import parse
+from streamnb.cli.console import Console, OutputClosed
+from streamnb.values.errors import StreamnbError, Unavailable
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    console = Console()
+    try:
+        arguments = parse(argv)
+        console.json = getattr(arguments, "json", False)
+        # Each verb pays only for its own imports: Numba alone takes a third of a second.
+        module = importlib.import_module(f"streamnb.cli.{arguments.module}")
+        getattr(module, arguments.verb)(arguments, console)
+    except StreamnbError as error:
+        console.fail(error)
+        return os.EX_TEMPFAIL if isinstance(error, Unavailable) else 1
+    except OutputClosed:
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return 1 if console.failures else 0

@@ -1,0 +1,148 @@
+"""All output: results on standard output; problems, notes and progress on standard error."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import msgspec
+
+from streamnb.values.errors import StreamnbError
+from streamnb.values.verdict import Verdict
+
+# JSON leaves these raw, and terminals obey them: C1 controls, and changes of writing direction.
+_OBEYED = re.compile("[\x80-\x9f\u2028-\u202e\u2066-\u2069]")
+_BAR_DELAY_SECONDS = 1.0
+
+
+class OutputClosed(Exception):
+    """Whatever read our output, such as `head`, has had enough."""
+
+
+def visible(text: str) -> str:
+    """Escape what a terminal would obey or hide, and what would break a line or a column."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def json_lines(values: Iterable[Any]) -> bytes:
+    data = msgspec.json.Encoder().encode_lines(values)
+    if data.isascii():
+        return data
+    return _OBEYED.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()).encode()
+
+
+class Console:
+    """Everything passes through `visible` or `json_lines`, since ids and labels are users' text."""
+
+    def __init__(self) -> None:
+        self.json = False
+        self.failures = 0
+        self._bar: Any = None
+        self._reasons: set[str] = set()
+
+    def say(self, line: str = "") -> None:
+        """Print a line for people. Beside JSON, it goes to standard error."""
+        if self.json:
+            self._to_stderr(line)
+        else:
+            self.rows([[line]])
+
+    def note(self, message: object) -> None:
+        self._to_stderr(f"streamnb: {message}")
+
+    def fail(self, message: object) -> None:
+        """Report a problem, which makes the exit status non-zero."""
+        self.failures += 1
+        self.note(message)
+
+    def rows(self, rows: Iterable[Iterable[str]]) -> None:
+        """Print tab-separated cells."""
+        self._write_text("".join(["\t".join(map(visible, row)) + "\n" for row in rows]))
+
+    def table(self, rows: Sequence[Sequence[str]]) -> None:
+        """Print a column of names and then columns of numbers, aligned."""
+        cells = [[visible(cell) for cell in row] for row in rows]
+        first, *others = (max(map(len, column)) for column in zip(*cells, strict=True))
+        for name, *numbers in cells:
+            self.say("  ".join([name.ljust(first), *map(str.rjust, numbers, others)]))
+
+    def objects(self, values: Iterable[Any]) -> None:
+        """Print a line of JSON for each value."""
+        self._write(json_lines(values))
+
+    def verdicts(self, verdicts: Sequence[Verdict]) -> None:
+        if self.json:
+            self.objects(verdicts)
+            return
+        self._write_text(
+            "".join(
+                [
+                    f"{visible(v.id or '-')}\t{visible(v.label or '-')}\t{v.outcome}\t"
+                    + ("-\n" if v.label is None else f"{v.probabilities[v.label]:.4f}\n")
+                    for v in verdicts
+                ]
+            )
+        )
+        for verdict in verdicts:
+            if verdict.reason and verdict.reason not in self._reasons:
+                self._reasons.add(verdict.reason)
+                self.note(verdict.reason)
+
+    @contextmanager
+    def progress(self, activity: str) -> Iterator[Callable[[int, float | None], None]]:
+        """Give a function that takes how many documents are done, and what fraction that is."""
+        if not (sys.stderr and sys.stderr.isatty()):
+            yield lambda count, fraction: None
+            return
+        from tqdm import tqdm
+
+        self._bar = bar = tqdm(
+            desc=activity, unit=" documents", leave=False, delay=_BAR_DELAY_SECONDS, miniters=0
+        )
+
+        def show(count: int, fraction: float | None) -> None:
+            # The number of documents is known only at the end, so the total is an estimate.
+            if fraction and count:
+                bar.total = count / fraction
+                bar.bar_format = "{l_bar}{bar}| {n:,} [{elapsed}<{remaining}, {rate_noinv_fmt}]"
+            bar.update(count - bar.n)
+
+        try:
+            yield show
+        finally:
+            self._bar = None
+            bar.close()
+
+    def _write_text(self, text: str) -> None:
+        self._write(text.encode(sys.stdout.encoding if sys.stdout else "utf-8", "backslashreplace"))
+
+    def _write(self, data: bytes) -> None:
+        if sys.stdout is None:
+            raise OutputClosed
+        if self._bar is not None and sys.stdout.isatty():
+            self._bar.clear()
+        try:
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+        except OSError as error:
+            # Python flushes once more as it exits, and would complain again.
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), sys.stdout.fileno())
+            if isinstance(error, BrokenPipeError):
+                raise OutputClosed from None
+            raise StreamnbError(f"Cannot write the output: {error.strerror}.") from None
+
+    def _to_stderr(self, line: str) -> None:
+        if self._bar is not None:
+            self._bar.clear()
+        if sys.stderr is not None:
+            with suppress(OSError):
+                print(visible(line), file=sys.stderr, flush=True)

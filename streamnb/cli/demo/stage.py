@@ -1,0 +1,93 @@
+"""A temporary Redis with workers on it, which leaves nothing behind."""
+
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import count
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from streamnb.client import Client
+from streamnb.connection import find_server, stop
+from streamnb.values.config import Config
+from streamnb.values.document import Document
+from streamnb.values.errors import StreamnbError
+from streamnb.values.lesson import Lesson
+from streamnb.values.verdict import Verdict
+from streamnb.worker.process import encode_orders
+
+WORKERS = 2
+
+_POLL_SECONDS = 0.005
+
+
+class Stage:
+    """Sends documents to the workers, and waits until they are done."""
+
+    def __init__(self, client: Client, workers: list["subprocess.Popen[bytes]"]) -> None:
+        self.client = client
+        self._workers = workers
+        self._numbers = count()
+
+    def learn(self, documents: list[Document]) -> None:
+        """Learn documents, with their number so far as their id."""
+        self.client.teach(Lesson(replace(d, id=str(next(self._numbers)))) for d in documents)
+        self._wait_until_drained()
+
+    def classify(self, documents: list[Document]) -> list[Verdict]:
+        tickets = self.client.send_many(documents)
+        self._wait_until_drained()
+        return self.client.wait_many(tickets)
+
+    def _wait_until_drained(self) -> None:
+        while True:
+            stats = self.client.queues.stats()
+            if not any(lag.unread or lag.pending for lag in (stats.learn, stats.classify)):
+                return
+            if any(worker.poll() is not None for worker in self._workers):
+                raise StreamnbError("One of the demo's workers has stopped.")
+            time.sleep(_POLL_SECONDS)
+
+
+@contextmanager
+def temporary_stage(users_config: Config) -> Iterator[Stage]:
+    """Take the Redis program from the user's settings, and nothing else."""
+    program = find_server(users_config)
+    with ExitStack() as stack:
+        for ending in (signal.SIGTERM, signal.SIGHUP):
+            stack.callback(signal.signal, ending, signal.signal(ending, _exit))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamnb-demo-")))
+        stack.callback(stop, folder)
+        config = Config(data_dir=folder, redis_server=program)
+        client = stack.enter_context(Client(config=config))
+        stage = Stage(client, [stack.enter_context(_worker(config)) for _ in range(WORKERS)])
+        # Wait for a first verdict, so that the rates do not include the workers' start-up.
+        stage.classify([Document("")])
+        yield stage
+
+
+@contextmanager
+def _worker(config: Config) -> Iterator["subprocess.Popen[bytes]"]:
+    # It exits by itself if we are killed, since that closes its standard input.
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "streamnb.worker"],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=sys.__stderr__,
+        start_new_session=True,  # Ctrl-C reaches us alone.
+    ) as process:
+        try:
+            assert process.stdin
+            process.stdin.write(encode_orders(config, drain=False))
+            yield process
+        finally:
+            process.kill()
+
+
+def _exit(number: int, _: object) -> None:
+    sys.exit(128 + number)

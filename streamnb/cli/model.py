@@ -1,0 +1,69 @@
+"""Verbs that use a model directly: init, learn, unlearn and classify."""
+
+from argparse import Namespace
+from collections import Counter
+
+from streamnb.classifier import Classifier
+from streamnb.cli.arguments import config_of
+from streamnb.cli.console import Console, plural
+from streamnb.cli.inputs import in_batches
+from streamnb.values.document import Document
+from streamnb.values.lesson import Lesson
+from streamnb.values.settings import make_settings
+
+
+def init(arguments: Namespace, console: Console) -> None:
+    settings = make_settings(arguments.preset, dict(arguments.set))
+    config = config_of(arguments)
+    with Classifier(config=config) as classifier:
+        classifier.create(settings)
+    console.say(f"Model {config.model!r} is ready, with the {settings.preset} preset.")
+
+
+def learn(arguments: Namespace, console: Console) -> None:
+    with Classifier(config=config_of(arguments)) as classifier:
+        teacher = _Teacher(classifier, console, unlearn=False)
+        in_batches(arguments.paths, "learning", arguments, console, teacher.teach)
+    teacher.sum_up()
+
+
+def unlearn(arguments: Namespace, console: Console) -> None:
+    with Classifier(config=config_of(arguments)) as classifier:
+        teacher = _Teacher(classifier, console, unlearn=True)
+        teacher.teach([Document(None, id=known) for known in arguments.id])
+        in_batches(arguments.paths, "unlearning", arguments, console, teacher.teach)
+        classifier.refit_if_due()
+    teacher.sum_up()
+
+
+def classify(arguments: Namespace, console: Console) -> None:
+    def print_verdicts(documents: list[Document]) -> None:
+        console.verdicts(classifier.classify_many(documents))
+
+    with Classifier(config=config_of(arguments)) as classifier:
+        in_batches(arguments.paths, "classifying", arguments, console, print_verdicts)
+
+
+class _Teacher:
+    """Gives lessons, and reports on them."""
+
+    def __init__(self, classifier: Classifier, console: Console, unlearn: bool) -> None:
+        self._classifier = classifier
+        self._console = console
+        self._unlearn = unlearn
+        self._statuses: Counter[str] = Counter()
+
+    def teach(self, documents: list[Document]) -> None:
+        receipts = self._classifier.teach([Lesson(d, self._unlearn) for d in documents])
+        self._statuses.update(receipt.status for receipt in receipts)
+        if self._console.json:
+            self._console.objects(receipts)
+        for document, receipt in zip(documents, receipts, strict=True):
+            # Going through a file again is routine, so the summary alone tells of it.
+            if receipt.reason and not (receipt.status == "unchanged" and document.origin):
+                report = self._console.fail if receipt.status == "refused" else self._console.note
+                report(f"{document.origin or document.id}: {receipt.reason}")
+
+    def sum_up(self) -> None:
+        counts = ", ".join(f"{count:,} {status}" for status, count in self._statuses.most_common())
+        self._console.say(f"{plural(self._statuses.total(), 'document')}{counts and ': '}{counts}.")

@@ -1,0 +1,41 @@
+"""The verb `stats`."""
+
+from argparse import Namespace
+from contextlib import closing
+
+from msgspec.structs import asdict
+
+from streamnb.cli.arguments import config_of
+from streamnb.cli.console import Console
+from streamnb.queues import open_queues
+from streamnb.store import read_memory, read_stats
+
+
+def stats(arguments: Namespace, console: Console) -> None:
+    config = config_of(arguments)
+    with closing(open_queues(config)) as queues:
+        model, memory, lag = read_stats(config), read_memory(config), queues.stats()
+    if console.json:
+        console.objects([{"model": config.model, **asdict(model), "memory": memory, "queues": lag}])
+        return
+    console.table(
+        [
+            ("model", config.model),
+            ("preset", model.settings.preset if model.settings else "none yet"),
+            ("documents", f"{model.documents:,}"),
+            ("vocabulary", f"{model.vocabulary:,}"),
+            ("memory", f"{memory / 1e6:,.1f} MB"),
+            ("verdicts kept", f"{lag.verdicts:,}"),
+            ("dead letters", f"{lag.dead:,}"),
+        ]
+    )
+    if model.classes:
+        classes = [(name, f"{c.documents:,}", f"{c.tokens:,}") for name, c in model.classes.items()]
+        console.say()
+        console.table([("class", "documents", "tokens"), *sorted(classes)])
+    queue_rows = [
+        (name, f"{queue.unread:,}", f"{queue.pending:,}")
+        for name, queue in (("classify", lag.classify), ("learn", lag.learn))
+    ]
+    console.say()
+    console.table([("queue", "unread", "pending"), *queue_rows])
