@@ -12,6 +12,7 @@ from streamnb.values.errors import (
     StreamnbError,
     Unavailable,
 )
+from streamnb.values.handwritten import HandRule, HandRules
 from streamnb.values.lesson import Lesson, Receipt, Refused
 from streamnb.values.verdict import Verdict
 
@@ -23,6 +24,8 @@ __all__ = [
     "Classifier",
     "Client",
     "Document",
+    "HandRule",
+    "HandRules",
     "IncompatibleFormat",
     "InvalidDocument",
     "InvalidSettings",

@@ -11,7 +11,7 @@ from streamnb.values.settings import make_settings
 
 def features_of(content, preset="mail", title="", **settings):
     """Return a document's features, repeats and all."""
-    features, _ = Featurizer(make_settings(preset, settings))([content], [title])
+    features = Featurizer(make_settings(preset, settings))([content], [title])
     names = [name.decode(errors="backslashreplace") for name in features.names.to_list()]
     return [name for name, times in zip(names, features.weights, strict=True) for _ in range(times)]
 
@@ -42,6 +42,7 @@ def recount(documents, presence=False):
         words = set(words) if presence else words
         counters.update({"documents": 1, f"documents:{label}": 1, f"tokens:{label}": len(words)})
         counters.update((word, column) for word in words for column in (label, None))
+        counters["tokens"] += len(words)
     counters["vocabulary"] = sum(isinstance(key, tuple) and key[1] is None for key in counters)
     return counters
 

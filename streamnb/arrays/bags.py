@@ -21,6 +21,11 @@ class Features(NamedTuple):
     weights: Array
     bounds: Array
 
+    def only(self, kept: Array) -> "Features":
+        """Return just the features that are marked."""
+        names = self.names.take(np.flatnonzero(kept))
+        return Features(names, self.weights[kept], strings.bounds_of(kept)[self.bounds])
+
 
 class Words(NamedTuple):
     """A batch's distinct words: their hashes, and where to find their text if it is needed."""
@@ -32,6 +37,9 @@ class Words(NamedTuple):
     def text(self, rows: Array | slice = slice(None)) -> Strings:
         return self.source.take(self.places[rows])
 
+    def only(self, rows: Array) -> "Words":
+        return Words(self.hashes[rows], self.source, self.places[rows])
+
 
 class Bags(NamedTuple):
     """A sparse matrix of documents by the batch's distinct words.
@@ -42,6 +50,11 @@ class Bags(NamedTuple):
     bounds: Array
     rows: Array
     counts: Array
+
+    def only(self, kept_rows: Array) -> "Bags":
+        """Return the bags with just the words that are marked."""
+        kept = kept_rows[self.rows]
+        return Bags(strings.bounds_of(kept)[self.bounds], self.rows[kept], self.counts[kept])
 
 
 def concatenate(groups: Sequence[Features]) -> Features:
@@ -62,13 +75,15 @@ def collect(features: Features, presence: bool) -> tuple[Words, Bags]:
     slots = np.zeros(1 << (size + size // 2).bit_length(), np.int32)
     places, entries = np.empty((2, size), np.int32)
     distinct = _collect(hashes, features.weights, features.bounds, slots, places, entries, bags)
+    used = bags.bounds[-1]
+    bags = Bags(bags.bounds, bags.rows[:used], bags.counts[:used])
     if presence:
-        bags.counts[: bags.bounds[-1]] = 1
+        bags.counts.fill(1)
     return Words(hashes[:distinct], features.names, places[:distinct]), bags
 
 
 def distinct_words(names: Strings) -> Words:
-    as_one_document = Features(names, np.ones(names.size, np.int32), np.array([0, names.size]))
+    as_one_document = Features(names, np.ones(names.size, np.int64), np.array([0, names.size]))
     return collect(as_one_document, presence=True)[0]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamnb.arrays.jit import Array
 
-DOCUMENTS, VOCABULARY = 0, 1
+DOCUMENTS, VOCABULARY, TOKENS = range(3)
 
 
 class Counts(NamedTuple):
@@ -16,17 +16,21 @@ class Counts(NamedTuple):
         words: count(w,c).
         corrections: The corrected rule's fixed-point correction for each word and class.
         totals: Each word's count over all documents; zero for an unknown word.
+        selected: Whether each word is among those that the model is restricted to.
         documents: N_c. A class whose documents were all unlearned keeps its column, with zero.
         tokens: count(c).
-        overall: N and |V|, at DOCUMENTS and VOCABULARY.
+        overall: N, |V| and the count of all words, at DOCUMENTS, VOCABULARY and TOKENS.
+        spectrum: See `spectrum`. It is empty unless the rule or a restriction needs it.
     """
 
     words: Array
     corrections: Array
     totals: Array
+    selected: Array
     documents: Array
     tokens: Array
     overall: Array
+    spectrum: Array
 
     def widened(self, classes: int) -> "Counts":
         """Return a copy with empty columns added for new classes."""
@@ -40,7 +44,9 @@ class Counts(NamedTuple):
             widen(self.words),
             widen(self.corrections),
             self.totals.copy(),
+            self.selected.copy(),
             widen(self.documents),
             widen(self.tokens),
             self.overall.copy(),
+            self.spectrum,
         )

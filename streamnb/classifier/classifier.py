@@ -1,34 +1,35 @@
 """The Classifier."""
 
 import math
+import os
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
-from msgspec.structs import replace
-
 from streamnb.arrays.bags import collect
+from streamnb.classifier import modelling, selecting
 from streamnb.classifier.deciding import Known, identify
 from streamnb.classifier.inputs import Columns, Input, columns_of, document_of, labelled, several
-from streamnb.classifier.judging import Judge, untrained
+from streamnb.classifier.readiness import NOTHING_LEARNED, without_scores
 from streamnb.classifier.refitting import refit_if_due
+from streamnb.classifier.scoring import Batch, Scorer, matcher_for
 from streamnb.classifier.teaching import Teacher
 from streamnb.connection import retry
 from streamnb.features.featurizer import Featurizer
-from streamnb.rules import rule_of
-from streamnb.store.cells import NO_CELLS
-from streamnb.store.head import Books, Head, stats_of
-from streamnb.store.interface import Change, Conflict, Store, Unconfirmed
+from streamnb.rules.usefulness import Method
+from streamnb.store.head import stats_of
+from streamnb.store.interface import Store, Unconfirmed
 from streamnb.store.redis_store import RedisStore
 from streamnb.store.scratch import ScratchStore
 from streamnb.values.config import Config, load_config
 from streamnb.values.document import Document, batched
 from streamnb.values.errors import InvalidSettings, Unavailable
+from streamnb.values.handwritten import HandRules, read_rules
 from streamnb.values.lesson import Lesson, Receipt, Refused
-from streamnb.values.settings import PRESETS, Settings, default_preset, make_settings
+from streamnb.values.settings import PRESETS, Settings, make_settings, settings_for
 from streamnb.values.stats import Stats
-from streamnb.values.verdict import Verdict
+from streamnb.values.verdict import USUAL_EXPLAINED, Verdict
 
 # How old a view of the model may serve a single document. Asking Redis would double its time.
 _FRESH_SECONDS = 0.05
@@ -75,7 +76,8 @@ class Classifier:
     def create(self, settings: Settings) -> None:
         """Create the model, unless it exists with these very settings."""
         with self._lock:
-            if self._create_if_missing(settings).settings != settings:
+            self._use(settings)  # Refuses a bad pattern.
+            if modelling.create_if_missing(self._store, settings).settings != settings:
                 raise InvalidSettings(
                     "The model already exists with other settings. Use another model name."
                 )
@@ -88,7 +90,7 @@ class Classifier:
         self, documents: Iterable[Input], labels: Iterable[Any] | str | None = None
     ) -> list[Receipt]:
         """Learn documents under a label each, one label for all, or their own labels."""
-        return self._teach_strictly(map(Lesson, labelled(documents, labels)))
+        return self._teach_and_refit(map(Lesson, labelled(documents, labels)))
 
     def unlearn(self, document: Input | None = None, *, id: str | None = None) -> Receipt:
         """Take back a mail, or any document by its id."""
@@ -102,16 +104,12 @@ class Classifier:
             *map(document_of, several(documents)),
             *(Document(None, id) for id in several(ids)),
         )
-        try:
-            return self._teach_strictly(Lesson(document, unlearn=True) for document in every)
-        finally:
-            with suppress(Unavailable):  # It stays due, for the next caller.
-                self.refit_if_due()
+        return self._teach_and_refit(Lesson(document, unlearn=True) for document in every)
 
     def teach(self, lessons: Sequence[Lesson]) -> list[Receipt]:
         """Carry out lessons in order. A bad one gets a `refused` receipt, and the rest go on.
 
-        After unlearning, call `refit_if_due` when there is a moment to spare.
+        After the last batch, call `refit_if_due` when there is a moment to spare.
         """
         with self._lock:
             identified = identify(lessons)
@@ -123,26 +121,60 @@ class Classifier:
         return [next(taught) if isinstance(each, Known) else each for each in identified]
 
     def refit_if_due(self) -> bool:
-        """Recompute the corrections if anything was unlearned. Return whether that was so."""
+        """Recompute the corrections if unlearning, or one class after another, made that due."""
         with self._lock:
             return refit_if_due(self._store)
 
-    def classify(self, document: Input) -> Verdict:
-        """Classify a document. Other processes' learning shows within 100 ms."""
-        with self._lock:
-            return self._classify(columns_of([document]), _FRESH_SECONDS)[0]
+    def classify(self, document: Input, *, explain: int = 0, perplexity: bool = False) -> Verdict:
+        """Classify a document. Other processes' learning shows within 100 ms.
 
-    def classify_many(self, documents: Iterable[Input]) -> list[Verdict]:
+        Args:
+            explain: Add the features that decided it: this many, or 15 for True.
+            perplexity: Add how well each class, as a language model, predicts it.
+        """
+        with self._lock:
+            return self._classify(columns_of([document]), _FRESH_SECONDS, explain, perplexity)[0]
+
+    def classify_many(
+        self, documents: Iterable[Input], *, explain: int = 0, perplexity: bool = False
+    ) -> list[Verdict]:
         """Classify documents, with all that was learned before this call."""
         columns = columns_of(documents)
         verdicts: list[Verdict] = []
         with self._lock:
             # A batch's arrays grow with its words times the model's classes.
-            head = self._judge.head if self._judge else self._store.head()
+            head = self._scorer.head if self._scorer else self._store.head()
             classes = len(head.books.labels) if head else 0
             for batch in columns.split(_BATCH_BYTES // max(classes // 16, 1)):
-                verdicts += self._classify(batch, math.inf if verdicts else 0)
+                verdicts += self._classify(batch, math.inf if verdicts else 0, explain, perplexity)
         return verdicts
+
+    def best_features(
+        self, size: int = 20, method: Method = "mutual-information"
+    ) -> dict[str, list[tuple[str, float]]]:
+        """Return the features that speak most for each class, with their scores."""
+        with self._lock:
+            return selecting.best_features(self._store, size, method)
+
+    def restrict(self, size: int | None, method: Method = "mutual-information") -> int:
+        """Score with only the best features; None lifts that. Return how many are now in use.
+
+        Every feature is still counted, so nothing is lost.
+        """
+        with self._lock:
+            return selecting.restrict(self._store, size, method)
+
+    def load_rules(self, rules: HandRules | str | os.PathLike[str]) -> None:
+        """Replace the model's handwritten rules with these, or with a file's."""
+        rules = rules if isinstance(rules, HandRules) else read_rules(rules)
+        matcher_for(rules.rules)  # Refuses a bad pattern.
+        with self._lock:
+            modelling.set_rules(self._store, rules)
+
+    def rules(self) -> HandRules:
+        with self._lock:
+            head = self._store.head()
+        return head.handwritten if head else HandRules()
 
     def stats(self) -> Stats:
         with self._lock:
@@ -173,44 +205,44 @@ class Classifier:
     def _open(self, store: Store, settings: Settings | None) -> None:
         self._store, self._teacher, self._lock = store, Teacher(store), threading.RLock()
         self._featurizer: Featurizer | None = None
-        self._judge: Judge | None = None
+        self._scorer: Scorer | None = None
         if settings:
             self.create(settings)
-
-    def _create_if_missing(self, settings: Settings, provisional: bool = False) -> Head:
-        head = self._store.head()
-        while not head or head.books.provisional > provisional:
-            with suppress(Conflict), self._store.writing() as transaction:
-                if transaction.head == head:
-                    books = replace(head.books if head else Books(), provisional=provisional)
-                    transaction.commit(Change(Head(settings, books), NO_CELLS))
-            head = self._store.head()
-        return head
 
     def _use(self, settings: Settings) -> Featurizer:
         if not (self._featurizer and self._featurizer.settings == settings):
             self._featurizer = Featurizer(settings)
         return self._featurizer
 
-    def _classify(self, batch: Columns, max_age: float) -> list[Verdict]:
+    def _classify(
+        self, documents: Columns, max_age: float, explain: int, perplexity: bool
+    ) -> list[Verdict]:
         featurizer = self._featurizer
         if featurizer is None and (head := self._store.head()):
             featurizer = self._use(head.settings)
         while featurizer:
-            settings = featurizer.settings
-            features, undecodable = featurizer(batch.contents, batch.titles)
-            words, bags = collect(features, settings.count == "presence")
+            cut = featurizer.cut(documents.contents, documents.titles)
+            words, bags = collect(featurizer.features(cut), featurizer.settings.count == "presence")
             if not (found := self._store.read(words, max_age)):
                 break
             head, counts = found
-            if head.settings != settings:  # The model was replaced.
+            if head.settings != featurizer.settings:  # The model was replaced.
                 featurizer = self._use(head.settings)
                 continue
-            if not (self._judge and self._judge.head is head):
-                self._judge = Judge(head)
-            scores = rule_of(settings).scores(bags, counts, settings)
-            return self._judge.verdicts(scores, undecodable, batch.names, batch.metadata)
-        return untrained({}, "", batch.names, batch.metadata)
+            if not (self._scorer and self._scorer.head is head):
+                self._scorer = Scorer(head, featurizer.visible_text)
+            explained = USUAL_EXPLAINED if explain is True else max(explain, 0)
+            return self._scorer.verdicts(
+                Batch(documents, cut, words, bags, counts), explained, perplexity
+            )
+        return without_scores(None, {}, NOTHING_LEARNED, documents.names, documents.metadata)
+
+    def _teach_and_refit(self, lessons: Iterable[Lesson]) -> list[Receipt]:
+        try:
+            return self._teach_strictly(lessons)
+        finally:
+            with suppress(Unavailable):  # It stays due, for the next caller.
+                self.refit_if_due()
 
     def _teach_strictly(self, lessons: Iterable[Lesson]) -> list[Receipt]:
         receipts = []
@@ -225,9 +257,9 @@ class Classifier:
             featurizer = self._featurizer
             if featurizer and (receipts := self._teacher.teach_some(lessons, featurizer)):
                 return receipts
-            first = next((each.lesson for each in lessons if not each.lesson.unlearn), None)
-            preset = PRESETS[default_preset(first and first.document.content)]
-            self._use(self._create_if_missing(preset, provisional=first is None).settings)
+            learned = [each.lesson.document for each in lessons if not each.lesson.unlearn]
+            head = modelling.create_if_missing(self._store, settings_for(learned), not learned)
+            self._use(head.settings)
             return []
 
         try:
@@ -251,5 +283,6 @@ def _load_kernels(settings: Settings) -> None:
     """Run every kernel once, so that no caller later waits for one to load or compile."""
     scratch = Classifier.scratch()
     scratch.create(settings)
-    scratch.learn_many([b"Subject: a\n\na", b"Subject: b\n\nb"], ["a", "b"])
+    labels = [*settings.priors, "a", "b"] if isinstance(settings.priors, dict) else ["a", "b"]
+    scratch.teach([Lesson(Document(label.encode(), labels=(label,))) for label in labels[:2]])
     scratch.classify("a")

@@ -16,10 +16,11 @@ _MISSING: Any = object()
 
 
 class Columns(NamedTuple):
-    """Documents as parallel lists. `titles` is empty if none has one."""
+    """Documents as parallel lists. `titles` and `numbers` may be empty if none has any."""
 
     contents: Sequence[Any]
     titles: Sequence[str]
+    numbers: Sequence[Mapping[str, float] | None]
     names: Sequence[str | None]
     metadata: Sequence[Any]
     sizes: Sequence[int]
@@ -43,7 +44,7 @@ def columns_of(inputs: Iterable[Input]) -> Columns:
     if set(map(type, items)) <= {str, bytes}:
         sizes = list(map(len, items))
         if max(sizes, default=0) <= MAX_DOCUMENT_BYTES:
-            return Columns(items, (), [None] * len(items), [None] * len(items), sizes)
+            return Columns(items, (), (), [None] * len(items), [None] * len(items), sizes)
     documents = list(map(document_of, items))
     for document in documents:
         document.check()
@@ -53,6 +54,7 @@ def columns_of(inputs: Iterable[Input]) -> Columns:
     return Columns(
         contents,
         [document.title for document in documents],
+        [document.numbers for document in documents],
         [document.name for document in documents],
         [document.metadata for document in documents],
         list(map(content_size, contents)),

@@ -4,14 +4,17 @@ import msgspec
 
 from streamnb.classifier.deciding import Known, objection, renewed, submitted_at, unchanged
 from streamnb.rules.counting import FORGET, LEARN, REHEARSE
+from streamnb.rules.priors import has_prior
 from streamnb.store.head import Books, Head, Window
 from streamnb.store.ledger import Record, Slot
+from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.lesson import Receipt
-from streamnb.values.limits import MAX_CLASSES
+from streamnb.values.limits import MAX_CLASSES, MAX_NUMBERS
 
 # Rehearsing a class's first few documents again and again would learn them by heart.
 _REHEARSE_FROM = 20
+_LONG_RUN = 50
 _TOO_OLD = "It was learned before the undo window, so its old counts stay."
 
 
@@ -22,21 +25,24 @@ class Plan:
         steps: What to do, and to the document in which slot.
         records: The ledger records to write.
         added: Each new slot, and the place in the batch of the lesson that fills it.
+        columns: The columns of the labels learned, by the place of their lesson.
         dropped: The slots to empty.
     """
 
     def __init__(self, head: Head, standing: dict[str, Record], now: int, rehearses: bool) -> None:
         self._head, self._standing, self._now, self._rehearses = head, standing, now, rehearses
         self.labels = list(head.books.labels)
-        self._spellings = {label.casefold(): label for label in self.labels}
+        self._column_of = {label.casefold(): column for column, label in enumerate(self.labels)}
+        self._numbers = set(head.moments)
         self._windows = dict(head.books.windows)
         self._retained = sum(window.next - window.first for window in self._windows.values())
         self._learned = sum(window.next for window in self._windows.values())
         self._rehearsed = self._classes_to_rehearse()
-        self._refit_due = head.books.refit_due
+        self._refit_due, self._run = head.books.refit_due, head.books.run
         self.steps: list[tuple[int, Slot]] = []
         self.records: dict[str, Record] = {}
         self.added: dict[Slot, int] = {}
+        self.columns: dict[int, list[int]] = {}
         self.dropped: set[Slot] = set()
 
     def books(self) -> Books:
@@ -44,13 +50,14 @@ class Plan:
             self._head.books,
             labels=tuple(self.labels),
             windows=self._windows,
+            run=self._run,
             refit_due=self._refit_due,
         )
 
     def add(self, place: int, known: Known) -> Receipt:
         lesson, identity, digest = known
         try:
-            labels = None if lesson.unlearn else self._spelled(lesson.document.labels or ())
+            labels = None if lesson.unlearn else self._admitted(lesson.document)
         except InvalidDocument as error:
             return Receipt(identity, "refused", str(error))
         standing = self.records.get(identity) or self._standing.get(identity)
@@ -75,14 +82,32 @@ class Plan:
         status = "relabelled" if was_learned else "learned"
         return Receipt(identity, status, _TOO_OLD if is_too_old else None)  # type: ignore[arg-type]
 
-    def _spelled(self, labels: tuple[str, ...]) -> tuple[str, ...]:
-        """Return labels as the model spells them: `Spam` must not become a class beside `spam`."""
-        if len(labels) != 1:
-            raise InvalidDocument(f"It has {len(labels)} labels, and this model takes exactly one.")
-        known = self._spellings.get(labels[0].casefold())
-        if known is None and len(self.labels) >= MAX_CLASSES:
+    def _admitted(self, document: Document) -> tuple[str, ...]:
+        """Return a document's labels as the model spells them, if the model can take it.
+
+        `Spam` must not become a class beside `spam`.
+        """
+        settings, spelled, new = self._head.settings, {}, 0
+        for label in document.labels or ():
+            folded = label.casefold()
+            if (column := self._column_of.get(folded)) is not None:
+                spelled[folded] = self.labels[column]
+            elif not has_prior(settings, label):
+                raise InvalidDocument(f"The model's fixed priors leave nothing for {label!r}.")
+            elif folded not in spelled:
+                spelled[folded], new = label, new + 1
+        if len(spelled) != 1 and not settings.multi_label:
+            raise InvalidDocument(
+                f"It has {len(spelled)} labels, and this model takes exactly one. "
+                "Create a model with multi_label=true."
+            )
+        if len(self.labels) + new > MAX_CLASSES:
             raise InvalidDocument(f"The model already has {MAX_CLASSES:,} classes, the limit.")
-        return (known or labels[0],)
+        if document.numbers and not document.numbers.keys() <= self._numbers:
+            if len(numbers := self._numbers | document.numbers.keys()) > MAX_NUMBERS:
+                raise InvalidDocument(f"A model can have only {MAX_NUMBERS:,} numeric features.")
+            self._numbers = numbers
+        return tuple(sorted(spelled.values()))
 
     def _forget(self, slot: Slot) -> bool:
         if slot[1] < self._windows[slot[0]].first:
@@ -92,10 +117,12 @@ class Plan:
         return True
 
     def _learn(self, place: int, labels: tuple[str, ...]) -> int:
-        label = labels[0]
-        if label.casefold() not in self._spellings:
-            self._spellings[label.casefold()] = label
-            self.labels.append(label)
+        columns = self.columns[place] = []
+        for label in labels:
+            columns.append(self._column_of.setdefault(label.casefold(), len(self.labels)))
+            if columns[-1] == len(self.labels):
+                self.labels.append(label)
+        label = labels[0] if labels else ""
         window = self._windows.get(label) or Window()
         self._windows[label] = Window(window.first, window.next + 1)
         self.added[label, window.next] = place
@@ -108,6 +135,7 @@ class Plan:
             self._rehearsed = self._classes_to_rehearse()
         if self._rehearses:
             self._rehearse_another_class(label)
+            self._watch_for_a_long_run(label)
         return window.next
 
     def _shorten_longest_window(self) -> None:
@@ -116,6 +144,15 @@ class Plan:
         self._windows[label] = Window(window.first + 1, window.next)
         self.dropped.add((label, window.first))
         self._retained -= 1
+
+    def _watch_for_a_long_run(self, label: str) -> None:
+        # Among many classes, one rehearsal each does not make up for training a folder at a time.
+        # On 20 Newsgroups so trained, a refit lifts accuracy from 81% to 87%. The bar rises with
+        # the model, so that an ordinary stream's chance runs soon stop passing it.
+        self._run = label, self._run[1] + 1 if self._run[0] == label else 1
+        classes = len(self.labels)
+        if classes > 2 and self._run[1] >= max(_LONG_RUN, self._learned / (4 * classes)):
+            self._refit_due = True
 
     def _classes_to_rehearse(self) -> list[str]:
         return [label for label, window in self._windows.items() if window.next >= _REHEARSE_FROM]

@@ -12,15 +12,17 @@ import msgspec
 import numpy as np
 
 from streamnb.arrays import strings
-from streamnb.arrays.bags import Words, collect, distinct_words
+from streamnb.arrays.bags import collect, distinct_words
 from streamnb.arrays.strings import Strings
-from streamnb.classifier.teaching import USUAL_CELLS, steps_of
+from streamnb.classifier.applying import steps_of
+from streamnb.classifier.teaching import USUAL_CELLS
 from streamnb.rules import rule_of
 from streamnb.rules.counting import REHEARSE
 from streamnb.store.cells import changed_cells
 from streamnb.store.head import Head
 from streamnb.store.interface import Change, Conflict, Store, Transaction
-from streamnb.store.ledger import Slot, decode_features
+from streamnb.store.keys import CORRECTIONS
+from streamnb.store.ledger import Slot, decode_retained
 from streamnb.store.table import Table
 
 _MOST_DOCUMENTS = 20_000
@@ -28,13 +30,18 @@ _DOCUMENT_CLASSES_AT_A_TIME = 2000
 
 
 def refit_if_due(store: Store) -> bool:
-    """Refit if anything was unlearned since the last refit. Return whether that was so."""
+    """Return whether a refit was due."""
     head = store.head()
     while head and head.books.refit_due:
         with suppress(Conflict), store.writing() as transaction:
             head = transaction.head
             if head and head.books.refit_due:
-                _write(transaction, *_fit(transaction, head))
+                fitted, corrected = _fit(transaction, head)
+                columns = range(CORRECTIONS, CORRECTIONS + len(head.books.labels))
+                for words in store.words_in(head, columns):
+                    corrected.append(words)
+                    transaction.keep_turn()
+                _write(transaction, fitted, corrected)
                 return True
     return False
 
@@ -44,13 +51,14 @@ def _fit(transaction: Transaction, head: Head) -> tuple[Table, list[Strings]]:
     fitted, corrected = Table(), []
     for slots in _shuffled_slots(head):
         retained = transaction.retained(slots)
-        words, bags = collect(decode_features(list(retained.values())), presence=True)
+        documents = decode_retained(list(retained.values()))
+        words, bags = collect(documents.features, presence=True)
         before = transaction.counts(words)
         before = before._replace(corrections=fitted.counts(head, words.hashes).corrections)
         after = before._replace(corrections=before.corrections.copy())
         places = {slot: place for place, slot in enumerate(retained)}
         planned = [(REHEARSE, slot) for slot in slots]
-        steps = steps_of(planned, places, head.books.labels, len(places))
+        steps = steps_of(planned, places, documents.columns, len(head.books.labels))
         rule_of(head.settings).learn(bags, after, steps)
         cells = changed_cells(words, before, after)
         fitted.apply(cells)
@@ -77,12 +85,12 @@ def _write(transaction: Transaction, fitted: Table, corrected: list[Strings]) ->
     the way, the refit is still due.
     """
     assert transaction.head
-    words = distinct_words(strings.concatenate([*corrected, *transaction.corrected_words()]))
+    words = distinct_words(strings.concatenate(corrected))
     commits = 1 + len(words.hashes) * max(len(transaction.head.books.labels) // 2, 1) // USUAL_CELLS
     for commit in range(commits):
         head, more = transaction.head, commit + 1 < commits
         rows = np.arange(commit, len(words.hashes), commits)
-        some = Words(words.hashes[rows], words.source, words.places[rows])
+        some = words.only(rows)
         before = transaction.counts(some)
         after = before._replace(corrections=fitted.counts(head, some.hashes).corrections)
         books = msgspec.structs.replace(head.books, refit_due=more)

@@ -1,7 +1,7 @@
 """Run labelled documents through a scratch model."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import chain, islice
 
 import msgspec
 
@@ -10,7 +10,7 @@ from streamnb.evaluation.metrics import Report, report_on
 from streamnb.values.document import Document, batched
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.lesson import Lesson
-from streamnb.values.settings import default_preset, make_settings
+from streamnb.values.settings import settings_for
 from streamnb.values.verdict import Verdict
 
 
@@ -23,11 +23,11 @@ def evaluate(
 ) -> Report:
     """Learn `train` and score `test`; with no `test`, score each document and then learn it."""
     documents = iter(train)
-    if (first := next(documents, None)) is None:
+    if not (first := list(islice(documents, 1000))):
         raise InvalidDocument("There are no documents to learn.")
     model = Classifier.scratch()
-    model.create(make_settings(preset or default_preset(first.content), changes))
-    documents = chain([first], documents)
+    model.create(settings_for(first, preset, changes))
+    documents = chain(first, documents)
     scored = _in_order(model, documents) if test is None else _held_out(model, documents, test)
     truths, verdicts = [], []
     spellings: dict[str, str] = {}
@@ -60,6 +60,7 @@ def _held_out(
     for batch in _batches(train):
         _learn(model, batch, learned)
         learned += len(batch)
+    model.refit_if_due()
     for batch in _batches(test):
         yield from zip(batch, model.classify_many(batch), strict=True)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.arrays.jit import Array, inlined, inner
+from streamnb.arrays.jit import Array, inlined, inner, kernel
 from streamnb.arrays.machine import PADDING, copy, find, find_either
 from streamnb.features import css
 from streamnb.features.entities import read_entity
@@ -16,6 +16,7 @@ from streamnb.features.folding import encode
 from streamnb.features.names import IGNORE_CASE, code_at, codes, is_letter
 from streamnb.features.splitting import SPACE
 
+MAX_HTML_BYTES = 4 * 1024 * 1024
 _MAX_DEPTH = 512
 _MAX_MARKUP = 1024
 _NO_BREAK_SPACE = 0xA0
@@ -41,15 +42,24 @@ class Page(NamedTuple):
     open_looks: Array
 
 
-def new_page(size: int) -> Page:
-    """Return room for HTML of up to `size` bytes."""
+def new_page() -> Page:
     # A short broken reference, `&#0`, is as long as the character that replaces it.
     return Page(
-        np.empty(size + PADDING, np.uint8),
+        np.empty(MAX_HTML_BYTES + PADDING, np.uint8),
         np.empty(_MAX_MARKUP + PADDING, np.uint8),
         np.zeros(_MAX_DEPTH, np.int64),
         np.empty((_MAX_DEPTH, 3), np.int64),
     )
+
+
+def visible_text(html: bytes, page: Page) -> bytes:
+    data = np.frombuffer(bytearray(html + bytes(PADDING)), np.uint8)
+    return page.visible[: _visible_length(data, len(html), page)].tobytes()
+
+
+@kernel
+def _visible_length(html: Array, end: int, page: Page) -> int:
+    return read_html(html, 0, end, page)[0]
 
 
 @inner

@@ -36,5 +36,9 @@ def digests(documents: Sequence[Document]) -> list[str | None]:
             if not isinstance(content, str):
                 content = sorted((name, int(count)) for name, count in content.items())  # type: ignore[assignment]
             lasting = msgpack.packb((document.title, content), unicode_errors="replace")
+        if document.numbers:
+            lasting += repr(
+                sorted((name, float(n)) for name, n in document.numbers.items())
+            ).encode()
         result.append(hashlib.sha256(lasting).hexdigest()[:32])
     return result

@@ -7,8 +7,9 @@ import numpy as np
 from fast_mail_parser import ParseError, PyLazyMail, parse_email
 
 from streamnb.features.fields import pick_fields
+from streamnb.features.html import MAX_HTML_BYTES
 from streamnb.features.names import codes
-from streamnb.features.pieces import FEATURE, HEADERS, HTML, MAX_HTML_BYTES, TEXT, TITLE
+from streamnb.features.pieces import FEATURE, HEADERS, HTML, TEXT, TITLE
 
 _MAX_ATTACHMENTS = 100
 
@@ -20,11 +21,11 @@ _OLD_VERDICT = re.compile(r"\s*(\*+ ?spam ?\*+|[\[{]spam\??[\]}])", re.IGNORECAS
 _BASE64_LINE = re.compile(rb"[A-Za-z0-9+/]{40,}=*")
 _UNDECODABLE = b"trick:undecodable"
 
-Cut = tuple[list[int], list[bytes], bool]
+CutMail = tuple[list[int], list[bytes], bool]
 """The kinds and contents of a mail's pieces, and whether it could be decoded."""
 
 
-def cut_mails(mails: list[bytes], with_structure: bool) -> Iterator[Cut]:
+def cut_mails(mails: list[bytes], with_structure: bool) -> Iterator[CutMail]:
     """Cut each mail into pieces. Without structure, only its subject and text are kept."""
     for mail, fields, end in zip(mails, *pick_fields(mails, _NEEDED), strict=True):
         kinds, contents = ([HEADERS], [mail[:end]]) if with_structure else ([], [])

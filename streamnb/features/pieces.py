@@ -6,8 +6,9 @@ from streamnb.arrays.jit import Array, inner, kernel
 from streamnb.arrays.strings import Strings
 from streamnb.features.folding import Folder
 from streamnb.features.headers import write_headers
-from streamnb.features.html import Page, read_html
+from streamnb.features.html import MAX_HTML_BYTES, Page, read_html
 from streamnb.features.sheet import (
+    OVERFLOWED,
     WEIGHT,
     WRITTEN,
     Sheet,
@@ -20,10 +21,12 @@ from streamnb.features.splitting import LOWER_CASE, Line, alphabet, split
 from streamnb.features.style import Style
 from streamnb.features.text import write_text, write_words
 
-# Kinds of piece. A FEATURE is written as it is; its kind is FEATURE + its count - 1.
-TEXT, TITLE, HEADERS, HTML, FEATURE = range(5)
+# Kinds of piece. MARKUP is HTML whose text comes separately. A FEATURE is written as it is.
+TEXT, TITLE, HEADERS, HTML, MARKUP, FEATURE = range(6)
+_KINDS = 8
 
-MAX_HTML_BYTES = 4 * 1024 * 1024
+Piece = tuple[int, bytes]
+
 _MARKUP_WORDS = 80
 # Honest mail hides a preview line or two.
 _MUCH_HIDDEN_TEXT = 500
@@ -41,6 +44,11 @@ class Pieces(NamedTuple):
     bounds: Array
 
 
+def weighted(kind: int, weight: int) -> int:
+    """Return the kind of a piece whose features each count `weight` times."""
+    return kind + _KINDS * (weight - 1)
+
+
 @kernel
 def write_pieces(
     pieces: Pieces,
@@ -50,25 +58,28 @@ def write_pieces(
     page: Page,
     sheet: Sheet,
     bounds: Array,
-) -> None:
-    """Write every document's features, and put where each document's end in `bounds`."""
+) -> bool:
+    """Write every document's features, and their `bounds`. Return whether the sheet held them."""
+    sheet.state[WRITTEN] = sheet.state[OVERFLOWED] = 0
     data = pieces.contents.data
     for document in range(len(pieces.bounds) - 1):
         read = 0
         for piece in range(pieces.bounds[document], pieces.bounds[document + 1]):
-            kind = pieces.kinds[piece]
+            kind = pieces.kinds[piece] % _KINDS
             start, end = pieces.contents.bounds[piece], pieces.contents.bounds[piece + 1]
-            sheet.state[WEIGHT] = max(kind - FEATURE + 1, 1)
-            if kind >= FEATURE:
+            sheet.state[WEIGHT] = pieces.kinds[piece] // _KINDS + 1
+            if kind == FEATURE:
                 write(sheet, data, 0, start, end)
             elif kind == HEADERS:
                 write_headers(data, start, end, line, sheet)
-            elif kind != HTML:
+            elif kind in (TEXT, TITLE):
                 read = write_text(data, start, end, kind == TITLE, read, style, line, folder, sheet)
             elif read < style.words:
                 end = _read_page(data, start, end, style, line, page, sheet)
+                end = 0 if kind == MARKUP else end
                 read = write_text(page.visible, 0, end, False, read, style, line, folder, sheet)
         bounds[document + 1] = sheet.state[WRITTEN]
+    return not sheet.state[OVERFLOWED]
 
 
 @inner

@@ -31,7 +31,7 @@ def new_sheet(size: int) -> Sheet:
     return Sheet(
         np.empty(size + PADDING, np.uint8),
         bounds,
-        np.empty(features, np.int32),
+        np.empty(features, np.int64),
         np.zeros(3, np.int64),
     )
 

@@ -16,6 +16,7 @@ class Style(NamedTuple):
         alphabet: What makes a word.
         words: How many words to read.
         pairs: How many of them also count in pairs.
+        leads: How many count again as the opening, as a title's all do.
         digits: Whether a word with digits also counts with a 9 for each digit.
         extras: Whether symbols and disguises are features, and random codes are not.
         mail: Whether headers, HTML tags and attachments are features.
@@ -24,17 +25,18 @@ class Style(NamedTuple):
     alphabet: Array
     words: int
     pairs: int
+    leads: int
     digits: bool
     extras: bool
     mail: bool
 
 
 def style_of(settings: Settings) -> Style:
-    words = settings.text_budget or 2 * MAX_DOCUMENT_BYTES
+    words = settings.max_words or 2 * MAX_DOCUMENT_BYTES
     if settings.features == "words":
         letters = alphabet(joiners="_", spellings=LOWER_CASE)
-        return Style(letters, words, 0, digits=False, extras=False, mail=False)
+        return Style(letters, words, settings.word_pairs, 0, digits=False, extras=False, mail=False)
     letters = alphabet(marks=string.punctuation.replace("_", ""), spellings=LOWER_CASE)
     if settings.features == "mail":
-        return Style(letters, words, 30, digits=False, extras=True, mail=True)
-    return Style(letters, words, 40, digits=True, extras=True, mail=False)
+        return Style(letters, words, settings.word_pairs, 0, digits=False, extras=True, mail=True)
+    return Style(letters, words, settings.word_pairs, 6, digits=True, extras=True, mail=False)

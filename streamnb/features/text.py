@@ -34,7 +34,7 @@ _INVISIBLE_INSIDE = constant("trick:invisible-character")
 _LOOK_ALIKE = constant("trick:look-alike-letter")
 _STYLED_LETTER = constant("trick:styled-letter")
 _CODE = constant("code:")
-_SUBJECT, _DIGITS = map(constant, ("subject:", "digits:"))
+_SUBJECT, _OPENING, _DIGITS = map(constant, ("subject:", "opening:", "digits:"))
 
 
 @inner
@@ -59,8 +59,14 @@ def write_text(
         start, words, disguises = _fill(source, start, end, most - read, style, line, folder)
         words = min(words, most - read)
         write_words(line, words, 0, style.extras, sheet)
-        if is_title and style.extras:
-            write_words(line, words, put_constant(line.text, 0, _SUBJECT), True, sheet)
+        leads = words if is_title and style.extras else min(words, style.leads - read)
+        write_words(
+            line,
+            leads,
+            put_constant(line.text, 0, _SUBJECT if style.mail else _OPENING),
+            True,
+            sheet,
+        )
         _write_pairs(line, min(words, style.pairs - read), sheet)
         if style.digits:
             _write_digits(line, words, sheet)

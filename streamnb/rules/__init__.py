@@ -2,35 +2,18 @@
 
 from functools import cache
 from importlib import import_module
-from typing import Protocol, cast
 
-from streamnb.arrays.bags import Bags
-from streamnb.arrays.counts import Counts
-from streamnb.arrays.jit import Array
-from streamnb.rules.counting import Steps
+from streamnb.rules.one_vs_rest import OneVsRest
+from streamnb.rules.rule import Rule
 from streamnb.values.settings import Settings
 
 
-class Rule(Protocol):
-    """What each rule's module offers. The module is named as the setting `rule` is."""
-
-    REHEARSES: bool
-    """Whether the rule keeps corrections, and so needs rehearsals and refits."""
-
-    def scores(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
-        """Return log P(class, document), up to a constant, by document and class.
-
-        The caller ignores the columns of classes that have no documents.
-        """
-
-    def learn(self, bags: Bags, counts: Counts, steps: Steps) -> None:
-        """Take the steps in order, changing `counts`."""
-
-
 def rule_of(settings: Settings) -> Rule:
-    return _load(settings.rule)
+    return _load(settings.rule, settings.multi_label)
 
 
 @cache
-def _load(name: str) -> Rule:
-    return cast(Rule, import_module(f"{__name__}.{name}"))
+def _load(name: str, multi_label: bool) -> Rule:
+    """A rule is the RULE of the module that has its name."""
+    rule: Rule = import_module(f"{__name__}.{name}").RULE
+    return OneVsRest(rule) if multi_label else rule

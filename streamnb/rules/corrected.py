@@ -13,10 +13,9 @@ from streamnb.arrays.bags import Bags
 from streamnb.arrays.counts import DOCUMENTS, Counts
 from streamnb.arrays.jit import Array, inlined, inner, kernel
 from streamnb.rules.counting import FORGET, LEARN, REHEARSE, Steps, count
+from streamnb.rules.rule import Rule
 from streamnb.rules.summing import sum_words
 from streamnb.values.settings import Settings
-
-REHEARSES = True
 
 UNIT = 10_000  # Corrections are stored as whole numbers of 1/UNIT.
 PRIOR = 0.05  # How many documents' worth of "no evidence" each word starts with.
@@ -46,22 +45,41 @@ class _Room(NamedTuple):
     shares: Array
 
 
-def scores(bags: Bags, counts: Counts, settings: Settings) -> Array:
+class Corrected(Rule):
+    rehearses = True
+    uses_priors = False
+
+    def scores(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
+        sums = sum_words(bags, _weights(counts))
+        return _finished(sums, sums)
+
+    def parts(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
+        weights = _weights(counts)
+        sums = np.repeat(sum_words(bags, weights), np.diff(bags.bounds), axis=0)
+        return _finished(weights[bags.rows], sums)
+
+    def learn(self, bags: Bags, counts: Counts, steps: Steps) -> None:
+        classes = len(counts.documents)
+        weights, sums = np.empty((2, _EVIDENCE + 2 * classes))
+        per_document, scores, moves = np.empty((3, classes))
+        room = _Room(per_document, weights, sums, scores, moves, np.empty(len(counts.totals)))
+        _learn(bags, counts, steps, room)
+
+
+RULE = Corrected()
+
+
+def _weights(counts: Counts) -> Array:
     classes = len(counts.documents)
     weights = np.empty((len(counts.totals), _EVIDENCE + 2 * classes))
     _weigh_all(counts, np.empty(classes), weights)
-    sums = sum_words(bags, weights)
-    result = np.empty((len(sums), classes))
-    _finish_all(sums, result)
+    return weights
+
+
+def _finished(terms: Array, sums: Array) -> Array:
+    result = np.empty((len(terms), (terms.shape[1] - _EVIDENCE) // 2))
+    _finish_all(terms, sums, result)
     return result
-
-
-def learn(bags: Bags, counts: Counts, steps: Steps) -> None:
-    classes = len(counts.documents)
-    weights, sums = np.empty((2, _EVIDENCE + 2 * classes))
-    per_document, class_scores, moves = np.empty((3, classes))
-    room = _Room(per_document, weights, sums, class_scores, moves, np.empty(len(counts.totals)))
-    _learn(bags, counts, steps, room)
 
 
 @inlined
@@ -116,8 +134,8 @@ def _clipped_log(odds: float) -> float:
 
 
 @inlined
-def _evidence(sums: Array, label: int) -> float:
-    return float(sums[_EVIDENCE + label] / (sums[_MASS] + SHRINK))
+def _evidence(terms: Array, sums: Array, label: int) -> float:
+    return float(terms[_EVIDENCE + label] / (sums[_MASS] + SHRINK))
 
 
 @inlined
@@ -126,10 +144,11 @@ def _norm(sums: Array) -> float:
 
 
 @inner
-def _finish(sums: Array, class_scores: Array) -> None:
-    width = len(class_scores)
-    for label in range(width):
-        class_scores[label] = _evidence(sums, label) + sums[_EVIDENCE + width + label] / _norm(sums)
+def _finish(terms: Array, sums: Array, scores: Array) -> None:
+    """Turn the weights of some or all of a document's words into scores, given its `sums`."""
+    for label in range(len(scores)):
+        correction = terms[_EVIDENCE + len(scores) + label] / _norm(sums)
+        scores[label] = _evidence(terms, sums, label) + correction
 
 
 @kernel
@@ -140,9 +159,9 @@ def _weigh_all(counts: Counts, per_document: Array, weights: Array) -> None:
 
 
 @kernel
-def _finish_all(sums: Array, result: Array) -> None:
+def _finish_all(terms: Array, sums: Array, result: Array) -> None:
     for document in range(len(sums)):
-        _finish(sums[document], result[document])
+        _finish(terms[document], sums[document], result[document])
 
 
 @kernel
@@ -177,7 +196,7 @@ def _correct(
         room.shares[row] = _weigh(counts, row, own, room.per_document, classes, room.weights)
         for column in range(len(room.sums)):
             room.sums[column] += room.weights[column]
-    _finish(room.sums, room.scores)
+    _finish(room.sums, room.sums, room.scores)
     for other in range(len(room.scores)):
         if counts.documents[other] == 0 and other != label:
             room.scores[other] = -np.inf
@@ -197,21 +216,21 @@ def _correct(
 @inner
 def _choose_moves(label: int, is_new: bool, room: _Room) -> None:
     """Work out how far each class's score for this document should move."""
-    class_scores, moves = room.scores, room.moves
+    sums, scores, moves = room.sums, room.scores, room.moves
     rival, is_doubted = label, False
     for other in range(len(moves)):
-        rival = other if class_scores[other] > class_scores[rival] else rival
-        is_doubted |= _evidence(room.sums, other) - _evidence(room.sums, label) > DOUBT
+        rival = other if scores[other] > scores[rival] else rival
+        is_doubted |= _evidence(sums, sums, other) - _evidence(sums, sums, label) > DOUBT
     total = 0.0
     for other in range(len(moves)):
         handicap = MARGIN * (other == label)
-        moves[other] = math.exp(class_scores[other] - handicap - class_scores[rival])
+        moves[other] = math.exp(scores[other] - handicap - scores[rival])
         total += moves[other]
     for other in range(len(moves)):
         error = (other == label) - moves[other] / total
         moves[other] = RATE / 2 * error if abs(error) > FLOOR and not is_doubted else 0.0
     if is_new and rival != label:
         # Whoever corrects a verdict must see it change, doubt or no doubt.
-        lead = class_scores[label] + moves[label] - class_scores[rival] - moves[rival]
+        lead = scores[label] + moves[label] - scores[rival] - moves[rival]
         moves[label] += max(SETTLE - lead, 0) / 2
         moves[rival] -= max(SETTLE - lead, 0) / 2

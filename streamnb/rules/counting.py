@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from streamnb.arrays.bags import Bags
-from streamnb.arrays.counts import DOCUMENTS, VOCABULARY, Counts
+from streamnb.arrays.counts import DOCUMENTS, TOKENS, VOCABULARY, Counts
 from streamnb.arrays.jit import Array, inner, kernel
 
 LEARN, FORGET, REHEARSE = range(3)
@@ -33,6 +33,7 @@ def count(bags: Bags, document: int, labels: Array, sign: int, counts: Counts) -
             counts.overall[VOCABULARY] -= 1
             for label in range(len(labels)):
                 counts.corrections[row, label] = 0
+    counts.overall[TOKENS] += sign * tokens
     for label in range(len(labels)):
         if labels[label]:
             counts.documents[label] += sign

@@ -13,6 +13,12 @@ def sum_words(bags: Bags, weights: Array) -> Array:
     return sums
 
 
+def by_entry(bags: Bags, weights: Array) -> Array:
+    """Return the terms of those sums, one for each entry of the bags."""
+    terms: Array = weights[bags.rows] * bags.counts[:, None]
+    return terms
+
+
 @kernel
 def _sum_words(bags: Bags, weights: Array, sums: Array) -> None:
     for document in range(len(sums)):

@@ -8,7 +8,8 @@ from streamnb.arrays.bags import Words
 from streamnb.arrays.counts import Counts
 from streamnb.arrays.jit import Array, kernel
 from streamnb.arrays.strings import Strings, from_list
-from streamnb.store.keys import CORRECTIONS, COUNTS, TOTALS
+from streamnb.store.head import Head
+from streamnb.store.keys import CORRECTIONS, COUNTS, SELECTED, TOTALS
 
 
 class Cells(NamedTuple):
@@ -22,9 +23,9 @@ class Cells(NamedTuple):
     columns: Array
     values: Array
 
-    def scored(self) -> "Cells":
-        """Return the cells without the totals, which readers work out from the counts."""
-        stop = np.searchsorted(self.columns, TOTALS)
+    def scored(self, head: Head) -> "Cells":
+        """Return the cells without any totals that readers can work out from the counts."""
+        stop = np.searchsorted(self.columns, TOTALS + head.settings.multi_label)
         return Cells(self.words, self.rows[:stop], self.columns[:stop], self.values[:stop])
 
 
@@ -33,7 +34,7 @@ NO_CELLS = Cells(from_list([]), np.empty(0, np.int32), np.empty(0, np.int16), np
 
 def changed_cells(words: Words, before: Counts, after: Counts) -> Cells:
     """Return the cells in which two Counts of the same shape differ."""
-    size = len(after.totals)
+    size = 2 * len(after.totals)
     size += int(np.count_nonzero(before.words != after.words))
     size += int(np.count_nonzero(before.corrections != after.corrections))
     rows, columns, values = (
@@ -65,6 +66,9 @@ def _compare(
             if after.corrections[row, label] != before.corrections[row, label]:
                 columns[size], values[size] = CORRECTIONS + label, after.corrections[row, label]
                 size += 1
+        if after.selected[row] != before.selected[row]:
+            columns[size], values[size] = SELECTED, after.selected[row]
+            size += 1
         if size > first:
             for cell in range(first, size):
                 rows[cell] = distinct

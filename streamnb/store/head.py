@@ -1,10 +1,12 @@
 """A model's head: its settings and all its counters that are not per word."""
 
+import json
 import secrets
 
 import msgspec
 
 from streamnb.values.errors import IncompatibleFormat
+from streamnb.values.handwritten import HandRules
 from streamnb.values.settings import Settings
 from streamnb.values.stats import ClassStats, Stats
 
@@ -25,7 +27,9 @@ class Books(msgspec.Struct, frozen=True):
         labels: The classes in the order they came, which is the order of the columns.
         windows: Each class's part of the undo window.
         provisional: The model exists only to hold tombstones, and its settings are still open.
-        refit_due: Whether something was unlearned since the corrections were last recomputed.
+        restricted: Whether scoring uses only the selected words.
+        run: The last label learned, and how many times in a row.
+        refit_due: Whether the corrections should be recomputed.
         generation: Part of every other key's name, so that a new model can be built aside.
         revision: How many commits there have been.
         stamp: Random, and new with each commit. Unlike the revision, it cannot come twice when
@@ -36,6 +40,8 @@ class Books(msgspec.Struct, frozen=True):
     labels: tuple[str, ...] = ()
     windows: dict[str, Window] = {}
     provisional: bool = False
+    restricted: bool = False
+    run: tuple[str, int] = ("", 0)
     refit_due: bool = False
     generation: int = 1
     revision: int = 0
@@ -44,14 +50,23 @@ class Books(msgspec.Struct, frozen=True):
 
 
 class Head(msgspec.Struct, frozen=True):
-    """`documents` is N, `vocabulary` is |V|, and the tuples hold N_c and count(c) by column."""
+    """The counters are N, |V|, the count of all words, and N_c and count(c) by column.
+
+    Attributes:
+        moments: Of the numeric features; see `rules.gaussian`.
+        spectrum: Packed; see `arrays.spectrum`.
+    """
 
     settings: Settings
     books: Books = Books()
     documents: int = 0
     vocabulary: int = 0
+    tokens: int = 0
     class_documents: tuple[int, ...] = ()
     class_tokens: tuple[int, ...] = ()
+    moments: dict[str, dict[str, tuple[int, int, int]]] = {}
+    spectrum: bytes = b""
+    handwritten: HandRules = HandRules()
 
     def next_revision(self, journal_bytes: int = 0) -> "Head":
         books = msgspec.structs.replace(
@@ -70,6 +85,10 @@ class Head(msgspec.Struct, frozen=True):
             "books": msgspec.json.encode(self.books),
             "documents": self.documents,
             "vocabulary": self.vocabulary,
+            "tokens": self.tokens,
+            "moments": json.dumps(self.moments).encode(),  # Only `json` keeps huge integers exact.
+            "spectrum": self.spectrum,
+            "rules": msgspec.json.encode(self.handwritten),
         }
         for column, label in enumerate(self.books.labels):
             fields[f"documents:{label}"] = self.class_documents[column]
@@ -97,8 +116,12 @@ def parse_head(fields: dict[bytes, bytes]) -> Head | None:
             books,
             int(fields[b"documents"]),
             int(fields[b"vocabulary"]),
+            int(fields[b"tokens"]),
             tuple(int(fields[f"documents:{label}".encode()]) for label in books.labels),
             tuple(int(fields[f"tokens:{label}".encode()]) for label in books.labels),
+            json.loads(fields[b"moments"]),
+            fields[b"spectrum"],
+            msgspec.json.decode(fields[b"rules"], type=HandRules),
         )
     except (KeyError, ValueError, msgspec.DecodeError) as error:
         raise IncompatibleFormat(

@@ -45,9 +45,6 @@ class Transaction(Protocol):
 
     def counts(self, words: Words) -> Counts: ...
 
-    def corrected_words(self) -> Iterator[Strings]:
-        """Yield every word that has a correction, perhaps more than once."""
-
     def check(self) -> None:
         """Raise Conflict if another process has changed the model."""
 
@@ -66,6 +63,9 @@ class Store(Protocol):
 
     def read(self, words: Words, max_age: float) -> tuple[Head, Counts] | None:
         """Return the model as it was at one instant, at most `max_age` seconds ago."""
+
+    def words_in(self, head: Head, columns: Sequence[int]) -> Iterator[Strings]:
+        """Yield every word with a value in some columns: perhaps twice, and perhaps others too."""
 
     def writing(self) -> AbstractContextManager[Transaction]: ...
 

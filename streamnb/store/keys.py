@@ -4,7 +4,7 @@ from streamnb.store.head import Head
 
 # Each hash of words is one column of the model. A column's number is its plane plus its class's.
 PLANE_SIZE = 1024
-COUNTS, CORRECTIONS, TOTALS = 0, PLANE_SIZE, 2 * PLANE_SIZE
+COUNTS, CORRECTIONS, SELECTED, TOTALS = range(0, 4 * PLANE_SIZE, PLANE_SIZE)
 
 
 class Keys:
@@ -23,8 +23,9 @@ class Keys:
         return f"{self._prefix}:{head.books.generation}:retained:{label}"
 
     def column(self, head: Head, column: int) -> str:
-        if column == TOTALS:
-            return f"{self._prefix}:{head.books.generation}:vocabulary"
+        if column >= SELECTED:
+            name = "vocabulary" if column == TOTALS else "selected"
+            return f"{self._prefix}:{head.books.generation}:{name}"
         plane = "counts" if column < CORRECTIONS else "corrections"
         label = head.books.labels[column % PLANE_SIZE]
         return f"{self._prefix}:{head.books.generation}:{plane}:{label}"
@@ -40,6 +41,7 @@ class Keys:
 
 
 def scored_columns(head: Head) -> list[int]:
-    """Return the columns that scoring reads. A word's total is the sum of its counts."""
+    """Return the columns that scoring reads. With one label each, totals follow from counts."""
     planes = (COUNTS, CORRECTIONS) if head.settings.rule == "corrected" else (COUNTS,)
-    return [plane + column for plane in planes for column in range(len(head.books.labels))]
+    columns = [plane + column for plane in planes for column in range(len(head.books.labels))]
+    return columns + [SELECTED] * head.books.restricted + [TOTALS] * head.settings.multi_label

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import msgpack
 import msgspec
@@ -13,6 +14,8 @@ from streamnb.store.packing import compress, decompress
 
 Slot = tuple[str, int]
 """Where a document's features are retained: its first label, and a serial number."""
+
+Numbers = dict[str, float] | None
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -48,32 +51,47 @@ def decode_record(encoded: bytes) -> Record:
     return Record(*msgpack.unpackb(encoded, use_list=False))
 
 
-def encode_features(words: Words, bags: Bags, documents: int) -> list[bytes]:
-    """Return the retained form of each of a batch's first documents."""
-    bounds = bags.bounds[: documents + 1]
+class Retained(NamedTuple):
+    """Some documents' features, and for each its labels' columns and its numbers."""
+
+    features: Features
+    columns: list[list[int]]
+    numbers: list[Numbers]
+
+
+def encode_retained(
+    words: Words, bags: Bags, columns: list[list[int]], numbers: list[Numbers]
+) -> list[bytes]:
+    """Return the retained form of a batch's first documents, one for each list of columns."""
+    bounds = bags.bounds[: len(columns) + 1]
     size = bounds[-1]
     text = words.text(bags.rows[:size])
     data, lengths = text.joined(), text.lengths().astype("<u2").tobytes()
     # Counts that are all one, as under presence, are left out.
     counts = bags.counts[:size]
-    repeats = counts.astype("<i4").tobytes() if (counts != 1).any() else b""
-    spans = zip(pairwise(bounds.tolist()), pairwise(text.bounds[bounds].tolist()), strict=True)
+    repeats = counts.astype("<i8").tobytes() if (counts != 1).any() else b""
+    entries, spans = pairwise(bounds.tolist()), pairwise(text.bounds[bounds].tolist())
     return compress(
         [
-            (data[start:end], lengths[2 * first : 2 * stop], repeats[4 * first : 4 * stop])
-            for (first, stop), (start, end) in spans
+            (data[start:end], lengths[2 * first : 2 * stop], repeats[8 * first : 8 * stop], *rest)
+            for (first, stop), (start, end), *rest in zip(
+                entries, spans, columns, numbers, strict=True
+            )
         ]
     )
 
 
-def decode_features(retained: Sequence[bytes]) -> Features:
-    documents = decompress(retained)
-    sizes = [len(lengths) // 2 for _, lengths, _ in documents]
-    lengths = np.frombuffer(b"".join(lengths for _, lengths, _ in documents), "<u2")
-    one = (1).to_bytes(4, "little")
-    repeats = [document[2] or one * size for document, size in zip(documents, sizes, strict=True)]
-    return Features(
-        strings.from_parts([data for data, _, _ in documents], lengths),
-        np.frombuffer(bytearray().join(repeats), "<i4"),
+def decode_retained(encoded: Sequence[bytes]) -> Retained:
+    documents = decompress(encoded)
+    data, lengths, repeats, columns, numbers = ([each[n] for each in documents] for n in range(5))
+    sizes = [len(each) // 2 for each in lengths]
+    one = (1).to_bytes(8, "little")
+    weights = bytearray().join(
+        each or one * size for each, size in zip(repeats, sizes, strict=True)
+    )
+    features = Features(
+        strings.from_parts(data, np.frombuffer(b"".join(lengths), "<u2")),
+        np.frombuffer(weights, "<i8"),
         strings.bounds_of(np.array(sizes, np.int64)),
     )
+    return Retained(features, columns, numbers)

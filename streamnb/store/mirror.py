@@ -20,6 +20,7 @@ class Mirror:
 
     head: Head | None
     table: Table
+    _fields: list[bytes] | None  # The head as Redis sent it, to spare parsing it again.
 
     def __init__(self, wire: Wire, keys: Keys) -> None:
         self._wire, self._keys = wire, keys
@@ -48,10 +49,11 @@ class Mirror:
         """Take this process's own commit without reading it back."""
         if self.head and self.head.books.stamp == before.books.stamp:
             self.table.apply(cells)
-            self.head = after
+            self.head, self._fields = after, None
 
     def _start_over(self, head: Head | None) -> None:
         self.head = head
+        self._fields = None
         self.table = Table(head.vocabulary if head else 0)
         self._unscanned = scored_columns(head) if head else []
         self._cursor = b"0"
@@ -67,12 +69,12 @@ class Mirror:
             [*scans, *journal.read_commands(self._keys, self.head)]
         )
         loaded = self._load(*scanned[0]) if scanned else 0
-        latest = parse_head(as_dict(fields))
+        latest = self.head if fields == self._fields else parse_head(as_dict(fields))
         if not (self.head and journal.replay(self.table, self.head, entries, latest)):
             self._start_over(latest)
         elif entries:
             self.head = latest
-        self.updated_at = started
+        self.updated_at, self._fields = started, fields
         return loaded
 
     def _load(self, cursor: bytes, found: list[bytes]) -> int:

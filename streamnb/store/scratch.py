@@ -10,7 +10,6 @@ from streamnb.arrays.counts import Counts
 from streamnb.arrays.strings import Strings
 from streamnb.store.head import Head
 from streamnb.store.interface import Change, Transaction
-from streamnb.store.keys import CORRECTIONS
 from streamnb.store.ledger import Record, Slot
 from streamnb.store.table import Table
 
@@ -26,6 +25,10 @@ class ScratchStore:
 
     def read(self, words: Words, max_age: float) -> tuple[Head, Counts] | None:
         return (self._model.head, self._model.counts(words)) if self._model.head else None
+
+    def words_in(self, head: Head, columns: Sequence[int]) -> Iterator[Strings]:
+        words = list(self._model.words)
+        return (strings.from_list(words[at : at + 10_000]) for at in range(0, len(words), 10_000))
 
     def writing(self) -> AbstractContextManager[Transaction]:
         self._model.now = time.time_ns() // 1000
@@ -47,7 +50,7 @@ class _ScratchModel:
         self._table = Table()
         self._records: dict[str, Record] = {}
         self._retained: dict[Slot, bytes] = {}
-        self._corrected: set[bytes] = set()  # The table knows words only by their hashes.
+        self.words: set[bytes] = set()  # The table knows words only by their hashes.
 
     def records(self, identities: Sequence[str]) -> dict[str, Record]:
         return {each: self._records[each] for each in identities if each in self._records}
@@ -59,9 +62,6 @@ class _ScratchModel:
         assert self.head
         return self._table.counts(self.head, words.hashes)
 
-    def corrected_words(self) -> Iterator[Strings]:
-        return iter([strings.from_list(list(self._corrected))])
-
     def check(self) -> None:
         pass
 
@@ -70,10 +70,8 @@ class _ScratchModel:
 
     def commit(self, change: Change, more: bool = False) -> None:
         self.head = change.head.next_revision()
-        cells = change.cells.scored()
-        self._table.apply(cells)
-        if len(corrected := cells.rows[cells.columns >= CORRECTIONS]):
-            self._corrected.update(cells.words.take(corrected).to_list())
+        self._table.apply(change.cells.scored(change.head))
+        self.words.update(change.cells.words.to_list())
         self._records.update(change.records)
         for slot, features in change.retained.items():
             if features is None:

@@ -4,6 +4,8 @@ An open-addressing table points into a pool of cells. A word has cells only for 
 which it has a value, so many classes cost little.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from streamnb.arrays.counts import Counts
@@ -11,7 +13,8 @@ from streamnb.arrays.jit import Array, inlined, kernel
 from streamnb.arrays.machine import prefetch
 from streamnb.store.cells import Cells
 from streamnb.store.head import Head
-from streamnb.store.keys import CORRECTIONS, TOTALS
+from streamnb.store.keys import CORRECTIONS, SELECTED, TOTALS
+from streamnb.store.packing import compress, decompress
 
 # A slot is two integers: the hash, then start << 16 | length of the word's cells in the pool.
 # A cell is value << 16 | column.
@@ -38,11 +41,13 @@ class Table:
             words,
             corrections,
             np.zeros(len(hashes), np.int64),
+            np.zeros(len(hashes), np.bool_),
             np.array(head.class_documents, np.int64),
             np.array(head.class_tokens, np.int64),
-            np.array((head.documents, head.vocabulary), np.int64),
+            np.array((head.documents, head.vocabulary, head.tokens), np.int64),
+            _spectrum(head.spectrum),
         )
-        _gather(self._slots, self._pool, hashes.view(np.int64), words, corrections, counts.totals)
+        _gather(self._slots, self._pool, hashes.view(np.int64), counts)
         return counts
 
     def _allocate(self, words: int, cells: int) -> None:
@@ -64,6 +69,16 @@ class Table:
         # A word's cells move each time they double, so placing them can take four times the room.
         self._allocate(words + words // 2, 6 * size)
         self._put_cells(hashes[:size], cells[:size])
+
+
+def packed_spectrum(spectrum: Array) -> bytes:
+    """Return a spectrum as a head holds it."""
+    return compress([spectrum.astype("<i8").tobytes()])[0] if spectrum.size else b""
+
+
+@lru_cache(8)
+def _spectrum(packed: bytes) -> Array:
+    return np.frombuffer(decompress([packed])[0] if packed else b"", "<i8").reshape(3, -1).copy()
 
 
 @inlined
@@ -108,9 +123,8 @@ def _put(slots: Array, pool: Array, used: Array, hashes: Array, cells: Array) ->
 
 
 @kernel
-def _gather(
-    slots: Array, pool: Array, hashes: Array, words: Array, corrections: Array, totals: Array
-) -> None:
+def _gather(slots: Array, pool: Array, hashes: Array, counts: Counts) -> None:
+    words, corrections, totals = counts.words, counts.corrections, counts.totals
     # Two passes, each loading ahead, because nearly every word misses the cache twice.
     # Between them, `totals` holds where each word's cells are.
     last = len(hashes) - 1
@@ -119,15 +133,19 @@ def _gather(
         totals[row] = slots[_find(slots, hashes[row]) + 1]
     for row in range(len(hashes)):
         prefetch(pool, totals[min(row + _LOOK_AHEAD, last)] >> 16)
-        start, total = totals[row] >> 16, 0
+        start, total, stored_total = totals[row] >> 16, 0, 0
         for place in range(start, start + (totals[row] & _LOW)):
             column, value = pool[place] & _LOW, pool[place] >> 16
             if column < CORRECTIONS:
                 words[row, column] = value
                 total += value
-            else:
+            elif column < SELECTED:
                 corrections[row, column - CORRECTIONS] = value
-        totals[row] = total
+            elif column == SELECTED:
+                counts.selected[row] = value != 0
+            else:
+                stored_total = value
+        totals[row] = stored_total or total
 
 
 @kernel

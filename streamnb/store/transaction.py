@@ -15,18 +15,15 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.arrays import strings
 from streamnb.arrays.bags import Words
 from streamnb.arrays.counts import Counts
-from streamnb.arrays.strings import Strings
 from streamnb.store import journal
 from streamnb.store.cells import Cells
 from streamnb.store.commands import pack, pack_hash_command, pack_words
 from streamnb.store.head import Head, parse_books
 from streamnb.store.interface import Change, Conflict, Unconfirmed
-from streamnb.store.keys import CORRECTIONS, TOTALS, Keys, scored_columns
+from streamnb.store.keys import TOTALS, Keys
 from streamnb.store.ledger import Record, Slot, decode_record, encode_record
-from streamnb.store.mirror import SCAN_STEP
 from streamnb.store.reader import Reader
 from streamnb.store.wire import Wire
 from streamnb.values.errors import StreamnbError, Unavailable
@@ -105,20 +102,8 @@ class RedisTransaction:
             raise Conflict
         return found[1]
 
-    def corrected_words(self) -> Iterator[Strings]:
-        assert self.head
-        for column in scored_columns(self.head):
-            key, cursor = self._keys.column(self.head, column), b"0"
-            while CORRECTIONS <= column < TOTALS:
-                ((cursor, found),) = self._wire.send(
-                    [pack("HSCAN", key, cursor, "COUNT", SCAN_STEP)]
-                )
-                yield strings.from_list(found[::2])
-                if cursor == b"0":
-                    break
-
     def commit(self, change: Change, more: bool = False) -> None:
-        before, scored = self.head, change.cells.scored()
+        before, scored = self.head, change.cells.scored(change.head)
         entry = journal.encode(scored)
         after = change.head.next_revision(len(entry) + journal.ENTRY_OVERHEAD)
         commands = [

@@ -28,15 +28,17 @@ class Document(msgspec.Struct, frozen=True):
             verdicts and in errors, but is no identity.
         key: The identity of a text with no id: a file row's content and occurrence, or its
             queue entry.
+        numbers: Numeric features by name, such as a price or a length.
     """
 
-    content: Content | None
+    content: Content | None = ""
     id: str | None = None
     labels: tuple[str, ...] | None = None
     title: str = ""
     metadata: Any = None
     origin: str | None = None
     key: str | None = None
+    numbers: Mapping[str, float] | None = None
 
     @property
     def name(self) -> str | None:
@@ -60,6 +62,8 @@ class Document(msgspec.Struct, frozen=True):
             raise InvalidDocument("`labels` must be a tuple of labels, such as ('spam',).")
         for label in self.labels or ():
             _check_name("A label", label, limits.MAX_LABEL_CHARACTERS)
+        if self.numbers is not None:
+            _check_numbers(self.numbers)
 
 
 def content_size(content: Content | None) -> int:
@@ -117,5 +121,17 @@ def _check_feature(feature: object, count: Any) -> None:
     _check_name("A feature's name", feature, limits.MAX_FEATURE_BYTES // 4)
     if not (isinstance(count, Real) and 0 <= float(count) <= limits.MAX_FEATURE_COUNT) or count % 1:
         raise InvalidDocument(
-            f"A feature's count must be a whole number from 0 to {limits.MAX_FEATURE_COUNT:,}."
+            f"A feature's count must be a whole number from 0 to {limits.MAX_FEATURE_COUNT:,}. "
+            "Give measurements as `numbers`."
         )
+
+
+def _check_numbers(numbers: object) -> None:
+    if not isinstance(numbers, Mapping) or len(numbers) > limits.MAX_NUMBERS:
+        raise InvalidDocument(f"`numbers` must map up to {limits.MAX_NUMBERS:,} names to numbers.")
+    for name, number in numbers.items():
+        _check_name("A number's name", name, limits.MAX_LABEL_CHARACTERS)
+        if not (isinstance(number, Real) and -1e100 <= number <= 1e100):  # type: ignore[operator]
+            raise InvalidDocument(
+                f"{name!r} must be a number within ±1e100. Leave it out if unknown."
+            )

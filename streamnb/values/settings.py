@@ -1,12 +1,21 @@
 """A model's settings: all that decides a score. They are stored with the model."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
+from streamnb.values.document import Document
 from streamnb.values.errors import InvalidSettings
+
+_ALL = 2**31
+_Count = Annotated[int, Meta(ge=0, le=_ALL)]
+_Weight = Annotated[int, Meta(ge=1, le=100)]
+_Amount = Annotated[float, Meta(ge=0, le=1e9)]
+_Chance = Annotated[float, Meta(gt=0, lt=1)]
+_NEED_PRESENCE = ("corrected", "bernoulli")
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -14,30 +23,72 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     preset: str
     features: Literal["mail", "text", "words"]
-    rule: Literal["corrected", "multinomial"] = "corrected"
+    rule: Literal["corrected", "multinomial", "bernoulli", "complement"] = "corrected"
     count: Literal["presence", "occurrences"] = "presence"
-    alpha: Annotated[float, Meta(ge=0, le=1e9)] = 1.0
+    multi_label: bool = False
+
+    smoothing: Literal["additive", "m-estimate"] = "additive"
+    alpha: _Amount = 1.0
+    m: _Amount | None = None
+    p: _Chance | None = None
     unknown_words: Literal["drop", "smooth"] = "drop"
-    text_budget: Annotated[int, Meta(ge=0, le=2**31)] = 0
+    priors: Literal["learned", "uniform"] | dict[str, _Chance] = "learned"
+
+    max_words: _Count = 0
+    word_pairs: _Count = 0
+    stop_words: tuple[str, ...] = ()
+    collapse: tuple[Literal["urls", "emails", "chemicals", "part_numbers", "numbers"], ...] = ()
+    patterns: dict[Annotated[str, Meta(min_length=1, max_length=100)], str] = {}
+    title_weight: _Weight = 1
+    title_sentence_weight: _Weight = 1
+
     threshold: Annotated[float, Meta(ge=0, le=1)] = 0.9
-    min_documents: Annotated[int, Meta(ge=0, le=2**31)] = 0
-    undo_window: Annotated[int, Meta(ge=1, le=2**31)] = 50_000
+    min_documents: _Count = 0
+    undo_window: Annotated[int, Meta(ge=1, le=_ALL)] = 50_000
 
     def __post_init__(self) -> None:
-        if self.rule == "corrected" and self.count != "presence":
-            raise ValueError("the corrected rule needs count=presence; or set rule=multinomial")
+        if problem := self._contradiction():
+            raise ValueError(problem)
+
+    def _contradiction(self) -> str | None:
+        """Find a setting that would otherwise be ignored."""
+        if self.rule in _NEED_PRESENCE and self.count != "presence":
+            return f"rule={self.rule} needs count=presence; or set rule=multinomial"
+        if self.count == "presence" and self.title_weight * self.title_sentence_weight > 1:
+            return "upweighting needs count=occurrences, and so rule=multinomial or complement"
+        if self.smoothing == "additive" and (self.m, self.p) != (None, None):
+            return "m and p need smoothing=m-estimate"
+        if self.smoothing == "m-estimate" and self.alpha != 1:
+            return "alpha needs smoothing=additive"
+        if self.rule == "corrected" and (self.smoothing, self.alpha) != ("additive", 1):
+            return "rule=corrected has its own smoothing; set another rule, such as multinomial"
+        if self.unknown_words == "smooth" and self.rule not in ("multinomial", "complement"):
+            return "unknown_words=smooth needs rule=multinomial or complement"
+        is_fixed = isinstance(self.priors, dict) and not self.multi_label
+        if is_fixed and math.fsum(self.priors.values()) > 1 + 1e-6:  # type: ignore[union-attr]
+            return "the priors add up to more than 1"
+        return None
 
 
 PRESETS = {
-    "mail": Settings("mail", "mail", text_budget=800, threshold=0.99, min_documents=10),
-    "text": Settings("text", "text", text_budget=1000, min_documents=5),
+    "mail": Settings(
+        "mail", "mail", max_words=800, word_pairs=30, threshold=0.99, min_documents=10
+    ),
+    "text": Settings("text", "text", max_words=1000, word_pairs=40, min_documents=5),
     "textbook": Settings("textbook", "words", "multinomial", "occurrences", threshold=0.5),
 }
 
 
-def default_preset(first_content: object) -> str:
-    """Return the preset of a model that nobody set up, given the first document it learns."""
-    return "mail" if isinstance(first_content, bytes) else "text"
+def settings_for(
+    first: Iterable[Document], preset: str | None = None, changes: Mapping[str, Any] = {}
+) -> Settings:
+    """Return settings that suit the first documents a model learns, where none were chosen."""
+    documents = list(first)
+    is_mail = bool(documents) and isinstance(documents[0].content, bytes)
+    multi_label = any(len(document.labels or ()) > 1 for document in documents)
+    return make_settings(
+        preset or ("mail" if is_mail else "text"), {"multi_label": multi_label, **changes}
+    )
 
 
 def make_settings(preset: str, changes: Mapping[str, Any]) -> Settings:
@@ -48,8 +99,31 @@ def make_settings(preset: str, changes: Mapping[str, Any]) -> Settings:
     for name in changes:
         if name not in known:
             raise InvalidSettings(f"Unknown setting {name!r}. Choose from {', '.join(known)}.")
+    implied = {}
+    if changes.get("rule") in _NEED_PRESENCE:
+        implied["count"] = "presence"
+    if "m" in changes or "p" in changes:
+        implied["smoothing"] = "m-estimate"
     try:
-        fields = {**msgspec.structs.asdict(PRESETS[preset]), **changes}
+        parsed = {name: _parse(name, value) for name, value in changes.items()}
+        fields = {**msgspec.structs.asdict(PRESETS[preset]), **implied, **parsed}
         return msgspec.convert(fields, Settings, strict=False)
-    except msgspec.ValidationError as error:
-        raise InvalidSettings(f"Bad setting: {str(error).replace('$.', '')}.") from None
+    except msgspec.DecodeError as error:
+        problem = str(error).replace("$.", "")
+        raise InvalidSettings(f"Bad setting: {problem}. See docs/settings.md.") from None
+
+
+def _parse(name: str, value: Any) -> Any:
+    """Read the lists and tables that are typed as `a,b` and `a:1,b:2`, or as JSON."""
+    if name == "word_pairs" and str(value).lower() in ("true", "all", "false"):
+        return 0 if str(value).lower() == "false" else _ALL
+    if not isinstance(value, str) or name not in ("stop_words", "collapse", "priors", "patterns"):
+        return value
+    if value.lstrip().startswith(("[", "{")):
+        return msgspec.json.decode(value)
+    if name == "patterns":
+        return dict([value.split(":", 1)]) if ":" in value else value
+    items = [item.strip() for item in value.split(",") if item.strip()]
+    if name != "priors":
+        return items
+    return dict(item.rpartition(":")[::2] for item in items) if ":" in value else value

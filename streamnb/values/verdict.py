@@ -5,18 +5,49 @@ from typing import Any, Literal
 import msgspec
 
 Outcome = Literal["sure", "unsure", "untrained"]
+USUAL_EXPLAINED = 15
 
 
-class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
+class Explanation(msgspec.Struct, frozen=True):
+    """Why a label beat another.
+
+    Attributes:
+        against: The next likeliest class; None for a multi-label model's yes against no.
+        score: The log-odds of `label` against that.
+        contributions: The deciding features, strongest first. They add up to `score`. Names in
+            brackets, such as `(prior)` and `(other features)`, are not features.
+    """
+
+    label: str
+    against: str | None
+    score: float
+    contributions: list[tuple[str, float]]
+
+
+class LanguageScore(msgspec.Struct, frozen=True):
+    """How likely one class, as a unigram language model, is to produce a text's `words`.
+
+    The logarithm is natural. With no words there is no perplexity.
+    """
+
+    log_probability: float
+    perplexity: float | None
+    words: int
+
+
+class Verdict(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """A classification. `msgspec.json.encode` gives the documented JSON form.
 
     Attributes:
         id: The document's id, or else where it was read.
         label: The likeliest class; None while untrained.
         outcome: Whether to act on the label.
-        probabilities: One per known class, summing to 1.
+        probabilities: One per known class. They sum to 1, unless the model is multi-label.
         reason: Why the outcome is not `sure`, unless it is just a close call.
         metadata: The document's metadata.
+        labels: From a multi-label model, every class that is likelier than not.
+        explanations: If asked for: one, or one for each of `labels`.
+        language: If asked for: each class's score as a language model.
     """
 
     id: str | None
@@ -25,3 +56,6 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
     probabilities: dict[str, float]
     reason: str | None = None
     metadata: Any = None
+    labels: list[str] | None = None
+    explanations: list[Explanation] | None = None
+    language: dict[str, LanguageScore] | None = None

@@ -115,7 +115,8 @@ def test_labels_that_differ_only_in_case_are_one_class(classifier):
     ],
     ids=lambda value: type(value).__name__,
 )
-def test_bad_input_is_refused_with_its_cause(classifier, document, label, message):
+def test_bad_input_is_refused_with_its_cause(config, document, label, message):
+    classifier = Classifier(config=config, preset="text")
     with pytest.raises(InvalidDocument, match=message):
         classifier.learn(document, label)
     assert classifier.stats().documents == 0

@@ -83,8 +83,8 @@ def test_padding_does_not_use_up_the_budget(padding):
 def test_white_space_cannot_move_the_end_of_the_budget(words, data):
     gaps = st.sampled_from([" ", "\r\n", "\t  ", " " * 90])
     spaced = "".join(word + data.draw(gaps) for word in words)
-    assert features_of(spaced, "text", text_budget=20) == features_of(
-        " ".join(words), "text", text_budget=20
+    assert features_of(spaced, "text", max_words=20) == features_of(
+        " ".join(words), "text", max_words=20
     )
 
 

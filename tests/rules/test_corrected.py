@@ -69,3 +69,24 @@ def test_a_class_added_mid_stream_is_learned():
 def test_a_document_with_no_known_word_is_unsure():
     verdict = trained(TRAIN).classify("zzz")
     assert (verdict.outcome, verdict.probabilities) == ("unsure", {"ham": 0.5, "spam": 0.5})
+
+
+def test_many_classes_trained_a_folder_at_a_time_are_as_good_as_mixed():
+    labels = tuple(f"topic{letter}" for letter in "abcdefgh")
+    train, test = topical_texts(1600, labels), topical_texts(800, labels, seed=1)
+    by_folder = Classifier.scratch("text")
+    for label in labels:
+        by_folder.learn_many([text for text, own in train if own == label], label)
+    assert errors(by_folder, test) < errors(trained(train), test) + 10
+
+
+def test_documents_with_several_labels_make_a_multi_label_model():
+    def tagged(seed):
+        one, other = topical_texts(900, seed=seed), topical_texts(900, ("old", "new"), seed + 9)
+        return [(f"{a} {b}", sorted((x, y))) for (a, x), (b, y) in zip(one, other, strict=True)]
+
+    classifier = Classifier.scratch()
+    classifier.learn_many(*zip(*tagged(0), strict=True))
+    texts, labels = zip(*tagged(1), strict=True)
+    verdicts = classifier.classify_many(texts)
+    assert sum(v.labels == own for v, own in zip(verdicts, labels, strict=True)) > 750

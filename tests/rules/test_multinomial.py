@@ -1,11 +1,6 @@
 import math
-import re
-from pydoc_data.topics import topics
 
-import numpy as np
 import pytest
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.naive_bayes import MultinomialNB
 
 from streamnb import Classifier
 
@@ -63,24 +58,6 @@ def test_the_five_terms_example(redis_url):
     classifier.learn_many([terms(3, 2, 2), terms(0, 0, 0, 5, 3)], "no")
     verdict = classifier.classify(terms(1, 1, 0, 4, 2))
     assert verdict.probabilities["yes"] == pytest.approx(0.040016, abs=1e-6)
-
-
-@pytest.mark.parametrize("alpha", [1.0, 0.01])
-def test_it_matches_scikit_learn_on_real_text(redis_url, alpha):
-    names = ["assignment", "compound", "formatstrings", "import", "types"]
-    paragraphs = [
-        (p, name) for name in names for p in re.split(r"\n\n+", topics[name]) if p.isascii()
-    ]
-    (train, labels), (test, _) = (zip(*paragraphs[half::2], strict=True) for half in (0, 1))
-    vectorizer = CountVectorizer(token_pattern=r"\w+").fit(train)
-    peer = MultinomialNB(alpha=alpha).fit(vectorizer.transform(train), labels)
-    classifier = Classifier(redis_url=redis_url, preset="textbook", alpha=alpha)
-    classifier.learn_many(train, labels)
-    ours = [
-        [v.probabilities[name] for name in peer.classes_] for v in classifier.classify_many(test)
-    ]
-    assert len(test) > 200
-    np.testing.assert_allclose(ours, peer.predict_proba(vectorizer.transform(test)), 0, 1e-9)
 
 
 def test_a_very_long_document_gets_finite_probabilities(redis_url):

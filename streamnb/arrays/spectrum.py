@@ -1,0 +1,68 @@
+"""The spectrum: for each class, how many words have each count.
+
+It gives any sum over the vocabulary in time that follows the number of distinct counts, which is
+at most about the square root of count(c). It is three rows: column, count and number of words.
+Words with a count of zero are left out.
+"""
+
+import numpy as np
+
+from streamnb.arrays.jit import Array
+
+# A class's column is its own. These are for the rest of a multi-label model, and for the totals.
+WITHOUT, OVERALL = 1024, 2048
+EMPTY = np.zeros((3, 0), np.int64)
+_COUNT_BITS = 48
+
+
+def spectrum_of(words: Array, totals: Array, multi_label: bool) -> Array:
+    """Return the spectrum of some words' counts and totals."""
+    classes = np.arange(words.shape[1])
+    columns, counts = [classes, np.array([OVERALL])], [words, totals[:, None]]
+    if multi_label:
+        columns.append(classes + WITHOUT)
+        counts.append(totals[:, None] - words)
+    table = np.hstack(counts)
+    keys = (np.concatenate(columns) << _COUNT_BITS | table)[table > 0]
+    return _rows(*np.unique(keys, return_counts=True))
+
+
+def combined(*terms: tuple[int, Array]) -> Array:
+    """Add up some spectra, each times a sign."""
+    columns, counts, words = np.hstack([each * [[1], [1], [sign]] for sign, each in terms])
+    keys, places = np.unique(columns << _COUNT_BITS | counts, return_inverse=True)
+    sums = np.bincount(places, words, len(keys)).astype(np.int64)
+    return _rows(keys[sums != 0], sums[sums != 0])
+
+
+def with_new_labels(spectrum: Array, labels: range) -> Array:
+    """Add labels to a multi-label model's spectrum. Every word so far was seen without them."""
+    overall = spectrum[:, spectrum[0] == OVERALL]
+    return np.hstack(
+        [spectrum, *(np.add(overall, [[WITHOUT + n - OVERALL], [0], [0]]) for n in labels)]
+    )
+
+
+def of_classes(spectrum: Array) -> Array:
+    """Return just the classes' own columns."""
+    return spectrum[:, spectrum[0] < WITHOUT]
+
+
+def yes_and_no(spectrum: Array, label: int) -> Array:
+    """Return the spectrum of two classes: without a label, and with it."""
+    if not spectrum.size:
+        return spectrum
+    pair = spectrum[:, (spectrum[0] == label) | (spectrum[0] == label + WITHOUT)].copy()
+    pair[0] = pair[0] == label
+    return pair
+
+
+def sizes(spectrum: Array, classes: int) -> tuple[Array, int, int]:
+    """Return count(c), |V|, and the count of all words."""
+    columns, counts, words = spectrum
+    tokens = np.bincount(columns, counts * words, OVERALL + 1).astype(np.int64)
+    return tokens[:classes], int(words[columns == OVERALL].sum()), int(tokens[OVERALL])
+
+
+def _rows(keys: Array, words: Array) -> Array:
+    return np.stack((keys >> _COUNT_BITS, keys & (1 << _COUNT_BITS) - 1, words))

@@ -1,0 +1,178 @@
+"""Put a model's parts together: its rule, priors, numbers and handwritten rules."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from streamnb.arrays import spectrum
+from streamnb.arrays.bags import Bags, Words
+from streamnb.arrays.counts import Counts
+from streamnb.arrays.jit import Array
+from streamnb.classifier import readiness
+from streamnb.classifier.explaining import Terms, explain
+from streamnb.classifier.inputs import Columns
+from streamnb.classifier.judging import Judge, doubt
+from streamnb.features.featurizer import Cut
+from streamnb.features.matching import Matcher
+from streamnb.rules import multinomial, rule_of
+from streamnb.rules.gaussian import Gaussians
+from streamnb.rules.handwritten import Handwriting
+from streamnb.rules.priors import log_priors
+from streamnb.rules.summing import sum_words
+from streamnb.store.head import Head
+from streamnb.values.verdict import LanguageScore, Verdict
+
+_UNDECODABLE = "The mail could not be decoded, so its raw bytes were scored."
+# Heads change with each commit, and their rules seldom do.
+matcher_for = lru_cache(8)(Matcher)
+
+
+class Batch(NamedTuple):
+    """Documents in each of their forms, with their words' counts."""
+
+    documents: Columns
+    cut: Cut
+    words: Words
+    bags: Bags
+    counts: Counts
+
+
+class Scorer:
+    """Gives verdicts for the model as one head describes it."""
+
+    def __init__(self, head: Head, visible_text: Callable[[bytes], bytes]) -> None:
+        self.head, self._visible_text = head, visible_text
+        settings = self._settings = head.settings
+        self._rule = rule_of(settings)
+        columns = {label: column for column, label in enumerate(head.books.labels)}
+        self._labels = sorted(label for label in columns if head.class_documents[columns[label]])
+        self._columns = np.array([columns[label] for label in self._labels], np.int64)
+        sizes = np.array(head.class_documents)[self._columns]
+        self._sizes = dict(zip(self._labels, sizes.tolist(), strict=True))
+        self._can_score = len(self._labels) > (0 if settings.multi_label else 1)
+        self._shortfall = readiness.shortfall(settings, self._sizes, head.documents)
+        unready = readiness.unready_labels(settings, self._sizes)
+        if self._shortfall:
+            unready = dict.fromkeys(self._labels, self._shortfall)
+        self._judge = Judge(settings, self._labels, unready)
+        self._priors = log_priors(
+            settings, self._labels, sizes, head.documents, self._rule.uses_priors
+        )
+        self._gaussians = (
+            Gaussians(head.moments, self._labels, settings.multi_label) if head.moments else None
+        )
+        self._handwriting = None
+        if head.handwritten.rules:
+            self._handwriting = Handwriting(
+                head.handwritten, self._sizes, not self._shortfall, settings.multi_label
+            )
+
+    def verdicts(self, batch: Batch, explained: int, perplexity: bool) -> list[Verdict]:
+        """Return verdicts, each explained by that many features if any."""
+        names, metadata = batch.documents.names, batch.documents.metadata
+        if self.head.books.restricted:
+            batch = _restricted(batch)
+        if self._can_score:
+            scores = self._scores(batch)
+            verdicts = self._judge(scores, names, metadata)
+        else:
+            scores = np.zeros((len(names), len(self._labels)))
+            reason = self._shortfall or ""
+            verdicts = readiness.without_scores(
+                self._settings, self._sizes, reason, names, metadata
+            )
+        terms = list(self._terms(batch)) if explained else []
+        for place, each in enumerate(terms if self._can_score else ()):
+            explanations = explain(verdicts[place], self._labels, scores[place], each, explained)
+            verdicts[place] = replace(verdicts[place], explanations=explanations)
+        if self._handwriting:
+            self._apply_handwriting(self._handwriting, batch, scores, verdicts, terms, explained)
+        if perplexity:
+            pairs = zip(verdicts, self._language(batch), strict=True)
+            verdicts = [replace(verdict, language=language) for verdict, language in pairs]
+        doubt(verdicts, batch.cut.undecodable, _UNDECODABLE)
+        return verdicts
+
+    def _scores(self, batch: Batch) -> Array:
+        scores = self._rule.scores(batch.bags, batch.counts, self._settings).take(
+            self._columns, axis=1
+        )
+        if self._gaussians and any(batch.documents.numbers):
+            scores += self._gaussians.parts(batch.documents.numbers).sum(axis=1)
+        if self._settings.multi_label:  # A label that every document had is certain.
+            scores[:, np.isposinf(self._priors)] = 0
+        scores += self._priors
+        return scores
+
+    def _terms(self, batch: Batch) -> Iterator[Terms]:
+        documents, _, words, bags, counts = batch
+        if not self._can_score:
+            yield from (Terms([], np.zeros((0, len(self._labels)))) for _ in documents.names)
+            return
+        texts = [text.decode(errors="backslashreplace") for text in words.text().to_list()]
+        parts = self._rule.parts(bags, counts, self._settings)[:, self._columns]
+        totals = self._rule.scores(bags, counts, self._settings)[:, self._columns]
+        for place, (first, stop) in enumerate(pairwise(bags.bounds.tolist())):
+            names = [*(texts[row] for row in bags.rows[first:stop]), "(prior)", "(absent words)"]
+            with np.errstate(invalid="ignore"):
+                absent = totals[place] - parts[first:stop].sum(axis=0)
+            values = [parts[first:stop], self._priors, np.where(abs(absent) > 1e-9, absent, 0)]
+            if self._gaussians and documents.numbers:
+                names += (f"number:{name}" for name in self._gaussians.features)
+                values.append(self._gaussians.parts([documents.numbers[place]])[0])
+            yield Terms(names, np.vstack(values))
+
+    def _apply_handwriting(
+        self,
+        hand: Handwriting,
+        batch: Batch,
+        learned: Array,
+        verdicts: list[Verdict],
+        terms: list[Terms],
+        explained: int,
+    ) -> None:
+        """Replace the verdicts of the documents that any rule matches."""
+        matcher = matcher_for(self.head.handwritten.rules)
+        matches = matcher(batch.cut.by_document(), self._visible_text)
+        scores = hand.scores(learned, matches)
+        judge = Judge(self._settings, hand.labels, {})
+        ruled = judge(scores, batch.documents.names, batch.documents.metadata)
+        for place in np.flatnonzero(matches.any(axis=1)):
+            verdicts[place] = ruled[place]
+            if explained:
+                best = int(learned[place].argmax()) if self._labels else 0
+                values = (
+                    hand.widened(terms[place].values, best),
+                    hand.effects * matches[place, :, None],
+                )
+                every = Terms(terms[place].names + hand.names, np.vstack(values))
+                explanations = explain(ruled[place], hand.labels, scores[place], every, explained)
+                verdicts[place] = replace(ruled[place], explanations=explanations)
+
+    def _language(self, batch: Batch) -> Iterator[dict[str, LanguageScore]]:
+        logs = multinomial.RULE.scores(batch.bags, batch.counts, self._settings)[:, self._columns]
+        counted = (batch.counts.totals > 0) | (self._settings.unknown_words == "smooth")
+        lengths = sum_words(batch.bags, counted[:, None].astype(float))[:, 0].astype(int)
+        for row, words in zip(np.maximum(logs, -1e300).tolist(), lengths.tolist(), strict=True):
+            yield {
+                label: LanguageScore(
+                    log, math.exp(min(-log / words, 700)) if words else None, words
+                )
+                for label, log in zip(self._labels, row, strict=True)
+            }
+
+
+def _restricted(batch: Batch) -> Batch:
+    """Return the batch as a model would see it that had only ever met the selected words."""
+    counts = batch.counts
+    tokens, vocabulary, all_tokens = spectrum.sizes(counts.spectrum, len(counts.tokens))
+    overall = np.array((counts.overall[0], vocabulary, all_tokens))
+    return batch._replace(
+        bags=batch.bags.only(counts.selected),
+        counts=counts._replace(tokens=tokens, overall=overall),
+    )

@@ -1,0 +1,69 @@
+"""Any rule as a multi-label one: an independent yes or no for each label.
+
+The counts for "no" are the totals less the label's own, so they are never stored.
+"""
+
+import numpy as np
+
+from streamnb.arrays.bags import Bags
+from streamnb.arrays.counts import DOCUMENTS, TOKENS, Counts
+from streamnb.arrays.jit import Array
+from streamnb.arrays.spectrum import yes_and_no
+from streamnb.rules import counting
+from streamnb.rules.counting import REHEARSE, Steps
+from streamnb.rules.rule import Rule
+from streamnb.values.settings import Settings
+
+
+class OneVsRest(Rule):
+    """Its scores and parts are each label's log-odds."""
+
+    def __init__(self, rule: Rule) -> None:
+        self._rule = rule
+        self.rehearses, self.uses_priors = rule.rehearses, rule.uses_priors
+        self.needs_spectrum = rule.needs_spectrum
+
+    def scores(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
+        labels = range(len(counts.documents))
+        return _odds([self._rule.scores(bags, _pair(counts, label), settings) for label in labels])
+
+    def parts(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
+        labels = range(len(counts.documents))
+        return _odds([self._rule.parts(bags, _pair(counts, label), settings) for label in labels])
+
+    def learn(self, bags: Bags, counts: Counts, steps: Steps) -> None:
+        for label in range(len(counts.documents) if self.rehearses else 0):
+            pair, has_it = _pair(counts, label), steps.labels[:, label]
+            self._rule.learn(bags, pair, steps._replace(labels=np.stack((~has_it, has_it), 1)))
+            counts.corrections[:, label] = pair.corrections[:, 1] - pair.corrections[:, 0]
+        counted = steps.actions != REHEARSE
+        # Counting clears the corrections of a word that vanishes, which the rule did at its time.
+        unharmed = counts._replace(corrections=np.empty_like(counts.corrections))
+        counting.learn(
+            bags, unharmed, Steps(steps.actions[counted], steps.documents[counted], steps.labels)
+        )
+
+
+def _pair(counts: Counts, label: int) -> Counts:
+    """Return a copy of the counts as two classes: without the label, and with it."""
+    words, corrections = np.zeros((2, len(counts.totals), 2), np.int64)
+    words[:, 1], corrections[:, 1] = counts.words[:, label], counts.corrections[:, label]
+    words[:, 0] = counts.totals - words[:, 1]
+    documents, tokens = counts.documents[label], counts.tokens[label]
+    return Counts(
+        words,
+        corrections,
+        counts.totals.copy(),
+        counts.selected,
+        np.array((counts.overall[DOCUMENTS] - documents, documents)),
+        np.array((counts.overall[TOKENS] - tokens, tokens)),
+        counts.overall.copy(),
+        yes_and_no(counts.spectrum, label),
+    )
+
+
+def _odds(pairs: list[Array]) -> Array:
+    both = np.stack(pairs, axis=1)
+    with np.errstate(invalid="ignore"):  # Impossible with the label and without it: even odds.
+        odds = both[..., 1] - both[..., 0]
+    return np.where(np.isnan(odds), 0, odds)

@@ -1,0 +1,41 @@
+"""What a rule offers, and what the textbook rules have in common."""
+
+from abc import ABC, abstractmethod
+
+from streamnb.arrays.bags import Bags
+from streamnb.arrays.counts import Counts
+from streamnb.arrays.jit import Array
+from streamnb.rules import counting
+from streamnb.rules.counting import Steps
+from streamnb.values.settings import Settings
+
+
+class Rule(ABC):
+    rehearses = False
+    """Whether it keeps corrections, and so needs rehearsals and refits."""
+    uses_priors = True
+    """Whether log(N_c/N) belongs in its scores. The caller adds that."""
+    needs_spectrum = False
+
+    @abstractmethod
+    def scores(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
+        """Return log P(document | class), up to a constant, by document and class.
+
+        The caller ignores the columns of classes that have no documents.
+        """
+
+    @abstractmethod
+    def parts(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
+        """Return what each entry of the bags adds to its document's scores, by entry and class."""
+
+    def learn(self, bags: Bags, counts: Counts, steps: Steps) -> None:
+        """Take the steps in order, changing `counts`."""
+        counting.learn(bags, counts, steps)
+
+
+def pseudocounts(settings: Settings, outcomes: int) -> tuple[float, float]:
+    """Return what smoothing adds to a count, and to the total that it is divided by."""
+    if settings.smoothing == "additive":
+        return settings.alpha, settings.alpha * outcomes
+    m = outcomes if settings.m is None else settings.m
+    return m * (settings.p or 1 / max(outcomes, 1)), m
