@@ -3,6 +3,7 @@
 import importlib
 import os
 import signal
+import sys
 from collections.abc import Sequence
 
 from streamnb.cli.arguments import parse
@@ -13,10 +14,19 @@ from streamnb.values.errors import StreamnbError, Unavailable
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     console = Console()
+    former_hook = sys.unraisablehook
+
+    def on_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
+        # While Numba loads a kernel, Ctrl-C may land in a callback from C, which cannot raise it.
+        if unraisable.exc_type is KeyboardInterrupt:
+            os._exit(128 + signal.SIGINT)
+        former_hook(unraisable)
+
+    sys.unraisablehook = on_unraisable
     try:
         arguments = parse(argv)
         console.json = getattr(arguments, "json", False)
-        # Each verb pays only for its own imports: Numba alone takes a third of a second.
+        # Each verb pays only for its own imports: Numba takes longer than most verbs do.
         module = importlib.import_module(f"streamnb.cli.{arguments.module}")
         getattr(module, arguments.verb)(arguments, console)
     except StreamnbError as error:
@@ -26,4 +36,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+    finally:
+        sys.unraisablehook = former_hook
     return 1 if console.failures else 0

@@ -92,7 +92,9 @@ class Console:
             )
         )
         for verdict in verdicts:
-            if verdict.reason and verdict.reason not in self._reasons:
+            if verdict.reason and verdict.outcome != "untrained":
+                self.note(f"{verdict.id}: {verdict.reason}")
+            elif verdict.reason and verdict.reason not in self._reasons:
                 self._reasons.add(verdict.reason)
                 self.note(verdict.reason)
 
