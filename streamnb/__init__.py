@@ -13,7 +13,7 @@ from streamnb.values.errors import (
     Unavailable,
 )
 from streamnb.values.handwritten import HandRule, HandRules
-from streamnb.values.lesson import Lesson, Receipt, Refused
+from streamnb.values.lesson import Lesson, Receipt, Refused, Taught
 from streamnb.values.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ __all__ = [
     "Receipt",
     "Refused",
     "StreamnbError",
+    "Taught",
     "Unavailable",
     "Verdict",
 ]

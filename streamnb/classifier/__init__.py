@@ -1,5 +1,6 @@
 """The one public object: learn, unlearn and classify."""
 
 from streamnb.classifier.classifier import Classifier
+from streamnb.classifier.live import LiveModel
 
-__all__ = ["Classifier"]
+__all__ = ["Classifier", "LiveModel"]

@@ -12,10 +12,12 @@ from streamnb.arrays.counts import Counts
 from streamnb.classifier.planning import Plan
 from streamnb.rules import gaussian, rule_of
 from streamnb.rules.counting import FORGET, LEARN, REHEARSE, Steps
+from streamnb.store import ledger
 from streamnb.store.cells import changed_cells
 from streamnb.store.head import Head
 from streamnb.store.interface import Change, Transaction
-from streamnb.store.ledger import Numbers, Slot, decode_retained, encode_retained
+from streamnb.store.keys import LEDGER
+from streamnb.store.ledger import Numbers, Slot
 from streamnb.store.table import packed_spectrum
 from streamnb.values.errors import StreamnbError
 
@@ -26,13 +28,13 @@ def carry_out(
     """`features` and `numbers` are those of the batch's lessons."""
     lessons = len(numbers)
     columns = [plan.columns.get(place, []) for place in range(lessons)]
-    found = transaction.retained(list({slot for _, slot in plan.steps} - plan.added.keys()))
+    found = ledger.fetch_retained(transaction, {slot for _, slot in plan.steps} - plan.added.keys())
     places = plan.added | {slot: place for place, slot in enumerate(found, lessons)}
     if any(action == FORGET and slot not in places for action, slot in plan.steps):
         transaction.check()
         raise StreamnbError("A learned document's features were deleted from Redis.")
     if found:
-        retained = decode_retained(list(found.values()))
+        retained = ledger.decode_retained(list(found.values()))
         features = bagging.concatenate([features, retained.features])
         columns, numbers = columns + retained.columns, numbers + retained.numbers
 
@@ -42,24 +44,30 @@ def carry_out(
     steps = steps_of(plan.steps, places, columns, len(plan.labels))
     rule_of(head.settings).learn(bags, after, steps)
 
+    changed = replace(counted_head(head, before, after), books=plan.books())
+    if any(numbers):
+        changed = replace(changed, moments=_moments(head, steps, numbers, plan.labels, columns))
+    encoded = ledger.encode_retained(
+        words, bags, columns[:lessons], numbers[:lessons], plan.revision
+    )
+    kept: dict[Slot, bytes | None] = {slot: encoded[place] for slot, place in plan.added.items()}
+    hashes = ledger.retained_hashes(kept | dict.fromkeys(plan.dropped))
+    hashes[LEDGER] = {key: ledger.encode_record(record) for key, record in plan.records.items()}
+    return Change(changed, changed_cells(words, before, after), hashes)
+
+
+def counted_head(head: Head, before: Counts, after: Counts) -> Head:
+    """Return the head with the counters that some words' change leaves."""
     documents, vocabulary, tokens = after.overall.tolist()
-    changed = replace(
+    return replace(
         head,
-        books=plan.books(),
         documents=documents,
         vocabulary=vocabulary,
         tokens=tokens,
         class_documents=tuple(after.documents.tolist()),
         class_tokens=tuple(after.tokens.tolist()),
-        moments=_moments(head, steps, numbers, plan.labels, columns)
-        if any(numbers)
-        else head.moments,
         spectrum=_spectrum(head, before, after),
     )
-    encoded = encode_retained(words, bags, columns[:lessons], numbers[:lessons])
-    kept: dict[Slot, bytes | None] = {slot: encoded[place] for slot, place in plan.added.items()}
-    cells = changed_cells(words, before, after)
-    return Change(changed, cells, plan.records, kept | dict.fromkeys(plan.dropped))
 
 
 def steps_of(

@@ -5,37 +5,33 @@ import os
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Any, Self
 
-from streamnb.arrays.bags import collect
-from streamnb.classifier import modelling, selecting
-from streamnb.classifier.deciding import Known, identify
-from streamnb.classifier.inputs import Columns, Input, columns_of, document_of, labelled, several
-from streamnb.classifier.readiness import NOTHING_LEARNED, without_scores
+from streamnb.classifier import modelling, pruning, selecting, undoing
+from streamnb.classifier.classifying import Classifying
+from streamnb.classifier.inputs import Input, columns_of, document_of, labelled, several
 from streamnb.classifier.refitting import refit_if_due
-from streamnb.classifier.scoring import Batch, Scorer, matcher_for
-from streamnb.classifier.teaching import Teacher
-from streamnb.connection import retry
-from streamnb.features.featurizer import Featurizer
+from streamnb.classifier.scoring import matcher_for
+from streamnb.classifier.teaching import Teaching
 from streamnb.rules.usefulness import Method
+from streamnb.store.commands import load_wire_kernels
 from streamnb.store.head import stats_of
-from streamnb.store.interface import Store, Unconfirmed
+from streamnb.store.interface import Store
 from streamnb.store.redis_store import RedisStore
 from streamnb.store.scratch import ScratchStore
 from streamnb.values.config import Config, load_config
 from streamnb.values.document import Document, batched
 from streamnb.values.errors import InvalidSettings, Unavailable
 from streamnb.values.handwritten import HandRules, read_rules
-from streamnb.values.lesson import Lesson, Receipt, Refused
-from streamnb.values.settings import PRESETS, Settings, make_settings, settings_for
+from streamnb.values.lesson import Lesson, Receipt, Refused, Taught
+from streamnb.values.settings import PRESETS, Settings, make_settings
 from streamnb.values.stats import Stats
-from streamnb.values.verdict import USUAL_EXPLAINED, Verdict
+from streamnb.values.verdict import Verdict
 
 # How old a view of the model may serve a single document. Asking Redis would double its time.
 _FRESH_SECONDS = 0.05
-_CONFIRM_SECONDS = 30
-# With more at a time, the arrays no longer fit the processor's caches.
-_BATCH_BYTES = 1024 * 1024
+_BATCH_BYTES = 16 * 1024 * 1024
 _BATCH_LESSONS = 10_000
 
 
@@ -76,7 +72,7 @@ class Classifier:
     def create(self, settings: Settings) -> None:
         """Create the model, unless it exists with these very settings."""
         with self._lock:
-            self._use(settings)  # Refuses a bad pattern.
+            self._classifying.use(settings)  # Refuses a bad pattern.
             if modelling.create_if_missing(self._store, settings).settings != settings:
                 raise InvalidSettings(
                     "The model already exists with other settings. Use another model name."
@@ -112,13 +108,7 @@ class Classifier:
         After the last batch, call `refit_if_due` when there is a moment to spare.
         """
         with self._lock:
-            identified = identify(lessons)
-            known = [each for each in identified if isinstance(each, Known)]
-            receipts: list[Receipt] = []
-            while len(receipts) < len(known):
-                receipts += self._teach_some(known[len(receipts) : len(receipts) + _BATCH_LESSONS])
-        taught = iter(receipts)
-        return [next(taught) if isinstance(each, Known) else each for each in identified]
+            return self._teaching(lessons)
 
     def refit_if_due(self) -> bool:
         """Recompute the corrections if unlearning, or one class after another, made that due."""
@@ -133,21 +123,15 @@ class Classifier:
             perplexity: Add how well each class, as a language model, predicts it.
         """
         with self._lock:
-            return self._classify(columns_of([document]), _FRESH_SECONDS, explain, perplexity)[0]
+            return self._classifying(columns_of([document]), _FRESH_SECONDS, explain, perplexity)[0]
 
     def classify_many(
         self, documents: Iterable[Input], *, explain: int = 0, perplexity: bool = False
     ) -> list[Verdict]:
         """Classify documents, with all that was learned before this call."""
         columns = columns_of(documents)
-        verdicts: list[Verdict] = []
         with self._lock:
-            # A batch's arrays grow with its words times the model's classes.
-            head = self._scorer.head if self._scorer else self._store.head()
-            classes = len(head.books.labels) if head else 0
-            for batch in columns.split(_BATCH_BYTES // max(classes // 16, 1)):
-                verdicts += self._classify(batch, math.inf if verdicts else 0, explain, perplexity)
-        return verdicts
+            return self._classifying(columns, 0, explain, perplexity)
 
     def best_features(
         self, size: int = 20, method: Method = "mutual-information"
@@ -176,6 +160,33 @@ class Classifier:
             head = self._store.head()
         return head.handwritten if head else HandRules()
 
+    def change(self, **settings: Any) -> Settings:
+        """Change `threshold`, `min_documents`, `undo_window` or `memory_budget`."""
+        with self._lock:
+            return modelling.change_settings(self._store, settings)
+
+    def prune(self) -> None:
+        """Bring the model within its memory budget now. Learning does this as it goes."""
+        with self._lock:
+            pruning.prune(self._store)
+
+    def taught(
+        self,
+        *,
+        source: str | None = None,
+        user: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> list[Taught]:
+        """List the learned documents that pass every filter, oldest first: a dry run of `undo`."""
+        with self._lock:
+            found = set(undoing.find_taught(self._store, source, user, since, until))
+        return sorted(found, key=lambda each: (each.submitted, each.id))
+
+    def undo(self, taught: Iterable[Taught]) -> list[Receipt]:
+        """Unlearn what `taught` listed, except what has been taught anew since."""
+        return self._teach_and_refit(map(undoing.undoing, taught))
+
     def stats(self) -> Stats:
         with self._lock:
             return stats_of(self._store.head())
@@ -188,7 +199,7 @@ class Classifier:
         with self._lock:
             if not self._has_kernels:
                 head = self._store.head()
-                _load_kernels(head.settings if head else PRESETS["mail"])
+                load_kernels(head.settings if head else PRESETS["mail"])
                 self._has_kernels = True
             return self._store.warm_up(math.inf if seconds is None else seconds)
 
@@ -203,39 +214,11 @@ class Classifier:
         self.close()
 
     def _open(self, store: Store, settings: Settings | None) -> None:
-        self._store, self._teacher, self._lock = store, Teacher(store), threading.RLock()
-        self._featurizer: Featurizer | None = None
-        self._scorer: Scorer | None = None
+        self._store, self._lock = store, threading.RLock()
+        self._classifying = Classifying(store)
+        self._teaching = Teaching(store, self._classifying)
         if settings:
             self.create(settings)
-
-    def _use(self, settings: Settings) -> Featurizer:
-        if not (self._featurizer and self._featurizer.settings == settings):
-            self._featurizer = Featurizer(settings)
-        return self._featurizer
-
-    def _classify(
-        self, documents: Columns, max_age: float, explain: int, perplexity: bool
-    ) -> list[Verdict]:
-        featurizer = self._featurizer
-        if featurizer is None and (head := self._store.head()):
-            featurizer = self._use(head.settings)
-        while featurizer:
-            cut = featurizer.cut(documents.contents, documents.titles)
-            words, bags = collect(featurizer.features(cut), featurizer.settings.count == "presence")
-            if not (found := self._store.read(words, max_age)):
-                break
-            head, counts = found
-            if head.settings != featurizer.settings:  # The model was replaced.
-                featurizer = self._use(head.settings)
-                continue
-            if not (self._scorer and self._scorer.head is head):
-                self._scorer = Scorer(head, featurizer.visible_text)
-            explained = USUAL_EXPLAINED if explain is True else max(explain, 0)
-            return self._scorer.verdicts(
-                Batch(documents, cut, words, bags, counts), explained, perplexity
-            )
-        return without_scores(None, {}, NOTHING_LEARNED, documents.names, documents.metadata)
 
     def _teach_and_refit(self, lessons: Iterable[Lesson]) -> list[Receipt]:
         try:
@@ -246,27 +229,11 @@ class Classifier:
 
     def _teach_strictly(self, lessons: Iterable[Lesson]) -> list[Receipt]:
         receipts = []
-        for batch in batched(lessons, _size_of, _BATCH_LESSONS, 16 * _BATCH_BYTES):
+        for batch in batched(lessons, _size_of, _BATCH_LESSONS, _BATCH_BYTES):
             receipts += self.teach(batch)
         if any(receipt.status == "refused" for receipt in receipts):
             raise Refused(receipts)
         return receipts
-
-    def _teach_some(self, lessons: Sequence[Known]) -> list[Receipt]:
-        def attempt() -> list[Receipt]:
-            featurizer = self._featurizer
-            if featurizer and (receipts := self._teacher.teach_some(lessons, featurizer)):
-                return receipts
-            learned = [each.lesson.document for each in lessons if not each.lesson.unlearn]
-            head = modelling.create_if_missing(self._store, settings_for(learned), not learned)
-            self._use(head.settings)
-            return []
-
-        try:
-            return attempt()
-        except Unconfirmed:
-            # Only we can repeat it safely: a text with no id would get a new one in a new call.
-            return retry(attempt, _CONFIRM_SECONDS)
 
 
 def _wanted(preset: str | None, settings: dict[str, Any]) -> Settings | None:
@@ -279,10 +246,11 @@ def _size_of(lesson: Lesson) -> int:
     return lesson.document.size if isinstance(lesson.document.title, str) else 0
 
 
-def _load_kernels(settings: Settings) -> None:
+def load_kernels(settings: Settings) -> None:
     """Run every kernel once, so that no caller later waits for one to load or compile."""
     scratch = Classifier.scratch()
     scratch.create(settings)
     labels = [*settings.priors, "a", "b"] if isinstance(settings.priors, dict) else ["a", "b"]
     scratch.teach([Lesson(Document(label.encode(), labels=(label,))) for label in labels[:2]])
     scratch.classify("a")
+    load_wire_kernels()

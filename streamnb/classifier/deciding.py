@@ -11,6 +11,8 @@ from streamnb.store.ledger import Record
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.lesson import Lesson, Receipt
 
+_OTHER_CONTENT = "Another document was learned under this id. Unlearn that first, or use a new id."
+
 
 class Known(NamedTuple):
     """A lesson, with its document's identity and the digest of its content."""
@@ -44,14 +46,12 @@ def objection(
 ) -> Receipt | None:
     """Return a receipt if the standing lesson keeps this one out."""
     lesson, identity, digest = known
-    if standing.labels is not None and digest and digest != standing.digest:
-        reason = "Another document was learned under this id. Unlearn that first, or use a new id."
-        return Receipt(identity, "refused", reason)
+    differs = standing.labels is not None and digest and digest != standing.digest
     # The labels break ties, so that even those end the same in every order of arrival.
     rank = (not lesson.automatic, submitted, labels or ())
     if rank >= (not standing.automatic, standing.submitted, standing.labels or ()):
-        return None
-    if labels == standing.labels:
+        return Receipt(identity, "refused", _OTHER_CONTENT) if differs else None
+    if labels == standing.labels and not differs:
         return unchanged(identity, labels)
     by = "A person" if lesson.automatic and not standing.automatic else "A later lesson"
     did = "unlearned it" if standing.labels is None else f"labelled it {_listed(standing.labels)}"

@@ -16,11 +16,12 @@ _MISSING: Any = object()
 
 
 class Columns(NamedTuple):
-    """Documents as parallel lists. `titles` and `numbers` may be empty if none has any."""
+    """Documents as parallel lists. `titles`, `numbers` and `users` may be left empty."""
 
     contents: Sequence[Any]
     titles: Sequence[str]
     numbers: Sequence[Mapping[str, float] | None]
+    users: Sequence[str | None]
     names: Sequence[str | None]
     metadata: Sequence[Any]
     sizes: Sequence[int]
@@ -44,7 +45,7 @@ def columns_of(inputs: Iterable[Input]) -> Columns:
     if set(map(type, items)) <= {str, bytes}:
         sizes = list(map(len, items))
         if max(sizes, default=0) <= MAX_DOCUMENT_BYTES:
-            return Columns(items, (), (), [None] * len(items), [None] * len(items), sizes)
+            return Columns(items, (), (), (), [None] * len(items), [None] * len(items), sizes)
     documents = list(map(document_of, items))
     for document in documents:
         document.check()
@@ -55,6 +56,7 @@ def columns_of(inputs: Iterable[Input]) -> Columns:
         contents,
         [document.title for document in documents],
         [document.numbers for document in documents],
+        [document.user for document in documents],
         [document.name for document in documents],
         [document.metadata for document in documents],
         list(map(content_size, contents)),

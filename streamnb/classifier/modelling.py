@@ -1,16 +1,16 @@
 """Commits that change a model's head and none of its counters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import Any
 
 from msgspec.structs import replace
 
-from streamnb.store.cells import NO_CELLS
 from streamnb.store.head import Books, Head
 from streamnb.store.interface import Change, Conflict, Store
 from streamnb.values.errors import InvalidSettings
 from streamnb.values.handwritten import HandRules
-from streamnb.values.settings import PRESETS, Settings
+from streamnb.values.settings import CHANGEABLE, PRESETS, Settings, changed_settings
 
 
 def create_if_missing(store: Store, settings: Settings, provisional: bool = False) -> Head:
@@ -23,6 +23,21 @@ def create_if_missing(store: Store, settings: Settings, provisional: bool = Fals
         return replace(head, settings=settings, books=replace(head.books, provisional=provisional))
 
     return _update(store, created)
+
+
+def change_settings(store: Store, changes: Mapping[str, Any]) -> Settings:
+    if fixed := [name for name in changes if name not in CHANGEABLE]:
+        raise InvalidSettings(
+            f"{fixed[0]} cannot change once a model exists; only {', '.join(CHANGEABLE)} can."
+        )
+
+    def changed(head: Head | None) -> Head:
+        if head is None or head.books.provisional:
+            raise InvalidSettings("There is no such model yet. Create it with these settings.")
+        return replace(head, settings=changed_settings(head.settings, changes))
+
+    # Lowering the budget must work while Redis is full.
+    return _update(store, changed, freeing=True).settings
 
 
 def set_rules(store: Store, rules: HandRules) -> None:
@@ -43,11 +58,11 @@ def set_rules(store: Store, rules: HandRules) -> None:
     _update(store, with_rules)
 
 
-def _update(store: Store, change: Callable[[Head | None], Head]) -> Head:
+def _update(store: Store, change: Callable[[Head | None], Head], freeing: bool = False) -> Head:
     head = store.head()
     while (changed := change(head)) != head:
-        with suppress(Conflict), store.writing() as transaction:
+        with suppress(Conflict), store.writing(freeing) as transaction:
             if (head := transaction.head) is None or change(head) != head:
-                transaction.commit(Change(change(head), NO_CELLS))
+                transaction.commit(Change(change(head)))
             head = transaction.head
     return changed

@@ -6,7 +6,7 @@ from streamnb.classifier.deciding import Known, objection, renewed, submitted_at
 from streamnb.rules.counting import FORGET, LEARN, REHEARSE
 from streamnb.rules.priors import has_prior
 from streamnb.store.head import Books, Head, Window
-from streamnb.store.ledger import Record, Slot
+from streamnb.store.ledger import Record, Slot, drop_oldest, is_in_window
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.lesson import Receipt
@@ -39,6 +39,7 @@ class Plan:
         self._learned = sum(window.next for window in self._windows.values())
         self._rehearsed = self._classes_to_rehearse()
         self._refit_due, self._run = head.books.refit_due, head.books.run
+        self.revision = head.books.revision + 1
         self.steps: list[tuple[int, Slot]] = []
         self.records: dict[str, Record] = {}
         self.added: dict[Slot, int] = {}
@@ -64,16 +65,21 @@ class Plan:
         submitted = submitted_at(lesson, standing, self._now)
         if standing and (receipt := objection(known, submitted, labels, standing)):
             return receipt
-        record = Record(labels, lesson.automatic, submitted, lesson.source)
+        record = Record(labels, lesson.automatic, submitted, lesson.source, revision=self.revision)
         if labels == (standing and standing.labels):
             self.records[identity] = renewed(standing or record, lesson, submitted)
             return unchanged(identity, labels)
 
         was_learned = standing is not None and standing.labels is not None
-        is_too_old = standing is not None and was_learned and not self._forget(standing.slot)
+        is_too_old = (
+            standing is not None and was_learned and not is_in_window(self.books(), standing)
+        )
+        if labels is None and is_too_old:
+            return Receipt(identity, "expired", _TOO_OLD)
+        if standing and was_learned:
+            self.dropped.add(standing.slot)
+            self.steps += [] if is_too_old else [(FORGET, standing.slot)]
         if labels is None:
-            if is_too_old:
-                return Receipt(identity, "expired", _TOO_OLD)
             self.records[identity] = record
             self._refit_due |= self._rehearses
             return Receipt(identity, "unlearned")
@@ -109,13 +115,6 @@ class Plan:
             self._numbers = numbers
         return tuple(sorted(spelled.values()))
 
-    def _forget(self, slot: Slot) -> bool:
-        if slot[1] < self._windows[slot[0]].first:
-            return False
-        self.steps.append((FORGET, slot))
-        self.dropped.add(slot)
-        return True
-
     def _learn(self, place: int, labels: tuple[str, ...]) -> int:
         columns = self.columns[place] = []
         for label in labels:
@@ -130,20 +129,14 @@ class Plan:
         self._learned += 1
         self._retained += 1
         if self._retained > self._head.settings.undo_window:
-            self._shorten_longest_window()
+            self.dropped.add(drop_oldest(self._windows))
+            self._retained -= 1
         if window.next + 1 == _REHEARSE_FROM:
             self._rehearsed = self._classes_to_rehearse()
         if self._rehearses:
             self._rehearse_another_class(label)
             self._watch_for_a_long_run(label)
         return window.next
-
-    def _shorten_longest_window(self) -> None:
-        # The longest, not the oldest, so that a rare class keeps documents to rehearse.
-        label, window = max(self._windows.items(), key=lambda item: item[1].next - item[1].first)
-        self._windows[label] = Window(window.first + 1, window.next)
-        self.dropped.add((label, window.first))
-        self._retained -= 1
 
     def _watch_for_a_long_run(self, label: str) -> None:
         # Among many classes, one rehearsal each does not make up for training a folder at a time.

@@ -22,7 +22,7 @@ from streamnb.store.cells import changed_cells
 from streamnb.store.head import Head
 from streamnb.store.interface import Change, Conflict, Store, Transaction
 from streamnb.store.keys import CORRECTIONS
-from streamnb.store.ledger import Slot, decode_retained
+from streamnb.store.ledger import Slot, decode_retained, fetch_retained
 from streamnb.store.table import Table
 
 _MOST_DOCUMENTS = 20_000
@@ -50,7 +50,7 @@ def _fit(transaction: Transaction, head: Head) -> tuple[Table, list[Strings]]:
     """Return the new corrections, and the words that have any."""
     fitted, corrected = Table(), []
     for slots in _shuffled_slots(head):
-        retained = transaction.retained(slots)
+        retained = fetch_retained(transaction, slots)
         documents = decode_retained(list(retained.values()))
         words, bags = collect(documents.features, presence=True)
         before = transaction.counts(words)

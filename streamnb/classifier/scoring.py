@@ -33,13 +33,14 @@ matcher_for = lru_cache(8)(Matcher)
 
 
 class Batch(NamedTuple):
-    """Documents in each of their forms, with their words' counts."""
+    """Documents in each of their forms, with their words' counts and users' corrections."""
 
     documents: Columns
     cut: Cut
     words: Words
     bags: Bags
     counts: Counts
+    personal: Array | None
 
 
 class Scorer:
@@ -98,19 +99,28 @@ class Scorer:
         doubt(verdicts, batch.cut.undecodable, _UNDECODABLE)
         return verdicts
 
+    def first_scores(self, batch: Batch) -> dict[str, float]:
+        """Return what the model has learned to give the first document; nothing if untrained."""
+        if self._shortfall:
+            return {}
+        batch = _restricted(batch) if self.head.books.restricted else batch
+        return dict(zip(self._labels, self._scores(batch)[0].tolist(), strict=True))
+
     def _scores(self, batch: Batch) -> Array:
         scores = self._rule.scores(batch.bags, batch.counts, self._settings).take(
             self._columns, axis=1
         )
         if self._gaussians and any(batch.documents.numbers):
             scores += self._gaussians.parts(batch.documents.numbers).sum(axis=1)
+        if batch.personal is not None:
+            scores += batch.personal[:, self._columns]
         if self._settings.multi_label:  # A label that every document had is certain.
             scores[:, np.isposinf(self._priors)] = 0
         scores += self._priors
         return scores
 
     def _terms(self, batch: Batch) -> Iterator[Terms]:
-        documents, _, words, bags, counts = batch
+        documents, _, words, bags, counts, personal = batch
         if not self._can_score:
             yield from (Terms([], np.zeros((0, len(self._labels)))) for _ in documents.names)
             return
@@ -125,6 +135,9 @@ class Scorer:
             if self._gaussians and documents.numbers:
                 names += (f"number:{name}" for name in self._gaussians.features)
                 values.append(self._gaussians.parts([documents.numbers[place]])[0])
+            if personal is not None:
+                names.append("(personal corrections)")
+                values.append(personal[place, self._columns])
             yield Terms(names, np.vstack(values))
 
     def _apply_handwriting(

@@ -1,36 +1,87 @@
 """Turn lessons into commits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from streamnb.classifier.applying import carry_out
-from streamnb.classifier.deciding import Known
+from streamnb.classifier.classifying import Classifying
+from streamnb.classifier.deciding import Known, identify
+from streamnb.classifier.modelling import create_if_missing
 from streamnb.classifier.planning import Plan
-from streamnb.features.featurizer import Featurizer
+from streamnb.classifier.pruning import is_time_to_measure, prune
+from streamnb.classifier.reporting import report
+from streamnb.connection import retry
 from streamnb.rules import rule_of
-from streamnb.store.interface import Conflict, Store
-from streamnb.values.lesson import Receipt
+from streamnb.store.interface import Conflict, Store, Unconfirmed
+from streamnb.store.ledger import fetch_records
+from streamnb.values.errors import Unavailable
+from streamnb.values.lesson import Lesson, Receipt
+from streamnb.values.settings import settings_for
 
 # Redis serves nobody else during a commit. This many cells take it about 15 ms.
 USUAL_CELLS = 40_000
-_MOST_CELLS = 60_000
 _MOST_LESSONS = 2000
 _DENSE_PER_CELL = 50
+_CONFIRM_SECONDS = 30
+
+T = TypeVar("T")
 
 
-class Teacher:
-    """Commits as many lessons at a time as keep each commit short."""
+class Teaching:
+    """Commits as many lessons at a time as keep each commit short, and prunes as it goes."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, classifying: Classifying) -> None:
+        self._store, self._classifying = store, classifying
         self._batch_size = 64
+        self._should_measure = False
 
-    def teach_some(self, lessons: Sequence[Known], featurizer: Featurizer) -> list[Receipt]:
+    def __call__(self, lessons: Sequence[Lesson]) -> list[Receipt]:
+        identified = identify(lessons)
+        known = [each for each in identified if isinstance(each, Known)]
+        shared = [each for each in known if each.lesson.document.user is None]
+        receipts: list[Receipt] = []
+        while len(receipts) < len(shared):
+            rest = shared[len(receipts) : len(receipts) + _MOST_LESSONS]
+            receipts += self._confirmed(partial(self._teach_some, rest), rest)
+            if self._should_measure:
+                self._should_measure = False
+                # An error now would hide that the lessons were learned. The next mark tries again.
+                with suppress(Unavailable):
+                    prune(self._store)
+        # Personal lessons come last, to add only what the shared ones left to do.
+        taught = iter(receipts)
+        return [
+            each
+            if isinstance(each, Receipt)
+            else next(taught)
+            if each.lesson.document.user is None
+            else self._confirmed(partial(report, self._store, self._classifying, each), [each])
+            for each in identified
+        ]
+
+    def _confirmed(self, attempt: Callable[[], T | None], lessons: Sequence[Known]) -> T:
+        """Repeat an attempt until it gives a result, making sure of the model in between."""
+        while True:
+            try:
+                result = attempt()
+            except Unconfirmed:
+                # Only we can repeat it safely: a text with no id would get a new one in a new call.
+                result = retry(attempt, _CONFIRM_SECONDS)
+            if result:
+                return result
+            learned = [each.lesson.document for each in lessons if not each.lesson.unlearn]
+            head = create_if_missing(self._store, settings_for(learned), provisional=not learned)
+            self._classifying.use(head.settings)
+
+    def _teach_some(self, lessons: Sequence[Known]) -> list[Receipt]:
         """Commit the first few lessons, and return their receipts.
 
-        There are none if the model's settings are not the featurizer's, or the batch must shrink.
+        There are none if the model is not as the featurizer expects, or the batch must shrink.
         """
+        if not (featurizer := self._classifying.featurizer):
+            return []
         batch = lessons[: self._batch_size]
         documents = [known.lesson.document for known in batch]
         contents: list[Any] = ["" if k.lesson.unlearn else k.lesson.document.content for k in batch]
@@ -45,7 +96,7 @@ class Teacher:
                     return []
                 if head.books.provisional and not all(known.lesson.unlearn for known in batch):
                     return []
-                standing = transaction.records([known.identity for known in batch])
+                standing = fetch_records(transaction, [known.identity for known in batch])
                 plan = Plan(head, standing, transaction.now, rule_of(head.settings).rehearses)
                 receipts = [plan.add(place, known) for place, known in enumerate(batch)]
                 if not plan.records:
@@ -55,10 +106,13 @@ class Teacher:
                 # With many classes, the arrays of a batch's words weigh more than its commit.
                 dense = change.cells.words.size * len(plan.labels) // _DENSE_PER_CELL
                 cells = max(len(change.cells.values), dense)
-                if cells > USUAL_CELLS or len(batch) == self._batch_size:
-                    fitting = len(batch) * USUAL_CELLS // max(cells, 1)
+                # A small budget must not be overshot by one commit.
+                usual = min(USUAL_CELLS, head.settings.memory_budget // 1500)
+                if cells > usual or len(batch) == self._batch_size:
+                    fitting = len(batch) * usual // max(cells, 1)
                     self._batch_size = max(1, min(fitting, 2 * len(batch), _MOST_LESSONS))
-                if cells > _MOST_CELLS and len(batch) > 1:
+                if cells > 1.5 * usual and len(batch) > 1:
                     return []
                 transaction.commit(change)
+                self._should_measure |= is_time_to_measure(head, transaction.head or head)
                 return receipts

@@ -13,6 +13,7 @@ from streamnb.features.splitting import (
     BEYOND_ASCII,
     COMPOSING,
     LOWER_CASE,
+    UNKNOWN_CHARSET,
     WORDS_START,
     Line,
     alphabet,
@@ -38,12 +39,16 @@ _IGNORED = codes(
 _SPAM = int.from_bytes(b"spam")
 _SUBJECT, _DATE = codes("subject date")
 _SENDERS = codes("from reply-to return-path sender message-id")
-_WORDS = alphabet(joiners=string.punctuation, spellings={string.digits: "9"}, once=string.digits)
+_WORDS = alphabet(
+    joiners=string.punctuation,
+    spellings={string.digits: "9", **UNKNOWN_CHARSET},
+    once=string.digits + BEYOND_ASCII,
+)
 _SHAPES = alphabet(
     joiners=string.punctuation + " ",
-    spellings={string.ascii_lowercase: "a", string.ascii_uppercase: "A", BEYOND_ASCII: "u"},
+    spellings={string.ascii_lowercase: "a", string.ascii_uppercase: "A"},
 ).astype(np.uint8)
-_DOMAINS = alphabet(joiners=".-_", spellings=LOWER_CASE)
+_DOMAINS = alphabet(joiners=".-_", spellings=LOWER_CASE | UNKNOWN_CHARSET)
 _ORDER, _SHAPE, _DOMAIN = map(constant, ("order:", "shape:", "domain:"))
 
 

@@ -19,6 +19,8 @@ _NEEDED = np.array(codes("subject content-type content-transfer-encoding content
 _DEFAULT_TYPE = b"Content-Type: text/plain; charset=utf-8\n"
 _OLD_VERDICT = re.compile(r"\s*(\*+ ?spam ?\*+|[\[{]spam\??[\]}])", re.IGNORECASE)
 _BASE64_LINE = re.compile(rb"[A-Za-z0-9+/]{40,}=*")
+_ENCODED_WORD = b"=?"
+_FROM_FIELD = re.compile(rb"\nfrom:.*(?:\n[ \t].*)*", re.IGNORECASE)
 _UNDECODABLE = b"trick:undecodable"
 
 CutMail = tuple[list[int], list[bytes], bool]
@@ -54,8 +56,8 @@ def cut_mails(mails: list[bytes], with_structure: bool) -> Iterator[CutMail]:
             # A multipart mail whose boundary never appears. Mail clients show its body as it is.
             kinds.append(TEXT)
             contents.append(_raw_text(rest))
-        if attachments and with_structure:
-            features = _describe_attachments(parsed)
+        if with_structure and (attachments or _ENCODED_WORD in contents[0]):
+            features = _describe_attachments(parsed) + _describe_sender(contents[0])
             kinds += [FEATURE] * len(features)
             contents += features
         yield kinds, contents, True
@@ -63,6 +65,16 @@ def cut_mails(mails: list[bytes], with_structure: bool) -> Iterator[CutMail]:
 
 def _raw_text(body: bytes) -> bytes:
     return _BASE64_LINE.sub(b"", body[:MAX_HTML_BYTES])
+
+
+def _describe_sender(head: bytes) -> list[bytes]:
+    """Return the words of a sender's name that is encoded, as the raw field's would be."""
+    field = _FROM_FIELD.search(b"\n" + head)
+    if not (field and _ENCODED_WORD in field[0]):
+        return []
+    sender = parse_email(field[0][1:1000] + b"\n\n", mode="metadata").from_
+    words = ((sender and sender.display_name) or "").split()[:16]
+    return [f"from:{word[:40]}".encode() for word in words]
 
 
 def _describe_attachments(mail: PyLazyMail) -> list[bytes]:

@@ -17,7 +17,7 @@ from streamnb.features.sheet import (
     write,
     write_constant,
 )
-from streamnb.features.splitting import LOWER_CASE, Line, alphabet, split
+from streamnb.features.splitting import LOWER_CASE, UNKNOWN_CHARSET, Line, alphabet, split
 from streamnb.features.style import Style
 from streamnb.features.text import write_text, write_words
 
@@ -33,7 +33,7 @@ _MUCH_HIDDEN_TEXT = 500
 
 _HTML = constant("html:")
 _HIDDEN_TEXT = constant("trick:hidden-text")
-_MARKUP_ALPHABET = alphabet(spellings=LOWER_CASE)
+_MARKUP_ALPHABET = alphabet(spellings=LOWER_CASE | UNKNOWN_CHARSET)
 
 
 class Pieces(NamedTuple):

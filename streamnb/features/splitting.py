@@ -60,6 +60,8 @@ def alphabet(
 
 
 LOWER_CASE = {letter: letter.lower() for letter in string.ascii_uppercase}
+# For raw bytes, so that every stored word is valid UTF-8.
+UNKNOWN_CHARSET = {BEYOND_ASCII: "?"}
 
 
 @inner

@@ -102,7 +102,8 @@ def _weigh(
     share, mass = 1.0, 0.0
     top = whole = 0.0
     for label in range(width):
-        rate = (counts.words[row, label] - (label == own)) * per_document[label]
+        # A word that was pruned no longer counts the document that is left out.
+        rate = max(counts.words[row, label] - (label == own), 0) * per_document[label]
         weights[_EVIDENCE + label] = rate
         top, whole = max(top, rate), whole + rate
     if seen > 0:
@@ -210,7 +211,8 @@ def _correct(
             move = room.moves[other] * UNIT / _norm(room.sums)
             for entry in range(first, stop):
                 row = bags.rows[entry]
-                counts.corrections[row, other] += math.floor(move * room.shares[row] + 0.5)
+                if is_new or counts.totals[row]:
+                    counts.corrections[row, other] += math.floor(move * room.shares[row] + 0.5)
 
 
 @inner

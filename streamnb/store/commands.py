@@ -46,6 +46,11 @@ def parse_numbers(replies: Sequence[bytes | None]) -> Array:
     return numbers
 
 
+def load_wire_kernels() -> None:
+    pack_words(strings.from_list([]), np.empty(0, np.int32))
+    parse_numbers([])
+
+
 @inlined
 def _width(number: int) -> int:
     width, rest = 1 + (number < 0), abs(number)

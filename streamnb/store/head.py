@@ -1,5 +1,6 @@
 """A model's head: its settings and all its counters that are not per word."""
 
+import base64
 import json
 import secrets
 
@@ -29,6 +30,8 @@ class Books(msgspec.Struct, frozen=True):
         provisional: The model exists only to hold tombstones, and its settings are still open.
         restricted: Whether scoring uses only the selected words.
         run: The last label learned, and how many times in a row.
+        has_users: Whether anyone has personal corrections.
+        horizon: Documents learned before this revision may have lost words to pruning.
         refit_due: Whether the corrections should be recomputed.
         generation: Part of every other key's name, so that a new model can be built aside.
         revision: How many commits there have been.
@@ -42,6 +45,8 @@ class Books(msgspec.Struct, frozen=True):
     provisional: bool = False
     restricted: bool = False
     run: tuple[str, int] = ("", 0)
+    has_users: bool = False
+    horizon: int = 0
     refit_due: bool = False
     generation: int = 1
     revision: int = 0
@@ -87,7 +92,7 @@ class Head(msgspec.Struct, frozen=True):
             "vocabulary": self.vocabulary,
             "tokens": self.tokens,
             "moments": json.dumps(self.moments).encode(),  # Only `json` keeps huge integers exact.
-            "spectrum": self.spectrum,
+            "spectrum": base64.b64encode(self.spectrum),
             "rules": msgspec.json.encode(self.handwritten),
         }
         for column, label in enumerate(self.books.labels):
@@ -120,7 +125,7 @@ def parse_head(fields: dict[bytes, bytes]) -> Head | None:
             tuple(int(fields[f"documents:{label}".encode()]) for label in books.labels),
             tuple(int(fields[f"tokens:{label}".encode()]) for label in books.labels),
             json.loads(fields[b"moments"]),
-            fields[b"spectrum"],
+            base64.b64decode(fields[b"spectrum"]),
             msgspec.json.decode(fields[b"rules"], type=HandRules),
         )
     except (KeyError, ValueError, msgspec.DecodeError) as error:

@@ -4,6 +4,7 @@ An entry's id is the number of bytes that the journal has held up to its end. So
 the journal in bytes.
 """
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,18 @@ from streamnb.arrays import strings
 from streamnb.store.cells import Cells
 from streamnb.store.commands import pack
 from streamnb.store.head import Head
+from streamnb.store.interface import Field
 from streamnb.store.keys import Keys
 from streamnb.store.packing import compress, decompress
 from streamnb.store.table import Table
 from streamnb.store.wire import as_dict
 
 MAX_BYTES = 8 * 1024 * 1024
-ENTRY_OVERHEAD = 100
+_ENTRY_OVERHEAD = 150
 
 
-def encode(cells: Cells) -> bytes:
+def encode(cells: Cells, hashes: Mapping[str, Iterable[Field]]) -> list[bytes]:
+    """Return an entry: the cells, and for an export in progress, which other fields changed."""
     words, rows, columns, values = cells
     arrays = (
         words.lengths().astype("<u2"),
@@ -29,13 +32,28 @@ def encode(cells: Cells) -> bytes:
         columns.astype("<i2"),
         values.astype("<i8"),
     )
-    return compress([[words.joined(), *(array.tobytes() for array in arrays)]])[0]
+    touched = {name: list(fields) for name, fields in hashes.items()}
+    return compress([[words.joined(), *(array.tobytes() for array in arrays)], touched])
 
 
-def append_command(keys: Keys, before: Head, after: Head, encoded: bytes) -> bytes:
+def size(entry: list[bytes]) -> int:
+    return sum(map(len, entry)) + _ENTRY_OVERHEAD
+
+
+def append_command(keys: Keys, before: Head, after: Head, entry: list[bytes]) -> bytes:
     end = after.books.journal_end
-    fields = ("parent", before.books.stamp, "stamp", after.books.stamp, "cells", encoded)
-    return pack("XADD", keys.journal, "MINID", max(end - MAX_BYTES, 0), f"{end}-0", *fields)
+    fields = (
+        "parent",
+        before.books.stamp,
+        "stamp",
+        after.books.stamp,
+        "cells",
+        entry[0],
+        "touched",
+        entry[1],
+    )
+    kept = min(MAX_BYTES, after.settings.memory_budget // 32)
+    return pack("XADD", keys.journal, "MINID", max(end - kept, 0), f"{end}-0", *fields)
 
 
 def read_commands(keys: Keys, since: Head | None) -> list[bytes]:

@@ -6,38 +6,50 @@ from streamnb.store.head import Head
 PLANE_SIZE = 1024
 COUNTS, CORRECTIONS, SELECTED, TOTALS = range(0, 4 * PLANE_SIZE, PLANE_SIZE)
 
+LEDGER, USERS, VOCABULARY = "ledger", "users", "vocabulary"
+
 
 class Keys:
     """All share one hash tag, so that a cluster keeps them on one node."""
 
     def __init__(self, model: str) -> None:
-        self._prefix = f"streamnb:{{{model}}}"
-        self.model = f"{self._prefix}:model"
-        self.journal = f"{self._prefix}:journal"
-        self.writer = f"{self._prefix}:writer"
+        self.prefix = f"streamnb:{{{model}}}"
+        self.model = f"{self.prefix}:model"
+        self.journal = f"{self.prefix}:journal"
+        self.writer = f"{self.prefix}:writer"
 
-    def ledger(self, head: Head) -> str:
-        return f"{self._prefix}:{head.books.generation}:ledger"
-
-    def retained(self, head: Head, label: str) -> str:
-        return f"{self._prefix}:{head.books.generation}:retained:{label}"
+    def hash(self, head: Head, name: str) -> str:
+        return f"{self.prefix}:{head.books.generation}:{name}"
 
     def column(self, head: Head, column: int) -> str:
-        if column >= SELECTED:
-            name = "vocabulary" if column == TOTALS else "selected"
-            return f"{self._prefix}:{head.books.generation}:{name}"
-        plane = "counts" if column < CORRECTIONS else "corrections"
-        label = head.books.labels[column % PLANE_SIZE]
-        return f"{self._prefix}:{head.books.generation}:{plane}:{label}"
+        return self.hash(head, column_name(head, column))
 
-    def all(self, head: Head) -> list[str]:
-        return [
-            self.model,
-            self.journal,
-            self.ledger(head),
-            *(self.retained(head, label) for label in head.books.windows),
-            *(self.column(head, column) for column in {*scored_columns(head), TOTALS}),
-        ]
+
+def column_name(head: Head, column: int) -> str:
+    if column >= SELECTED:
+        return VOCABULARY if column == TOTALS else "selected"
+    plane = "counts" if column < CORRECTIONS else "corrections"
+    return f"{plane}:{head.books.labels[column % PLANE_SIZE]}"
+
+
+def retained_name(label: str) -> str:
+    return f"retained:{label}"
+
+
+def personal_names(user: str) -> tuple[str, str]:
+    """Return the names of a user's corrections, and of the reports that made them."""
+    return f"personal:{user}", f"reports:{user}"
+
+
+def shared_names(head: Head) -> list[str]:
+    """Return the names of all of a model's hashes but the personal ones, which USERS lists."""
+    columns = sorted({*scored_columns(head), TOTALS})
+    return [
+        LEDGER,
+        USERS,
+        *map(retained_name, head.books.windows),
+        *(column_name(head, each) for each in columns),
+    ]
 
 
 def scored_columns(head: Head) -> list[int]:

@@ -1,6 +1,6 @@
 """What the model remembers of each document: a small record, and for a while its features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,6 +10,9 @@ import numpy as np
 
 from streamnb.arrays import strings
 from streamnb.arrays.bags import Bags, Features, Words
+from streamnb.store.head import Books, Window
+from streamnb.store.interface import Field, Transaction
+from streamnb.store.keys import LEDGER, retained_name
 from streamnb.store.packing import compress, decompress
 
 Slot = tuple[str, int]
@@ -26,7 +29,7 @@ class Record(msgspec.Struct, frozen=True):
             lesson that arrives late from bringing the document back.
         digest: Of its content, to notice an id that is used for two documents.
         serial: With its first label, its Slot.
-        scope: Whose lesson it is; empty for the shared model.
+        revision: Of the commit that counted it.
     """
 
     labels: tuple[str, ...] | None
@@ -35,11 +38,65 @@ class Record(msgspec.Struct, frozen=True):
     source: str
     digest: str | None = None
     serial: int = 0
-    scope: str = ""
+    revision: int = 0
 
     @property
     def slot(self) -> Slot:
         return self.labels[0] if self.labels else "", self.serial
+
+
+def key_of(identity: str, user: str) -> str:
+    """Return the ledger's key for a user's own lesson. The shared model's is the identity."""
+    return f"{identity}\0{user}"
+
+
+def split_key(key: str) -> tuple[str, str]:
+    identity, _, user = key.partition("\0")
+    return identity, user
+
+
+def is_in_window(books: Books, record: Record) -> bool:
+    """Whether a document's counts can still be taken back exactly."""
+    label, serial = record.slot
+    return serial >= books.windows[label].first and record.revision >= books.horizon
+
+
+def longest(windows: Mapping[str, Window]) -> tuple[str, Window]:
+    return max(windows.items(), key=lambda item: item[1].next - item[1].first)
+
+
+def drop_oldest(windows: dict[str, Window]) -> Slot:
+    """Shorten the longest window, so that a rare class keeps documents to rehearse."""
+    label, window = longest(windows)
+    windows[label] = Window(window.first + 1, window.next)
+    return label, window.first
+
+
+def fetch_records(transaction: Transaction, keys: Sequence[str]) -> dict[str, Record]:
+    found = zip(keys, transaction.fetch({LEDGER: keys})[LEDGER], strict=True)
+    return {key: decode_record(record) for key, record in found if record}
+
+
+def fetch_retained(transaction: Transaction, slots: Iterable[Slot]) -> dict[Slot, bytes]:
+    """Return the slots that are not empty."""
+    serials: dict[str, list[int]] = {}
+    for label, serial in slots:
+        serials.setdefault(label, []).append(serial)
+    found = transaction.fetch({retained_name(label): each for label, each in serials.items()})
+    return {
+        (label, serial): value
+        for label, each in serials.items()
+        for serial, value in zip(each, found[retained_name(label)], strict=True)
+        if value
+    }
+
+
+def retained_hashes(slots: Mapping[Slot, bytes | None]) -> dict[str, dict[Field, bytes | None]]:
+    """Return what to write to fill some slots and empty others."""
+    by_label: dict[str, dict[Field, bytes | None]] = {}
+    for (label, serial), value in slots.items():
+        by_label.setdefault(label, {})[serial] = value
+    return {retained_name(label): fields for label, fields in by_label.items()}
 
 
 def encode_record(record: Record) -> bytes:
@@ -52,15 +109,16 @@ def decode_record(encoded: bytes) -> Record:
 
 
 class Retained(NamedTuple):
-    """Some documents' features, and for each its labels' columns and its numbers."""
+    """Some documents' features, and for each its labels' columns, its numbers and its revision."""
 
     features: Features
     columns: list[list[int]]
     numbers: list[Numbers]
+    revisions: list[int]
 
 
 def encode_retained(
-    words: Words, bags: Bags, columns: list[list[int]], numbers: list[Numbers]
+    words: Words, bags: Bags, columns: list[list[int]], numbers: list[Numbers], revision: int
 ) -> list[bytes]:
     """Return the retained form of a batch's first documents, one for each list of columns."""
     bounds = bags.bounds[: len(columns) + 1]
@@ -73,7 +131,13 @@ def encode_retained(
     entries, spans = pairwise(bounds.tolist()), pairwise(text.bounds[bounds].tolist())
     return compress(
         [
-            (data[start:end], lengths[2 * first : 2 * stop], repeats[8 * first : 8 * stop], *rest)
+            (
+                data[start:end],
+                lengths[2 * first : 2 * stop],
+                repeats[8 * first : 8 * stop],
+                *rest,
+                revision,
+            )
             for (first, stop), (start, end), *rest in zip(
                 entries, spans, columns, numbers, strict=True
             )
@@ -83,7 +147,7 @@ def encode_retained(
 
 def decode_retained(encoded: Sequence[bytes]) -> Retained:
     documents = decompress(encoded)
-    data, lengths, repeats, columns, numbers = ([each[n] for each in documents] for n in range(5))
+    data, lengths, repeats, *rest = ([each[n] for each in documents] for n in range(6))
     sizes = [len(each) // 2 for each in lengths]
     one = (1).to_bytes(8, "little")
     weights = bytearray().join(
@@ -94,4 +158,4 @@ def decode_retained(encoded: Sequence[bytes]) -> Retained:
         np.frombuffer(weights, "<i8"),
         strings.bounds_of(np.array(sizes, np.int64)),
     )
-    return Retained(features, columns, numbers)
+    return Retained(features, *rest)

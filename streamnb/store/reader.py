@@ -8,6 +8,7 @@ from streamnb.store.cells import Cells
 from streamnb.store.commands import pack
 from streamnb.store.direct import read_directly
 from streamnb.store.head import Head, parse_head
+from streamnb.store.interface import Fetched, Wanted
 from streamnb.store.keys import Keys, scored_columns
 from streamnb.store.mirror import SCAN_STEP, Mirror
 from streamnb.store.wire import Wire, as_dict
@@ -44,6 +45,12 @@ class Reader:
         found = read_directly(self._wire, self._keys, self._last_head or self.head(), words)
         self._last_head = found[0] if found else None
         return found
+
+    def fetch(self, head: Head, wanted: Wanted) -> Fetched:
+        asked = {name: fields for name, fields in wanted.items() if fields}
+        commands = [pack("HMGET", self._keys.hash(head, name), *asked[name]) for name in asked]
+        found = dict(zip(asked, self._wire.send(commands) if commands else (), strict=True))
+        return {name: found.get(name, []) for name in wanted}
 
     def warm_up(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds

@@ -11,10 +11,11 @@ from streamnb.arrays.strings import Strings, from_list
 from streamnb.connection import connect, retry
 from streamnb.store.commands import pack
 from streamnb.store.head import Head
-from streamnb.store.interface import Transaction
-from streamnb.store.keys import Keys
+from streamnb.store.interface import Fetched, Transaction, Wanted
+from streamnb.store.keys import Keys, column_name
 from streamnb.store.mirror import SCAN_STEP
 from streamnb.store.reader import Reader
+from streamnb.store.report import memory_by_part
 from streamnb.store.transaction import RedisTransaction
 from streamnb.store.wire import Wire
 from streamnb.values.config import Config
@@ -27,7 +28,8 @@ class RedisStore:
     """See `Store`."""
 
     def __init__(self, config: Config) -> None:
-        self._wire, self._keys = Wire(connect(config)), Keys(config.model)
+        self._client = connect(config)
+        self._wire, self._keys = Wire(self._client), Keys(config.model)
         self._reader = Reader(self._wire, self._keys, config.mirror)
         self._name = secrets.token_hex(8)
 
@@ -37,21 +39,31 @@ class RedisStore:
     def read(self, words: Words, max_age: float) -> tuple[Head, Counts] | None:
         return retry(lambda: self._reader.read(words, max_age), _RECONNECT_SECONDS)
 
+    def fetch(self, head: Head, wanted: Wanted) -> Fetched:
+        return self._reader.fetch(head, wanted)
+
+    def scan(self, head: Head, name: str, cursor: int, size: int) -> tuple[int, list[bytes]]:
+        command = pack("HSCAN", self._keys.hash(head, name), cursor, "COUNT", size)
+        ((following, found),) = self._wire.send([command])
+        return int(following), found
+
     def words_in(self, head: Head, columns: Sequence[int]) -> Iterator[Strings]:
         for column in columns:
-            key, cursor = self._keys.column(head, column), None
-            while cursor != b"0":
-                scan = pack("HSCAN", key, cursor or 0, "COUNT", SCAN_STEP)
-                ((cursor, found),) = self._wire.send([scan])
+            cursor = None
+            while cursor != 0:
+                cursor, found = self.scan(head, column_name(head, column), cursor or 0, SCAN_STEP)
                 yield from_list(found[::2])
+
+    def memory(self, head: Head) -> dict[str, int]:
+        return memory_by_part(self._client, self._keys, head)
 
     def warm_up(self, seconds: float) -> bool:
         return retry(lambda: self._reader.warm_up(seconds), _RECONNECT_SECONDS)
 
     @contextmanager
-    def writing(self) -> Iterator[Transaction]:
+    def writing(self, freeing: bool = False) -> Iterator[Transaction]:
         writer = f"{self._name}:{os.getpid()}"
-        transaction = RedisTransaction(self._wire, self._keys, self._reader, writer)
+        transaction = RedisTransaction(self._wire, self._keys, self._reader, writer, freeing)
         try:
             retry(transaction.begin, _RECONNECT_SECONDS)
             yield transaction

@@ -1,12 +1,13 @@
 """A look at a model that loads no kernels, and costs the same at any model size."""
 
+from collections import Counter
 from typing import Any
 
 import redis
 
 from streamnb.connection import connect, translated_errors
 from streamnb.store.head import Head, parse_head, stats_of
-from streamnb.store.keys import Keys
+from streamnb.store.keys import Keys, shared_names
 from streamnb.values.config import Config
 from streamnb.values.stats import Stats
 
@@ -17,13 +18,24 @@ def read_stats(config: Config) -> Stats:
 
 
 def read_memory(config: Config) -> int:
-    """Return Redis's estimate of the bytes that the model takes; zero if it will not say."""
+    """Return Redis's estimate of the bytes that the shared model takes."""
     with connect(config) as client, translated_errors(client):
         head = _read_head(client, config)
-        pipeline = client.pipeline(transaction=False)
-        for key in Keys(config.model).all(head) if head else ():
-            pipeline.memory_usage(key, samples=200)
-        return sum(size for size in pipeline.execute(raise_on_error=False) if isinstance(size, int))
+        return sum(memory_by_part(client, Keys(config.model), head).values()) if head else 0
+
+
+def memory_by_part(client: redis.Redis, keys: Keys, head: Head) -> dict[str, int]:
+    """Return the bytes of the ledger, counts, journal and so on. Empty if Redis will not say."""
+    parts = {keys.hash(head, name): name.partition(":")[0] for name in shared_names(head)}
+    parts |= {keys.model: "model", keys.journal: "journal"}
+    pipeline = client.pipeline(transaction=False)
+    for key in parts:
+        pipeline.memory_usage(key, samples=max(2000 // len(parts), 20))
+    sizes: Counter[str] = Counter()
+    with translated_errors(client):
+        for part, size in zip(parts.values(), pipeline.execute(raise_on_error=False), strict=True):
+            sizes[part] += size if isinstance(size, int) else 0
+    return dict(+sizes)
 
 
 def _read_head(client: redis.Redis, config: Config) -> Head | None:

@@ -1,6 +1,7 @@
 """A model in this process's memory, for evaluations and experiments."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
@@ -9,13 +10,12 @@ from streamnb.arrays.bags import Words
 from streamnb.arrays.counts import Counts
 from streamnb.arrays.strings import Strings
 from streamnb.store.head import Head
-from streamnb.store.interface import Change, Transaction
-from streamnb.store.ledger import Record, Slot
+from streamnb.store.interface import Change, Fetched, Field, Transaction, Wanted
 from streamnb.store.table import Table
 
 
 class ScratchStore:
-    """See `Store`."""
+    """See `Store`. It has no memory budget."""
 
     def __init__(self) -> None:
         self._model = _ScratchModel()
@@ -26,11 +26,21 @@ class ScratchStore:
     def read(self, words: Words, max_age: float) -> tuple[Head, Counts] | None:
         return (self._model.head, self._model.counts(words)) if self._model.head else None
 
+    def fetch(self, head: Head, wanted: Wanted) -> Fetched:
+        return self._model.fetch(wanted)
+
+    def scan(self, head: Head, name: str, cursor: int, size: int) -> tuple[int, list[bytes]]:
+        pairs = self._model.hashes[name].items()
+        return 0, [each for field, value in pairs for each in (str(field).encode(), value)]
+
     def words_in(self, head: Head, columns: Sequence[int]) -> Iterator[Strings]:
         words = list(self._model.words)
         return (strings.from_list(words[at : at + 10_000]) for at in range(0, len(words), 10_000))
 
-    def writing(self) -> AbstractContextManager[Transaction]:
+    def memory(self, head: Head) -> dict[str, int]:
+        return {}
+
+    def writing(self, freeing: bool = False) -> AbstractContextManager[Transaction]:
         self._model.now = time.time_ns() // 1000
         return nullcontext(self._model)
 
@@ -47,16 +57,12 @@ class _ScratchModel:
     def __init__(self) -> None:
         self.head: Head | None = None
         self.now = 0
-        self._table = Table()
-        self._records: dict[str, Record] = {}
-        self._retained: dict[Slot, bytes] = {}
+        self.hashes: defaultdict[str, dict[Field, bytes]] = defaultdict(dict)
         self.words: set[bytes] = set()  # The table knows words only by their hashes.
+        self._table = Table()
 
-    def records(self, identities: Sequence[str]) -> dict[str, Record]:
-        return {each: self._records[each] for each in identities if each in self._records}
-
-    def retained(self, slots: Sequence[Slot]) -> dict[Slot, bytes]:
-        return {slot: self._retained[slot] for slot in slots if slot in self._retained}
+    def fetch(self, wanted: Wanted) -> Fetched:
+        return {name: list(map(self.hashes[name].get, fields)) for name, fields in wanted.items()}
 
     def counts(self, words: Words) -> Counts:
         assert self.head
@@ -72,9 +78,9 @@ class _ScratchModel:
         self.head = change.head.next_revision()
         self._table.apply(change.cells.scored(change.head))
         self.words.update(change.cells.words.to_list())
-        self._records.update(change.records)
-        for slot, features in change.retained.items():
-            if features is None:
-                self._retained.pop(slot, None)
-            else:
-                self._retained[slot] = features
+        for name, fields in change.hashes.items():
+            for field, value in fields.items():
+                if value is None:
+                    self.hashes[name].pop(field, None)
+                else:
+                    self.hashes[name][field] = value

@@ -18,9 +18,9 @@ class Wire:
     So a lost connection always shows as an error. The next call connects again.
     """
 
-    def __init__(self, client: redis.Redis) -> None:
-        self._client = client
-        self._connection: Any = client.connection_pool.make_connection()
+    def __init__(self, client: redis.Redis, timeout: float | None = None) -> None:
+        self._client, self._timeout = client, timeout
+        self._connection = self._new_connection()
 
     @property
     def is_connected(self) -> bool:
@@ -44,9 +44,14 @@ class Wire:
         self._connection.disconnect()
         self._client.close()
 
+    def _new_connection(self) -> Any:
+        connection: Any = self._client.connection_pool.make_connection()
+        connection.socket_timeout = self._timeout or connection.socket_timeout
+        return connection
+
     def _exchange(self, commands: Sequence[bytes]) -> list[Any]:
         if self._connection.pid != os.getpid():  # After a fork, the socket is the parent's.
-            self._connection = self._client.connection_pool.make_connection()
+            self._connection = self._new_connection()
         replies = []
         try:
             self._connection.send_packed_command([b"".join(commands)], check_health=False)

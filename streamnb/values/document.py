@@ -29,6 +29,7 @@ class Document(msgspec.Struct, frozen=True):
         key: The identity of a text with no id: a file row's content and occurrence, or its
             queue entry.
         numbers: Numeric features by name, such as a price or a length.
+        user: Whose personal corrections to classify it with, or to teach in place of the model.
     """
 
     content: Content | None = ""
@@ -39,6 +40,7 @@ class Document(msgspec.Struct, frozen=True):
     origin: str | None = None
     key: str | None = None
     numbers: Mapping[str, float] | None = None
+    user: str | None = None
 
     @property
     def name(self) -> str | None:
@@ -62,6 +64,8 @@ class Document(msgspec.Struct, frozen=True):
             raise InvalidDocument("`labels` must be a tuple of labels, such as ('spam',).")
         for label in self.labels or ():
             _check_name("A label", label, limits.MAX_LABEL_CHARACTERS)
+        if self.user is not None:
+            _check_name("A user's name", self.user, limits.MAX_USER_CHARACTERS)
         if self.numbers is not None:
             _check_numbers(self.numbers)
 
@@ -112,6 +116,8 @@ def _check_name(what: str, name: object, limit: int) -> None:
         raise InvalidDocument(f"{what} must be text, not {type(name).__name__}.")
     if not 0 < len(name) <= limit:
         raise InvalidDocument(f"{what} must have 1 to {limit} characters, not {len(name):,}.")
+    if "\0" in name:
+        raise InvalidDocument(f"{what} must not hold a NUL character.")
     if not name.isascii() and name.encode(errors="replace").decode() != name:
         raise InvalidDocument(f"{what} must be valid Unicode; {name!a} is not.")
 

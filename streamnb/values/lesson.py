@@ -45,6 +45,24 @@ class Receipt(msgspec.Struct, frozen=True, omit_defaults=True):
     reason: str | None = None
 
 
+class Taught(msgspec.Struct, frozen=True):
+    """A learned document, as the ledger has it.
+
+    Attributes:
+        user: Whose personal correction it is; None for the shared model.
+        submitted: Microseconds since 1970.
+        can_undo: Whether it is still in the undo window.
+    """
+
+    id: str
+    labels: tuple[str, ...]
+    source: str
+    user: str | None
+    submitted: int
+    automatic: bool
+    can_undo: bool
+
+
 class Refused(InvalidDocument):
     """Some documents were refused. The rest were carried out, as `receipts` shows."""
 

@@ -1,6 +1,7 @@
 """A model's settings: all that decides a score. They are stored with the model."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
@@ -15,6 +16,10 @@ _Count = Annotated[int, Meta(ge=0, le=_ALL)]
 _Weight = Annotated[int, Meta(ge=1, le=100)]
 _Amount = Annotated[float, Meta(ge=0, le=1e9)]
 _Chance = Annotated[float, Meta(gt=0, lt=1)]
+CHANGEABLE = ("threshold", "min_documents", "undo_window", "memory_budget")
+"""The settings that may change once a model exists, since no stored count depends on them."""
+
+_SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt])(i?)b?", re.IGNORECASE)
 _NEED_PRESENCE = ("corrected", "bernoulli")
 
 
@@ -45,6 +50,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     threshold: Annotated[float, Meta(ge=0, le=1)] = 0.9
     min_documents: _Count = 0
     undo_window: Annotated[int, Meta(ge=1, le=_ALL)] = 50_000
+    memory_budget: Annotated[int, Meta(ge=4_000_000, le=2**50)] = 1_000_000_000
 
     def __post_init__(self) -> None:
         if problem := self._contradiction():
@@ -95,6 +101,10 @@ def make_settings(preset: str, changes: Mapping[str, Any]) -> Settings:
     """Return a preset with some settings changed. Values may be text, as typed after `--set`."""
     if preset not in PRESETS:
         raise InvalidSettings(f"Unknown preset {preset!r}. Choose from {', '.join(PRESETS)}.")
+    return changed_settings(PRESETS[preset], changes)
+
+
+def changed_settings(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     known = [name for name in Settings.__struct_fields__ if name != "preset"]
     for name in changes:
         if name not in known:
@@ -106,7 +116,7 @@ def make_settings(preset: str, changes: Mapping[str, Any]) -> Settings:
         implied["smoothing"] = "m-estimate"
     try:
         parsed = {name: _parse(name, value) for name, value in changes.items()}
-        fields = {**msgspec.structs.asdict(PRESETS[preset]), **implied, **parsed}
+        fields = {**msgspec.structs.asdict(settings), **implied, **parsed}
         return msgspec.convert(fields, Settings, strict=False)
     except msgspec.DecodeError as error:
         problem = str(error).replace("$.", "")
@@ -114,7 +124,11 @@ def make_settings(preset: str, changes: Mapping[str, Any]) -> Settings:
 
 
 def _parse(name: str, value: Any) -> Any:
-    """Read the lists and tables that are typed as `a,b` and `a:1,b:2`, or as JSON."""
+    """Read sizes such as `200MB`, and lists and tables typed as `a,b`, `a:1,b:2` or JSON."""
+    if name == "memory_budget" and (size := _SIZE.fullmatch(str(value))):
+        return int(
+            float(size[1]) * (1024 if size[3] else 1000) ** ("kmgt".index(size[2].lower()) + 1)
+        )
     if name == "word_pairs" and str(value).lower() in ("true", "all", "false"):
         return 0 if str(value).lower() == "false" else _ALL
     if not isinstance(value, str) or name not in ("stop_words", "collapse", "priors", "patterns"):

@@ -40,6 +40,11 @@ def test_encoded_subjects_and_bodies_are_decoded():
     assert features_of(mail, "textbook") == ["grüße", "hello"]
 
 
+def test_an_encoded_sender_s_name_is_read():
+    mail = b"From: =?utf-8?B?TXkgQsOkbms=?=\r\n <a@example.com>\r\n\r\n"
+    assert {"from:My", "from:Bänk", "domain:example.com"} <= set(features_of(mail))
+
+
 @pytest.mark.parametrize(
     "header",
     [
@@ -99,6 +104,7 @@ FRAGMENTS = st.sampled_from(
         b"Content-Type: text/html\n",
         b"Content-Type: multipart/mixed; boundary=a\n",
         b"--a\n",
+        b"From: =?utf-8?Q?",
         b" ",
         b"\r\n",
         b"\xbc" * 3000,

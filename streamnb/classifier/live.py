@@ -1,0 +1,109 @@
+"""The model as a server uses it."""
+
+import logging
+import threading
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from streamnb.classifier.classifier import Classifier, load_kernels
+from streamnb.classifier.classifying import Classifying
+from streamnb.classifier.inputs import Input, columns_of
+from streamnb.classifier.readiness import NOTHING_LEARNED, without_scores
+from streamnb.store.head import stats_of
+from streamnb.store.live import LiveSource
+from streamnb.values.config import Config
+from streamnb.values.errors import StreamnbError, Unavailable
+from streamnb.values.lesson import Lesson, Receipt
+from streamnb.values.settings import PRESETS, Settings
+from streamnb.values.stats import Stats
+from streamnb.values.verdict import Verdict
+
+log = logging.getLogger("streamnb")
+
+# People unlearn in bursts, and one refit serves a whole burst.
+_REFIT_DELAY_SECONDS = 2.0
+
+
+class LiveModel:
+    """Classifies without waiting for Redis, and starts while Redis is down. Make it after a fork.
+
+    It sees its own lessons at once, and other processes' within 100 ms.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._source = LiveSource(config)
+        self._classifying = Classifying(self._source)
+        self._reading, self._writing = threading.Lock(), threading.Lock()
+        self._writer: Classifier | None = None
+        self._refit: threading.Timer | None = None
+
+    @property
+    def settings(self) -> Settings | None:
+        head = self._source.last_head
+        return head.settings if head else None
+
+    @property
+    def is_connected(self) -> bool:
+        return self._source.problem is None
+
+    @property
+    def writer(self) -> Classifier:
+        """The same model for all other uses. Its calls block, and raise while Redis is down."""
+        with self._writing:
+            if self._writer is None:
+                self._writer = Classifier(config=replace(self._config, mirror=False))
+            return self._writer
+
+    def stats(self) -> Stats:
+        """Return the counters as last seen."""
+        return stats_of(self._source.last_head)
+
+    def warm_up(self, seconds: float) -> bool:
+        """Load the kernels, then wait that long for the mirror. Return whether it is loaded."""
+        self._source.update()
+        load_kernels(self.settings or PRESETS["mail"])
+        return self._source.is_ready.wait(seconds)
+
+    def classify(self, document: Input, explain: int = 0, perplexity: bool = False) -> Verdict:
+        return self.classify_many([document], explain, perplexity)[0]
+
+    def classify_many(
+        self, documents: Sequence[Input], explain: int = 0, perplexity: bool = False
+    ) -> list[Verdict]:
+        """With no model at hand, the verdicts are `untrained` and say why."""
+        columns = columns_of(documents)
+        reason = self._source.problem or NOTHING_LEARNED
+        if self._source.last_head:
+            try:
+                with self._reading:
+                    return self._classifying(columns, 0, explain, perplexity)
+            except Unavailable as error:
+                reason = str(error)
+        return without_scores(None, {}, reason, columns.names, columns.metadata)
+
+    def teach(self, lessons: Sequence[Lesson]) -> list[Receipt]:
+        """As `Classifier.teach`. It blocks, so call it from a thread."""
+        receipts = self.writer.teach(lessons)
+        self._source.update()
+        head = self._source.last_head
+        if head and head.books.refit_due and self._refit is None:
+            self._refit = threading.Timer(_REFIT_DELAY_SECONDS, self._refit_now)
+            self._refit.daemon = True
+            self._refit.start()
+        return receipts
+
+    def close(self) -> None:
+        if refit := self._refit:
+            refit.cancel()
+        self._source.close()
+        if self._writer:
+            self._writer.close()
+
+    def _refit_now(self) -> None:
+        self._refit = None
+        try:
+            self.writer.refit_if_due()
+        except StreamnbError as error:
+            log.warning("The refit is put off until the next lesson. %s", error)

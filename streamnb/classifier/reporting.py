@@ -1,0 +1,153 @@
+"""A user's report: a lesson that changes only that user's corrections.
+
+Each report keeps just what it added, so taking it back is a subtraction.
+"""
+
+import math
+from contextlib import suppress
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from streamnb.classifier.classifying import Classifying
+from streamnb.classifier.deciding import Known, objection, renewed, submitted_at, unchanged
+from streamnb.classifier.inputs import columns_of
+from streamnb.classifier.personal import UNIT, decode_corrections, scope_of, shares
+from streamnb.store import ledger
+from streamnb.store.head import Head
+from streamnb.store.interface import Change, Conflict, Field, Store, Transaction
+from streamnb.store.keys import LEDGER, USERS, personal_names
+from streamnb.store.ledger import Record
+from streamnb.store.packing import compress, decompress
+from streamnb.values.lesson import Receipt
+
+# A user's older corrections give way to newer ones.
+MOST_REPORTS = 200
+_NO_SERIAL = -1
+_UNTRAINED = "It will count once the shared model is trained and knows this label."
+
+Moves = tuple[str, list[bytes], list[int]]
+"""A label, some words, and how far each word's correction for the label moved."""
+
+
+def report(store: Store, classifying: Classifying, known: Known) -> Receipt | None:
+    """Carry out a personal lesson. Return None if the model must be created first."""
+    while True:
+        with suppress(Conflict), store.writing() as transaction:
+            head = transaction.head
+            if head is None or (head.books.provisional and not known.lesson.unlearn):
+                return None
+            return _Report(transaction, head, classifying, known).carry_out()
+
+
+class _Report:
+    def __init__(
+        self, transaction: Transaction, head: Head, classifying: Classifying, known: Known
+    ) -> None:
+        self._transaction, self._head, self._classifying, self._known = (
+            transaction,
+            head,
+            classifying,
+            known,
+        )
+        self._user = scope_of(known.lesson.document.user or "")
+        self._key = ledger.key_of(known.identity, self._user)
+        self._corrections, self._reports = personal_names(self._user)
+
+    def carry_out(self) -> Receipt:
+        lesson, identity, digest = self._known
+        labels = (
+            None if lesson.unlearn else tuple(x.casefold() for x in lesson.document.labels or ())
+        )
+        if self._head.settings.multi_label or (labels is not None and len(labels) != 1):
+            return Receipt(identity, "refused", "A personal correction needs one label a document.")
+        standing = ledger.fetch_records(self._transaction, [self._key]).get(self._key)
+        submitted = submitted_at(lesson, standing, self._transaction.now)
+        if standing and (receipt := objection(self._known, submitted, labels, standing)):
+            self._transaction.check()
+            return receipt
+        revision = self._head.books.revision + 1
+        record = Record(
+            labels, lesson.automatic, submitted, lesson.source, digest, _NO_SERIAL, revision
+        )
+        if labels == (standing and standing.labels):
+            self._write(renewed(standing or record, lesson, submitted), {})
+            return unchanged(identity, labels)
+
+        was_learned = standing is not None and standing.labels is not None
+        if standing and was_learned and standing.serial != _NO_SERIAL:
+            # First and by itself, so that the new label is judged without the old one's effect.
+            # If we die between the two, the lesson comes again and finds nothing to subtract.
+            self._move(replace(standing, serial=_NO_SERIAL), None, standing.serial, more=True)
+        if labels is None:
+            self._write(record, {})
+            return Receipt(identity, "unlearned")
+        moves, counts_now = self._needed(labels[0])
+        if moves:
+            (latest,) = self._transaction.fetch({USERS: [self._user]})[USERS]
+            serial = int(latest or 0) + 1
+            self._move(replace(record, serial=serial), moves, serial - MOST_REPORTS)
+        else:
+            self._write(record, {})
+        return Receipt(
+            identity, "relabelled" if was_learned else "learned", None if counts_now else _UNTRAINED
+        )
+
+    def _needed(self, label: str) -> tuple[Moves | None, bool]:
+        """Return the moves that make the verdict sure, and whether the model can use them yet."""
+        found = self._classifying.prepare(columns_of([self._known.lesson.document]), math.inf)
+        if found is None:
+            raise Conflict
+        scorer, batch = found
+        scores = {name.casefold(): score for name, score in scorer.first_scores(batch).items()}
+        counts_now = label in scores
+        lead = scores.pop(label) - max(scores.values()) if counts_now else 0
+        threshold = min(max(self._head.settings.threshold, 0.5), 0.9999)
+        gap = min(math.log(threshold / (1 - threshold)) + 1 - lead, 1e6)
+        if not gap > 0:
+            return None, counts_now
+        amounts = np.rint(gap * UNIT * shares(batch.counts, batch.bags.rows)).astype(int)
+        # The commonest words would take memory and move nothing.
+        worth = amounts > amounts.max(initial=0) // 20
+        return (
+            label,
+            batch.words.text(batch.bags.rows[worth]).to_list(),
+            amounts[worth].tolist(),
+        ), counts_now
+
+    def _move(
+        self, record: Record, added: Moves | None, dropped_serial: int, more: bool = False
+    ) -> None:
+        """Add one report's moves, and subtract another's if it is still kept."""
+        (dropped,) = self._transaction.fetch({self._reports: [dropped_serial]})[self._reports]
+        signed = [(-1, each) for each in decompress([dropped] if dropped else [])]
+        signed += [(1, added)] if added else []
+        words = list({word for _, moves in signed for word in moves[1]})
+        values = self._transaction.fetch({self._corrections: words})[self._corrections]
+        current = {
+            word: decode_corrections(v) if v else {} for word, v in zip(words, values, strict=True)
+        }
+        for sign, (label, moved, amounts) in signed:
+            for word, amount in zip(moved, amounts, strict=True):
+                if total := current[word].pop(label, 0) + sign * amount:
+                    current[word][label] = total
+        hashes: dict[str, dict[Field, bytes | None]] = {
+            self._corrections: {
+                w: msgspec.json.encode(c) if c else None for w, c in current.items()
+            },
+            self._reports: {dropped_serial: None},
+        }
+        if added:
+            hashes[self._reports][record.serial] = compress([added])[0]
+            hashes[USERS] = {self._user: b"%d" % record.serial}
+        self._write(record, hashes, more)
+
+    def _write(
+        self, record: Record, hashes: dict[str, dict[Field, bytes | None]], more: bool = False
+    ) -> None:
+        head = self._transaction.head or self._head
+        if USERS in hashes:
+            head = replace(head, books=replace(head.books, has_users=True))
+        hashes[LEDGER] = {self._key: ledger.encode_record(record)}
+        self._transaction.commit(Change(head, hashes=hashes), more)

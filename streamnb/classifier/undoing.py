@@ -1,0 +1,52 @@
+"""Find the lessons to take back from a poisoned model."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from streamnb.classifier.personal import scope_of
+from streamnb.store import ledger
+from streamnb.store.interface import Store
+from streamnb.store.keys import LEDGER
+from streamnb.values.document import Document
+from streamnb.values.lesson import Lesson, Taught
+
+
+def find_taught(
+    store: Store,
+    source: str | None,
+    user: str | None,
+    since: datetime | None,
+    until: datetime | None,
+) -> Iterator[Taught]:
+    """Yield the learned documents that pass every filter given, in no order, perhaps twice."""
+    head, cursor = store.head(), None
+    earliest = since.timestamp() * 1e6 if since else 0
+    latest = until.timestamp() * 1e6 if until else float("inf")
+    while head and cursor != 0:
+        cursor, found = store.scan(head, LEDGER, cursor or 0, 5000)
+        for key, value in zip(found[::2], found[1::2], strict=True):
+            record = ledger.decode_record(value)
+            identity, scope = ledger.split_key(key.decode())
+            if (
+                record.labels is not None
+                and earliest <= record.submitted < latest
+                and source in (None, record.source)
+                # A user's report may also have taught the shared model, in that user's name.
+                and (user is None or scope_of(user) in (scope, scope_of(record.source)))
+            ):
+                can_undo = bool(scope) or ledger.is_in_window(head.books, record)
+                yield Taught(
+                    identity,
+                    record.labels,
+                    record.source,
+                    scope or None,
+                    record.submitted,
+                    record.automatic,
+                    can_undo,
+                )
+
+
+def undoing(taught: Taught) -> Lesson:
+    """Return the lesson that takes one back, unless another has replaced it meanwhile."""
+    document = Document(None, taught.id, user=taught.user)
+    return Lesson(document, True, taught.automatic, "undo", taught.submitted + 1)

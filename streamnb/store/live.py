@@ -1,0 +1,135 @@
+"""A model for servers, which must answer at once whatever Redis is doing."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import redis
+
+from streamnb.arrays.bags import Words
+from streamnb.arrays.counts import Counts
+from streamnb.connection import connect
+from streamnb.store.head import Head
+from streamnb.store.interface import Fetched, Wanted
+from streamnb.store.keys import Keys
+from streamnb.store.mirror import SCAN_STEP, Mirror
+from streamnb.store.reader import Reader
+from streamnb.store.table import Table
+from streamnb.store.wire import Wire
+from streamnb.values.config import Config
+from streamnb.values.errors import StreamnbError, Unavailable
+
+T = TypeVar("T")
+log = logging.getLogger("streamnb")
+
+_POLL_SECONDS = 0.04
+_RETRY_SECONDS = 0.25
+# A Redis that hangs delays one message by this much, and is then left to the follower.
+_PATIENCE_SECONDS = 0.2
+
+
+class LiveSource:
+    """See `Source`. A thread follows Redis, and reads use the last mirror that was whole.
+
+    Until there is one, and for personal corrections, reads ask Redis, but only while it is well.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self._config, self._keys = config, Keys(config.model)
+        self._following = threading.Lock()  # Held for a whole update.
+        self._table_lock = threading.Lock()  # Held for all of it but the waiting.
+        self._wires: list[Wire] = []
+        self._mirror: Mirror | None = None
+        self._whole: tuple[Head | None, Table] | None = None
+        self._direct: Reader | None = None
+        self.last_head: Head | None = None
+        self.problem: str | None = "Redis has not answered yet."
+        self.is_ready, self._closing = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._follow, name="streamnb-mirror", daemon=True)
+        self._thread.start()
+
+    def head(self) -> Head | None:
+        return self.last_head
+
+    def read(self, words: Words, max_age: float) -> tuple[Head, Counts] | None:
+        with self._table_lock:
+            if self._whole:
+                head, table = self._whole
+                return (head, table.counts(head, words.hashes)) if head else None
+        return self._ask(lambda reader: reader.read(words, 0))
+
+    def fetch(self, head: Head, wanted: Wanted) -> Fetched:
+        with suppress(StreamnbError):
+            return self._ask(lambda reader: reader.fetch(head, wanted))
+        return {name: [None] * len(fields) for name, fields in wanted.items()}
+
+    def update(self) -> bool:
+        """Catch up with Redis by a step. Return whether there is no more to load."""
+        with self._following:
+            try:
+                is_warm = self._update()
+            except StreamnbError as error:
+                if self.problem != str(error):
+                    log.warning("%s Classifying goes on from memory, if the model is there.", error)
+                self.problem, self._direct = str(error), None
+                return True
+            self.problem = None
+            if is_warm:
+                self.is_ready.set()
+            return is_warm
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(1)
+
+    def _follow(self) -> None:
+        while not self._closing.is_set():
+            if self.update():
+                self._closing.wait(_RETRY_SECONDS if self.problem else _POLL_SECONDS)
+        for wire in self._wires:
+            wire.close()
+
+    def _update(self) -> bool:
+        if self._mirror is None:
+            client = connect(self._config)
+            self._wires = [_PatientWire(client, self._table_lock), Wire(client, _PATIENCE_SECONDS)]
+            self._mirror = Mirror(self._wires[0], self._keys)
+        with self._table_lock:
+            if not self._config.mirror:
+                self.last_head = Reader(self._wires[0], self._keys, mirror=False).head()
+            else:
+                self._mirror.update(SCAN_STEP)
+                if self._mirror.is_warm:
+                    self._whole = self._mirror.head, self._mirror.table
+                self.last_head = self._whole[0] if self._whole else self._mirror.head
+        if self._direct is None:
+            direct = Reader(self._wires[1], self._keys, mirror=False)
+            direct.head()  # Connects, so that no read has to.
+            self._direct = direct
+        return self._mirror.is_warm
+
+    def _ask(self, question: Callable[[Reader], T]) -> T:
+        if not (direct := self._direct):
+            raise Unavailable(self.problem or "Redis is slow to answer.")
+        try:
+            return question(direct)
+        except StreamnbError:
+            self._direct = None
+            raise
+
+
+class _PatientWire(Wire):
+    """Lets go of a lock while it waits for Redis."""
+
+    def __init__(self, client: redis.Redis, lock: threading.Lock) -> None:
+        super().__init__(client)
+        self._lock = lock
+
+    def send(self, commands: Sequence[bytes], optional: int = 0) -> list[Any]:
+        self._lock.release()
+        try:
+            return super().send(commands, optional)
+        finally:
+            self._lock.acquire()

@@ -1,0 +1,86 @@
+import pytest
+
+from streamnb import Classifier, Document, InvalidDocument, Lesson
+from streamnb.classifier import reporting
+from tests.models import stored_counters, topical_texts
+
+TEXTS, LABELS = zip(*topical_texts(800), strict=True)
+OTHERS = [text for text, _ in topical_texts(200, seed=1)]
+NEWSLETTER = TEXTS[LABELS.index("ham")] + " weekly garden digest tulips roses unsubscribe"
+
+
+@pytest.fixture
+def classifier(config):
+    with Classifier(config=config) as classifier:
+        classifier.learn_many(TEXTS, LABELS)
+        yield classifier
+
+
+def by(user, text=NEWSLETTER, id="1"):
+    return Document(text, id, user=user)
+
+
+def test_a_report_changes_that_user_s_verdicts_at_once_and_nobody_else_s(classifier, config):
+    counters, before = stored_counters(config.redis_url), classifier.classify(by(None))
+    assert classifier.learn(by("Ann"), "spam").status == "learned"
+    own, near, other, shared = Classifier(config=config).classify_many(
+        [by("ann"), by("ANN", NEWSLETTER.replace("tulips", "lilies")), by("bob"), by(None)]
+    )
+    assert (before.label, own.label, own.outcome, near.label) == ("ham", "spam", "sure", "spam")
+    assert other == shared == before
+    assert stored_counters(config.redis_url) == counters
+    (explanation,) = classifier.classify(by("ann"), explain=1).explanations
+    assert explanation.contributions[0][0] == "(personal corrections)"
+
+
+def test_a_report_leaves_unlike_mail_alone(classifier):
+    classifier.learn(by("ann"), "spam")
+    own, shared = (
+        classifier.classify_many(by(user, text) for text in OTHERS) for user in ("ann", None)
+    )
+    assert sum(a.label != b.label for a, b in zip(own, shared, strict=True)) <= 2
+
+
+def test_a_report_counts_once_and_can_be_changed_or_taken_back(classifier, shared_server):
+    before = classifier.classify(by("ann"))
+    classifier.learn(by("ann"), "spam")
+    reported = classifier.classify(by("ann"))
+    assert classifier.learn(by("ann"), "Spam").status == "unchanged"
+    assert classifier.classify(by("ann")) == reported
+    assert classifier.learn(by("ann"), "ham").status == "relabelled"
+    assert classifier.classify(by("ann")).label == "ham"
+    classifier.learn(by("ann"), "spam")
+    assert classifier.unlearn(by("ann")).status == "unlearned"
+    assert classifier.classify(by("ann")) == before
+    assert not shared_server.client.exists("streamnb:{default}:1:personal:ann")
+
+
+def test_a_user_s_memory_follows_the_latest_reports(classifier, shared_server, monkeypatch):
+    monkeypatch.setattr(reporting, "MOST_REPORTS", 3)
+    for number in range(10):
+        classifier.learn(by("ann", f"only{number}x", str(number)), "spam")
+    assert shared_server.client.hlen("streamnb:{default}:1:reports:ann") == 3
+    words = shared_server.client.hkeys("streamnb:{default}:1:personal:ann")
+    assert {word for word in words if word.startswith(b"only")} == {b"only7x", b"only8x", b"only9x"}
+
+
+def test_a_report_to_an_untrained_model_says_that_it_must_wait(config):
+    classifier = Classifier(config=config)
+    assert (
+        "once the shared model is trained" in classifier.learn(by("ann", "tulips"), "spam").reason
+    )
+    classifier.learn_many(TEXTS, LABELS)
+    assert classifier.classify(by("ann", "tulips")).label == "spam"
+
+
+def test_a_report_can_also_teach_the_shared_model(classifier):
+    shared = Lesson(Document(NEWSLETTER, "1", ("spam",)), source="ann")
+    own = Lesson(Document(NEWSLETTER, "1", ("spam",), user="ann"))
+    assert [receipt.status for receipt in classifier.teach([own, shared])] == ["learned"] * 2
+    assert classifier.stats().documents == len(TEXTS) + 1
+    assert {each.user for each in classifier.taught(user="Ann")} == {"ann", None}
+
+
+def test_a_user_s_name_cannot_reach_another_s_records(classifier):
+    with pytest.raises(InvalidDocument, match="NUL"):
+        classifier.unlearn(id="1\0ann")

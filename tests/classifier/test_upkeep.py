@@ -1,0 +1,123 @@
+"""The memory budget, and undoing in bulk."""
+
+from collections import Counter
+from datetime import UTC, datetime
+
+import pytest
+
+from streamnb import Classifier, Document, InvalidSettings, Lesson, Unavailable
+from streamnb.store import read_memory
+from streamnb.values.config import Config
+from tests.models import stored_counters, topical_texts
+
+BUDGET = 4_000_000
+
+
+def with_new_words(count, seed=0, new=40):
+    """Return documents that each bring words which will never come again."""
+    return [
+        Document(
+            " ".join([text, *(f"n{seed}x{n}y{k}".translate(LETTERS) for k in range(new))]),
+            f"{seed}-{n}",
+            (label,),
+        )
+        for n, (text, label) in enumerate(topical_texts(count, seed=seed, words=20))
+    ]
+
+
+LETTERS = str.maketrans("0123456789", "abcdefghij")
+
+
+def assert_sums_hold(url):
+    counters, sums = stored_counters(url), Counter()
+    for key, count in counters.items():
+        if isinstance(key, tuple) and key[1] is not None:
+            assert count > 0
+            sums.update({f"tokens:{key[1]}": count, "tokens": count, (key[0], None): count})
+    sums["vocabulary"] = sum(isinstance(key, tuple) for key in sums)
+    assert sums == {
+        k: v
+        for k, v in counters.items()
+        if "documents" not in k[:9] and (isinstance(k, str) or k[1] is None)
+    }
+
+
+@pytest.mark.parametrize("rule", ["corrected", "bernoulli"])
+def test_a_model_levels_off_at_its_budget_and_stays_true(config, shared_server, rule):
+    classifier = Classifier(
+        config=config, preset="text", rule=rule, word_pairs=0, memory_budget="4MB"
+    )
+    follower, sizes = Classifier(config=config), []
+    for seed in range(12):
+        classifier.learn_many(with_new_words(300, seed))
+        sizes.append(read_memory(config))
+        follower.warm_up()
+    assert all(0.9 * BUDGET < size < 1.1 * BUDGET for size in sizes[4:])
+    assert_sums_hold(config.redis_url)
+    words = set(shared_server.client.hkeys("streamnb:{default}:1:vocabulary"))
+    assert set(shared_server.client.hkeys("streamnb:{default}:1:corrections:ham")) <= words
+
+    texts, labels = zip(*topical_texts(300, seed=99), strict=True)
+    verdicts = follower.classify_many(texts)
+    assert verdicts == Classifier(
+        config=Config(redis_url=config.redis_url, mirror=False)
+    ).classify_many(texts)
+    assert (
+        rule != "corrected"
+        or sum(v.label == x for v, x in zip(verdicts, labels, strict=True)) > 275
+    )
+
+    ids = [f"{seed}-{n}" for seed in range(12) for n in range(300)]
+    statuses = [receipt.status for receipt in classifier.unlearn_many(ids=ids)]
+    assert statuses[-50:] == ["unlearned"] * 50
+    assert "unlearned" not in statuses[:300]
+    assert_sums_hold(config.redis_url)
+
+
+def test_pruning_makes_room_in_a_full_redis(own_server):
+    classifier = Classifier(redis_url=own_server.url, preset="text", word_pairs=0)
+    classifier.learn_many(with_new_words(2000))
+    own_server.client.config_set(
+        "maxmemory", own_server.client.info("memory")["used_memory"] - 2 * 10**6
+    )
+    with pytest.raises(Unavailable, match="out of memory"):
+        classifier.learn("more", "ham")
+    classifier.change(memory_budget=BUDGET)
+    classifier.prune()
+    assert classifier.learn("more", "ham").status == "learned"
+    assert_sums_hold(own_server.url)
+
+
+def test_only_settings_that_no_count_depends_on_can_change(config):
+    classifier = Classifier(config=config, preset="text")
+    classifier.change(threshold="0.7")
+    assert Classifier(config=config).stats().settings.threshold == 0.7
+    with pytest.raises(InvalidSettings, match="cannot change"):
+        classifier.change(word_pairs=0)
+
+
+def test_undoing_a_source_over_a_time_range_restores_the_counters(config):
+    def lessons(seed, source, first):
+        documents = with_new_words(50, seed, new=2)
+        return [
+            Lesson(each, source=source, submitted=(first + n) * 10**6)
+            for n, each in enumerate(documents)
+        ]
+
+    classifier = Classifier(config=config)
+    classifier.teach(lessons(0, "feed", 0) + lessons(1, "desk", 100))
+    clean = stored_counters(config.redis_url)
+    classifier.teach(lessons(2, "feed", 100))
+    poison = classifier.taught(source="feed", since=datetime.fromtimestamp(100, UTC))
+    assert [each.id for each in poison] == [f"2-{n}" for n in range(50)]
+    assert len(classifier.taught(until=datetime.fromtimestamp(101, UTC))) == 52
+    assert {receipt.status for receipt in classifier.undo(poison)} == {"unlearned"}
+    assert stored_counters(config.redis_url) == clean
+
+
+def test_an_undo_spares_a_document_that_was_corrected_meanwhile(config):
+    classifier = Classifier(config=config)
+    classifier.learn("text", "spam", id="1")
+    listed = classifier.taught()
+    classifier.learn("text", "ham", id="1")
+    assert classifier.undo(listed)[0].status == "superseded"
