@@ -10,14 +10,14 @@ import redis
 
 from streamnb.arrays.bags import Words
 from streamnb.arrays.counts import Counts
-from streamnb.connection import connect
+from streamnb.connection import connect, retry
 from streamnb.store.head import Head
 from streamnb.store.interface import Fetched, Wanted
 from streamnb.store.keys import Keys
 from streamnb.store.mirror import SCAN_STEP, Mirror
 from streamnb.store.reader import Reader
 from streamnb.store.table import Table
-from streamnb.store.wire import Wire
+from streamnb.store.wire import RECONNECT_SECONDS, Wire
 from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError, Unavailable
 
@@ -69,7 +69,7 @@ class LiveSource:
         """Catch up with Redis by a step. Return whether there is no more to load."""
         with self._following:
             try:
-                is_warm = self._update()
+                is_warm = retry(self._update, RECONNECT_SECONDS)
             except StreamnbError as error:
                 if self.problem != str(error):
                     log.warning("%s Classifying goes on from memory, if the model is there.", error)

@@ -17,11 +17,8 @@ from streamnb.store.mirror import SCAN_STEP
 from streamnb.store.reader import Reader
 from streamnb.store.report import memory_by_part
 from streamnb.store.transaction import RedisTransaction
-from streamnb.store.wire import Wire
+from streamnb.store.wire import RECONNECT_SECONDS, Wire
 from streamnb.values.config import Config
-
-# Long enough to replace a connection that Redis closed while it was idle.
-_RECONNECT_SECONDS = 0.1
 
 
 class RedisStore:
@@ -34,10 +31,10 @@ class RedisStore:
         self._name = secrets.token_hex(8)
 
     def head(self) -> Head | None:
-        return retry(self._reader.head, _RECONNECT_SECONDS)
+        return retry(self._reader.head, RECONNECT_SECONDS)
 
     def read(self, words: Words, max_age: float) -> tuple[Head, Counts] | None:
-        return retry(lambda: self._reader.read(words, max_age), _RECONNECT_SECONDS)
+        return retry(lambda: self._reader.read(words, max_age), RECONNECT_SECONDS)
 
     def fetch(self, head: Head, wanted: Wanted) -> Fetched:
         return self._reader.fetch(head, wanted)
@@ -58,14 +55,14 @@ class RedisStore:
         return memory_by_part(self._client, self._keys, head)
 
     def warm_up(self, seconds: float) -> bool:
-        return retry(lambda: self._reader.warm_up(seconds), _RECONNECT_SECONDS)
+        return retry(lambda: self._reader.warm_up(seconds), RECONNECT_SECONDS)
 
     @contextmanager
     def writing(self, freeing: bool = False) -> Iterator[Transaction]:
         writer = f"{self._name}:{os.getpid()}"
         transaction = RedisTransaction(self._wire, self._keys, self._reader, writer, freeing)
         try:
-            retry(transaction.begin, _RECONNECT_SECONDS)
+            retry(transaction.begin, RECONNECT_SECONDS)
             yield transaction
         finally:
             transaction.end()

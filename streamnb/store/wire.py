@@ -9,6 +9,9 @@ import redis
 from streamnb.connection import translated_errors
 from streamnb.store.commands import pack
 
+# Long enough to replace a connection that Redis closed while it was idle.
+RECONNECT_SECONDS = 0.1
+
 _MULTI, _EXEC = pack("MULTI"), pack("EXEC")
 
 
