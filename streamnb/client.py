@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from streamnb.queues import QueueName, Queues, Rejection, Ticket, open_queues
 from streamnb.queues.interface import Fields
-from streamnb.queues.messages import encode_document, encode_lesson
+from streamnb.queues.messages import Detail, encode_document, encode_lesson
 from streamnb.values.config import Config, load_config
 from streamnb.values.document import Content, Document
 from streamnb.values.errors import InvalidDocument, StreamnbError, Unavailable
@@ -25,7 +25,8 @@ class Client:
     """The sending side of one model's queues. Threads may share it.
 
     Settings not given here come from STREAMNB_* variables and the settings file, unless `config`
-    gives them all. A method's `model` sends through these queues to another model.
+    gives them all. A method's `model` sends through these queues to another model, and its
+    `explain` and `perplexity` are those of `Classifier.classify`.
 
     A method that sends many reads them as a stream. If it fails, its error's `tickets` are those
     of the documents that were queued: all that came before a bad one.
@@ -49,32 +50,58 @@ class Client:
             self.config = replace(config, **{k: v for k, v in settings.items() if v is not None})
         self.queues: Queues = open_queues(self.config)
 
-    def send(self, document: Document | Content, *, model: str | None = None) -> Ticket:
+    def send(
+        self,
+        document: Document | Content,
+        *,
+        model: str | None = None,
+        explain: int = 0,
+        perplexity: bool = False,
+    ) -> Ticket:
         """Queue a document to classify."""
-        return self.send_many([document], model=model)[0]
+        return self.send_many([document], model=model, explain=explain, perplexity=perplexity)[0]
 
     def send_many(
-        self, documents: Iterable[Document | Content], *, model: str | None = None
+        self,
+        documents: Iterable[Document | Content],
+        *,
+        model: str | None = None,
+        explain: int = 0,
+        perplexity: bool = False,
     ) -> list[Ticket]:
         """Queue documents to classify; return their tickets in the same order."""
         if isinstance(documents, str | bytes | Mapping | Document):
             raise InvalidDocument("send_many takes several documents. For one, call send.")
-        return self._send("classify", documents, lambda d: encode_document(_document(d), model))
+        detail = Detail(explain, perplexity)
+        return self._send(
+            "classify", documents, lambda d: encode_document(_document(d), model, detail)
+        )
 
-    def learn(self, document: Document | Content, label: str | None = None) -> Ticket:
-        """Queue a document to learn, under `label` or else its own labels."""
-        lesson = _document(document)
-        return self.teach([Lesson(lesson if label is None else replace(lesson, labels=(label,)))])[
-            0
-        ]
+    def learn(
+        self, document: Document | Content, label: str | Iterable[str] | None = None
+    ) -> Ticket:
+        """Queue a document to learn, under one label or several, or else its own labels."""
+        document = _document(document)
+        if label is not None:
+            is_one = isinstance(label, str | bytes) or not isinstance(label, Iterable)
+            labels: Any = (label,) if is_one else tuple(label)
+            document = replace(document, labels=labels)
+        return self.teach([Lesson(document)])[0]
 
     def unlearn(self, document: Document | Content) -> Ticket:
         """Queue a document to unlearn. `Document(None, id=...)` names one by its id."""
         return self.teach([Lesson(_document(document), unlearn=True)])[0]
 
-    def teach(self, lessons: Iterable[Lesson], *, model: str | None = None) -> list[Ticket]:
-        """Queue lessons. They get no verdict; one that is refused becomes a dead letter."""
-        return self._send("learn", lessons, lambda lesson: encode_lesson(lesson, model))
+    def teach(
+        self, lessons: Iterable[Lesson], *, model: str | None = None, multi_label: bool = False
+    ) -> list[Ticket]:
+        """Queue lessons. They get no verdict; one that is refused becomes a dead letter.
+
+        With `multi_label`, a model that they create is multi-label, whatever the first ones have.
+        """
+        return self._send(
+            "learn", lessons, lambda lesson: encode_lesson(lesson, model, multi_label)
+        )
 
     def wait(self, ticket: Ticket, timeout: float = 30) -> Verdict:
         """Return the verdict on a document sent to classify."""
@@ -106,10 +133,17 @@ class Client:
         return verdicts
 
     def classify(
-        self, document: Document | Content, timeout: float = 30, *, model: str | None = None
+        self,
+        document: Document | Content,
+        timeout: float = 30,
+        *,
+        model: str | None = None,
+        explain: int = 0,
+        perplexity: bool = False,
     ) -> Verdict:
         """Send a document and wait for its verdict."""
-        return self.wait(self.send(document, model=model), timeout)
+        ticket = self.send(document, model=model, explain=explain, perplexity=perplexity)
+        return self.wait(ticket, timeout)
 
     def close(self) -> None:
         """Disconnect."""

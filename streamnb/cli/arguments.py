@@ -1,11 +1,13 @@
 """The verbs and their flags. Each verb is the function of that name in the module given here."""
 
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace, _MutuallyExclusiveGroup
 from collections.abc import Sequence
 
+from streamnb.cli.changes import change, merged
 from streamnb.readers import FORMATS
 from streamnb.values.config import Config, load_config
 from streamnb.values.settings import PRESETS
+from streamnb.values.verdict import USUAL_EXPLAINED
 
 _PATH_HELP = "a mail, folder, Maildir, mbox, corpus index, JSON Lines, CSV, text or archive, or -"
 
@@ -35,19 +37,29 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     _add_settings(init, required=True)
 
     learn = verb("learn", "model", "learn labelled documents now", "a receipt per document")
-    learn.add_argument("--label", type=_label, help="the label of them all, in place of their own")
+    _add_label(learn, "the label of them all, in place of their own")
     _add_input(learn, "+")
 
     unlearn = verb("unlearn", "model", "take back learned documents", "a receipt per document")
     unlearn.add_argument("--id", action="append", default=[], help="a document's id; repeatable")
     _add_input(unlearn, "*")
 
-    _add_input(verb("classify", "model", "print a verdict per document", "each verdict"), "+")
+    classify = verb("classify", "model", "print a verdict per document", "each verdict")
+    _add_detail(classify)
+    _add_input(classify, "+")
+
+    _add_features(verb("features", "insight", "list the best features, or use only those", "them"))
+
+    rules = verb("rules", "insight", "load or show handwritten rules", "them")
+    source = rules.add_mutually_exclusive_group()
+    source.add_argument("file", nargs="?", metavar="FILE", help="replace them with a TOML file's")
+    source.add_argument("--clear", action="store_true", help="remove them")
 
     send = verb("send", "queueing", "queue documents to be classified, or learned")
     lesson = send.add_mutually_exclusive_group()
-    lesson.add_argument("--label", type=_label, help="have them learned under this label")
+    _add_label(lesson, "have them learned under this label")
     lesson.add_argument("--learn", action="store_true", help="have them learned under their own")
+    _add_detail(send)
     _add_input(send, "+")
 
     work = verb("work", "work", "run a worker on both queues")
@@ -66,8 +78,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     verb("stats", "stats", "print the counters, memory and queue lag", "them")
 
     evaluate = verb("evaluate", "evaluate", "measure accuracy on a scratch model", "the report")
-    evaluate.add_argument("--test", metavar="PATH", help="learn first, and then classify this")
-    evaluate.add_argument("--scores", metavar="FILE", help="write each verdict here, as JSON")
+    _add_evaluation(evaluate)
     _add_settings(evaluate, required=False)
     _add_input(evaluate, "+")
 
@@ -85,6 +96,16 @@ def parse(argv: Sequence[str] | None) -> Namespace:
         chosen.error(f"unrecognized arguments: {' '.join(others)!a}")
     if chosen is unlearn and not (arguments.paths or arguments.id):
         chosen.error("give a PATH or --id")
+    if chosen in (classify, send):
+        arguments.explain = arguments.top or USUAL_EXPLAINED * arguments.explain
+    is_lesson = chosen is send and (arguments.learn or arguments.label)
+    if is_lesson and (arguments.explain or arguments.perplexity):
+        chosen.error("a lesson gets no verdict, so no --explain or --perplexity")
+    if hasattr(arguments, "set"):
+        try:
+            arguments.set = merged(arguments.set)
+        except ArgumentTypeError as error:
+            chosen.error(str(error))
     return arguments
 
 
@@ -110,12 +131,51 @@ def _add_settings(parser: ArgumentParser, required: bool) -> None:
     parser.add_argument("--preset", choices=PRESETS, required=required, help="the kind of model")
     parser.add_argument(
         "--set",
-        type=_setting,
+        type=change,
         action="append",
         default=[],
         metavar="KEY=VALUE",
-        help="change a setting of the preset; repeatable",
+        help="change a setting, as in alpha=0.5, stop_words=@FILE or priors=a:0.9,b:0.1; "
+        "repeatable",
     )
+
+
+def _add_label(parser: "ArgumentParser | _MutuallyExclusiveGroup", meaning: str) -> None:
+    parser.add_argument("--label", type=_label, action="append", help=f"{meaning}; repeatable")
+
+
+def _add_detail(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("more about each verdict")
+    group.add_argument("--explain", action="store_true", help="the features that decided it")
+    group.add_argument(
+        "--top", type=_count, metavar="N", help=f"explain by N features, not {USUAL_EXPLAINED}"
+    )
+    group.add_argument("--perplexity", action="store_true", help="each class's, on the text")
+
+
+def _add_features(parser: ArgumentParser) -> None:
+    methods = ("mutual-information", "chi-squared")
+    parser.add_argument("--method", choices=methods, default=methods[0], help="how to rank them")
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument("--top", type=_count, default=20, metavar="N", help="list N a class (20)")
+    action.add_argument("--restrict", type=_count, metavar="K", help="score with the best K only")
+    action.add_argument("--all", action="store_true", help="score with all of them again")
+
+
+def _add_evaluation(parser: ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--test", metavar="PATH", help="learn first, and then classify this")
+    add("--folds", type=_count, metavar="K", help="cross-validate over K folds")
+    add = parser.add_argument
+    add("--seed", type=int, default=0, metavar="N", help="deal the folds another way")
+    add("--teach", choices=("all", "errors"), default="all", help="errors: unless right and sure")
+    add("--rules", metavar="FILE", help="load these handwritten rules first")
+    add("--best", type=_count, metavar="K", help="after training, use only the best K features")
+    add("--beta", type=float, default=1.0, help="recall's weight in the F score (default: 1)")
+    add("--positive", type=_label, metavar="LABEL", help="the class to flag (default: spam)")
+    add("--false-positive-rate", type=_rate, metavar="RATE", help="find the threshold for this")
+    add("--scores", metavar="FILE", help="write each verdict here, as JSON")
+    add("--html", metavar="FILE", help="write a report with plots here")
 
 
 def _add_input(parser: ArgumentParser, how_many: str) -> None:
@@ -129,6 +189,17 @@ def _add_input(parser: ArgumentParser, how_many: str) -> None:
     )
     for field in ("text", "label", "id", "title"):
         group.add_argument(f"--{field}-column", metavar="NAME", help=f"your name for `{field}`")
+    group.add_argument(
+        "--number-columns",
+        type=lambda names: [name.strip() for name in names.split(",") if name.strip()],
+        action="extend",
+        default=[],
+        metavar="NAMES",
+        help="the columns that hold numeric features, such as price,weight",
+    )
+    group.add_argument(
+        "--decimal", choices=(".", ","), metavar="MARK", help="their decimal mark, if it is unclear"
+    )
 
 
 def _is_flag(word: str) -> bool:
@@ -141,11 +212,11 @@ def _label(text: str) -> str:
     return label
 
 
-def _setting(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise ArgumentTypeError(f"write KEY=VALUE, such as threshold=0.99, not {text!a}")
-    return key.strip(), value.strip()
+def _rate(text: str) -> float:
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        raise ArgumentTypeError(f"expected a rate such as 0.001 or 0.1%, not {text!a}") from None
 
 
 def _count(text: str) -> int:

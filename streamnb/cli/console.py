@@ -39,6 +39,32 @@ def json_lines(values: Iterable[Any]) -> bytes:
     return _OBEYED.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()).encode()
 
 
+def _verdict_text(verdict: Verdict) -> str:
+    """Return a line of tab-separated cells, and below it any details, indented."""
+    if verdict.labels is None and verdict.label is not None:
+        labels, chances = verdict.label, f"{verdict.probabilities[verdict.label]:.4f}"
+    else:
+        labels = ",".join(verdict.labels or "-")
+        chances = ",".join(f"{verdict.probabilities[each]:.4f}" for each in verdict.labels or ())
+    text = f"{visible(verdict.id or '-')}\t{visible(labels)}\t{verdict.outcome}\t{chances or '-'}\n"
+    if verdict.explanations or verdict.language:
+        text += "".join(f"  {visible(line)}\n" for line in _details(verdict))
+    return text
+
+
+def _details(verdict: Verdict) -> Iterator[str]:
+    for each in verdict.explanations or ():
+        against = f"not {each.label}" if each.against is None else each.against
+        yield f"{each.label} against {against}: log-odds {each.score:+.3f}"
+        yield from (f"{value:+10.3f}  {name}" for name, value in each.contributions)
+    scores = sorted((verdict.language or {}).items(), key=lambda item: -item[1].log_probability)
+    if scores:
+        yield f"perplexity over {plural(scores[0][1].words, 'feature')}:"
+    for label, score in scores:
+        if score.perplexity is not None:
+            yield f"{score.perplexity:10.5g}  {label} (log-probability {score.log_probability:.6g})"
+
+
 class Console:
     """Everything passes through `visible` or `json_lines`, since ids and labels are users' text."""
 
@@ -82,15 +108,7 @@ class Console:
         if self.json:
             self.objects(verdicts)
             return
-        self._write_text(
-            "".join(
-                [
-                    f"{visible(v.id or '-')}\t{visible(v.label or '-')}\t{v.outcome}\t"
-                    + ("-\n" if v.label is None else f"{v.probabilities[v.label]:.4f}\n")
-                    for v in verdicts
-                ]
-            )
-        )
+        self._write_text("".join(map(_verdict_text, verdicts)))
         for verdict in verdicts:
             if verdict.reason and verdict.outcome != "untrained":
                 self.note(f"{verdict.id}: {verdict.reason}")

@@ -6,10 +6,10 @@ from collections import Counter
 from streamnb.classifier import Classifier
 from streamnb.cli.arguments import config_of
 from streamnb.cli.console import Console, plural
-from streamnb.cli.inputs import in_batches
+from streamnb.cli.inputs import in_batches, is_multi_label
 from streamnb.values.document import Document
 from streamnb.values.lesson import Lesson
-from streamnb.values.settings import make_settings
+from streamnb.values.settings import make_settings, settings_for
 
 
 def init(arguments: Namespace, console: Console) -> None:
@@ -21,9 +21,20 @@ def init(arguments: Namespace, console: Console) -> None:
 
 
 def learn(arguments: Namespace, console: Console) -> None:
+    is_first = True
+
+    def teach(documents: list[Document]) -> None:
+        nonlocal is_first
+        is_new, is_first = is_first and classifier.stats().settings is None, False
+        if is_new and is_multi_label(documents, arguments):
+            classifier.create(settings_for(documents, changes={"multi_label": True}))
+            console.note("Made a multi-label model, since a document has several labels or none.")
+        teacher.teach(documents)
+
     with Classifier(config=config_of(arguments)) as classifier:
         teacher = _Teacher(classifier, console, unlearn=False)
-        in_batches(arguments.paths, "learning", arguments, console, teacher.teach)
+        in_batches(arguments.paths, "learning", arguments, console, teach)
+        classifier.refit_if_due()
     teacher.sum_up()
 
 
@@ -38,7 +49,10 @@ def unlearn(arguments: Namespace, console: Console) -> None:
 
 def classify(arguments: Namespace, console: Console) -> None:
     def print_verdicts(documents: list[Document]) -> None:
-        console.verdicts(classifier.classify_many(documents))
+        verdicts = classifier.classify_many(
+            documents, explain=arguments.explain, perplexity=arguments.perplexity
+        )
+        console.verdicts(verdicts)
 
     with Classifier(config=config_of(arguments)) as classifier:
         in_batches(arguments.paths, "classifying", arguments, console, print_verdicts)

@@ -6,10 +6,11 @@ from contextlib import closing
 
 from streamnb.cli.arguments import config_of
 from streamnb.cli.console import Console, plural
-from streamnb.cli.inputs import BATCH_DOCUMENTS, Purpose, in_batches
+from streamnb.cli.inputs import BATCH_DOCUMENTS, Purpose, in_batches, is_multi_label
 from streamnb.queues import QueueName, open_queues
 from streamnb.queues.interface import Fields
-from streamnb.queues.messages import encode_document, encode_lesson
+from streamnb.queues.messages import Detail, encode_document, encode_lesson
+from streamnb.store import read_stats
 from streamnb.values.document import Document, batched
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.lesson import Lesson
@@ -19,21 +20,29 @@ def send(arguments: Namespace, console: Console) -> None:
     to_learn = bool(arguments.learn or arguments.label)
     queue: QueueName = "learn" if to_learn else "classify"
     purpose: Purpose = "learning" if to_learn else "classifying"
+    config, detail = config_of(arguments), Detail(arguments.explain, arguments.perplexity)
     queued = 0
+    multi_label: bool | None = None if to_learn else False
 
     def messages(documents: list[Document]) -> Iterator[Fields]:
         for document in documents:
             try:
-                yield encode_lesson(Lesson(document)) if to_learn else encode_document(document)
+                if to_learn:
+                    yield encode_lesson(Lesson(document), multi_label=bool(multi_label))
+                else:
+                    yield encode_document(document, detail=detail)
             except InvalidDocument as error:
                 console.fail(f"{document.origin}: {error}")
 
     def send_batch(documents: list[Document]) -> None:
-        nonlocal queued
+        nonlocal queued, multi_label
+        if multi_label is None:
+            is_new = read_stats(config).settings is None
+            multi_label = is_new and is_multi_label(documents, arguments)
         for _ in queues.send(queue, messages(documents)):
             queued += 1
 
-    with closing(open_queues(config_of(arguments))) as queues:
+    with closing(open_queues(config)) as queues:
         try:
             in_batches(arguments.paths, purpose, arguments, console, send_batch)
         finally:

@@ -18,12 +18,19 @@ def stats(arguments: Namespace, console: Console) -> None:
     if console.json:
         console.objects([{"model": config.model, **asdict(model), "memory": memory, "queues": lag}])
         return
+    extras = [
+        ("multi-label", "yes" if model.settings and model.settings.multi_label else ""),
+        ("restricted", "to its best features" if model.restricted else ""),
+        ("numbers", ", ".join(model.numbers)),
+        ("handwritten rules", f"{model.rules or ''}"),
+    ]
     console.table(
         [
             ("model", config.model),
             ("preset", model.settings.preset if model.settings else "none yet"),
             ("documents", f"{model.documents:,}"),
             ("vocabulary", f"{model.vocabulary:,}"),
+            *(row for row in extras if row[1]),
             ("memory", f"{memory / 1e6:,.1f} MB"),
             ("verdicts kept", f"{lag.verdicts:,}"),
             ("dead letters", f"{lag.dead:,}"),

@@ -1,7 +1,7 @@
 """Documents and lessons as named fields that any language can write. See docs/queues.md."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -10,6 +10,7 @@ from streamnb.values.config import check_model_name
 from streamnb.values.document import Content, Document
 from streamnb.values.errors import InvalidDocument, InvalidSettings
 from streamnb.values.lesson import Lesson
+from streamnb.values.verdict import USUAL_EXPLAINED
 
 VERSION = b"1"
 CONTENT_FIELDS = (b"mail", b"text", b"features")
@@ -17,22 +18,42 @@ MAX_OTHER_BYTES = 2**20
 """The most that all fields but the content may hold together."""
 MAX_JSON_DEPTH = 100
 
-_NO_CONTENT = "The message needs one of the fields `mail`, `text` and `features`."
+_NO_CONTENT = "The message needs one of the fields `mail`, `text`, `features` and `numbers`."
 _FLAGS = {b"1": True, b"true": True, b"0": False, b"false": False}
+_MAX_TOP_DIGITS = 9
 _CLOCK_SKEW_MICROSECONDS = 3600 * 10**6
 
 
-def encode_document(document: Document, model: str | None = None) -> Fields:
+class Detail(NamedTuple):
+    """What a message wants on its verdict, as `Classifier.classify` takes it."""
+
+    explain: int = 0
+    perplexity: bool = False
+
+
+NO_DETAIL = Detail()
+
+
+def encode_document(
+    document: Document, model: str | None = None, detail: Detail = NO_DETAIL
+) -> Fields:
     """Return the fields of a message to classify, or raise InvalidDocument."""
     if document.content is None:
         raise InvalidDocument("A document to classify needs mail, text or features.")
-    return _encode(document, {}, model)
+    fields: Fields = {}
+    if detail.explain > 0:
+        fields[b"explain"] = b"1"
+        if detail.explain is not True:
+            fields[b"top"] = b"%d" % min(detail.explain, 10**_MAX_TOP_DIGITS - 1)
+    if detail.perplexity:
+        fields[b"perplexity"] = b"1"
+    return _encode(document, fields, model)
 
 
-def encode_lesson(lesson: Lesson, model: str | None = None) -> Fields:
+def encode_lesson(lesson: Lesson, model: str | None = None, multi_label: bool = False) -> Fields:
     """Return the fields of a message to learn or unlearn, or raise InvalidDocument."""
     _check_lesson(lesson)
-    fields: Fields = {}
+    fields: Fields = {b"multi_label": b"1"} if multi_label else {}
     if lesson.document.labels is not None:
         fields[b"labels"] = _to_json("labels", lesson.document.labels)
     if lesson.unlearn:
@@ -64,21 +85,34 @@ def decode_lesson(delivery: Delivery, identity: str, queued: int) -> Lesson:
     action = fields.get(b"action", b"learn").lower()
     if action not in (b"learn", b"unlearn"):
         raise InvalidDocument("The field `action` must be `learn` or `unlearn`.")
-    automatic = _FLAGS.get(fields.get(b"automatic", b"0").lower())
-    if automatic is None:
-        raise InvalidDocument("The field `automatic` must be 1, 0, true or false.")
     key = _text(fields, b"key")
     if key is None and action == b"learn" and b"id" not in fields and b"mail" not in fields:
         key = identity
     lesson = Lesson(
         _decode(delivery, content, _labels(fields), key),
         unlearn=action == b"unlearn",
-        automatic=automatic,
+        automatic=_flag(fields, b"automatic"),
         source=_text(fields, b"source") or "",
         submitted=_submitted(fields, queued),
     )
     _check_lesson(lesson)
     return lesson
+
+
+def decode_detail(fields: Fields) -> Detail:
+    """Return what a message to classify wants on its verdict, or raise InvalidDocument."""
+    if b"explain" not in fields and b"perplexity" not in fields:
+        return NO_DETAIL
+    top = fields.get(b"top", b"%d" % USUAL_EXPLAINED)
+    if not (top.isdigit() and len(top) <= _MAX_TOP_DIGITS and int(top)):
+        raise InvalidDocument("The field `top` must be a whole number from 1 to 999,999,999.")
+    return Detail(int(top) * _flag(fields, b"explain"), _flag(fields, b"perplexity"))
+
+
+def wants_multi_label(fields: Fields, lesson: Lesson) -> bool:
+    """Say if a model that is made for this lesson must be multi-label."""
+    has_one_label = len(lesson.document.labels or ()) == 1
+    return not lesson.unlearn and (_flag(fields, b"multi_label") or not has_one_label)
 
 
 def decode_model(fields: Fields, default: str) -> str:
@@ -112,6 +146,9 @@ def _encode(document: Document, fields: Fields, model: str | None) -> Fields:
         fields[b"key"] = _to_bytes(document.key)
     if document.metadata is not None:
         fields[b"metadata"] = _to_json("metadata", document.metadata)
+    if document.numbers:
+        numbers = {str(name): float(number) for name, number in document.numbers.items()}
+        fields[b"numbers"] = msgspec.json.encode(numbers)
     if model is not None:
         check_model_name(model)
         fields[b"model"] = model.encode()
@@ -145,6 +182,7 @@ def _decode(
         _from_json(fields, b"metadata") if b"metadata" in fields else None,
         _text(fields, b"origin") or first_entry(delivery).decode(errors="replace"),
         key,
+        _numbers(fields) if b"numbers" in fields else None,
     )
     document.check()
     return document
@@ -169,11 +207,24 @@ def _content(fields: Fields) -> Content | None:
     if b"mail" in fields:
         return fields[b"mail"]
     if b"features" not in fields:
-        return _text(fields, b"text")
+        return "" if b"numbers" in fields and b"text" not in fields else _text(fields, b"text")
     features = _from_json(fields, b"features")
     if not isinstance(features, dict):
         raise InvalidDocument('The field `features` must be a JSON object, such as {"word": 2}.')
     return features
+
+
+def _numbers(fields: Fields) -> dict[str, float] | None:
+    numbers = _from_json(fields, b"numbers")
+    if not isinstance(numbers, dict):
+        raise InvalidDocument('The field `numbers` must be a JSON object, such as {"price": 9.5}.')
+    return {name: number for name, number in numbers.items() if number is not None} or None
+
+
+def _flag(fields: Fields, name: bytes) -> bool:
+    if (flag := _FLAGS.get(fields.get(name, b"0").lower())) is None:
+        raise InvalidDocument(f"The field `{name.decode()}` must be 1, 0, true or false.")
+    return flag
 
 
 def _labels(fields: Fields) -> tuple[str, ...] | None:

@@ -1,7 +1,8 @@
 """Turn files, folders, archives and pipes into a stream of Documents. See docs/files.md."""
 
+from streamnb.readers.lines import WRONG_ENCODING
 from streamnb.readers.options import FORMATS, Options
 from streamnb.readers.problems import Item
 from streamnb.readers.reader import Reader
 
-__all__ = ["FORMATS", "Item", "Options", "Reader"]
+__all__ = ["FORMATS", "WRONG_ENCODING", "Item", "Options", "Reader"]

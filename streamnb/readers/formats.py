@@ -71,7 +71,7 @@ def format_by_content(
     if ended and len(lines) < SAMPLE_LINES:
         lines.append(rest)
     lines = [line[:SAMPLE_CHARACTERS] for line in lines]
-    if (options.header or options.columns) and lines:
+    if (options.header or options.columns or options.numbers) and lines:
         return "csv"
     # A fixed-width export may leave one NUL in a text.
     is_binary = text.count("\0", 0, 1024) > 1

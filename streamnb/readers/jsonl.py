@@ -9,9 +9,10 @@ import msgspec
 
 from streamnb.readers.blocks import Blocks
 from streamnb.readers.lines import Lines, check_decoded, split_lines
+from streamnb.readers.numbers import Numbers
 from streamnb.readers.options import Options
 from streamnb.readers.problems import TOO_LARGE, Item, problem
-from streamnb.readers.rows import Rows, column_names, locate, picker
+from streamnb.readers.rows import Rows, column_names, locate, number_positions, picker
 from streamnb.values import limits
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
@@ -22,12 +23,26 @@ _decode = msgspec.json.Decoder().decode
 def read_json(blocks: Blocks, origin: str, rows: Rows, options: Options) -> Iterator[Item]:
     """Yield a Document for each object."""
     meanings = column_names(options)
-    picker_for = lru_cache(256)(lambda names: picker(locate(names, meanings)))
+    reading = Numbers(options.decimal, ".")
+
+    @lru_cache(256)
+    def layout_of(names: tuple[str, ...]) -> tuple[Any, dict[str, int]]:
+        positions = locate(names, meanings)
+        return picker(positions), number_positions(positions)
 
     def document(row: Any, name: str) -> Document:
         if type(row) is not dict:
             raise InvalidDocument('Expected an object, such as {"text": "...", "label": "spam"}.')
-        return rows.document(picker_for(tuple(row))((*row.values(), None)), name)
+        pick, numbers_at = layout_of(tuple(row))
+        values = (*row.values(), None)
+        fields = pick(values)
+        if fields[-1] is not None or numbers_at:
+            given = {} if fields[-1] is None else fields[-1]
+            if type(given) is not dict:
+                raise InvalidDocument('`numbers` must be numbers by name, such as {"price": 9.5}.')
+            named = {column: values[at] for column, at in numbers_at.items()}
+            fields = (*fields[:-1], reading.read(given | named))
+        return rows.document(fields, name)
 
     lines = split_lines(blocks, options.encoding)
     first = next(((n, line) for n, line in lines if line is None or line.strip()), (0, ""))

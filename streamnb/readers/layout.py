@@ -1,14 +1,14 @@
 """Find a table's delimiter and columns from its first lines."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 import msgspec
 
 from streamnb.readers.options import Options
 from streamnb.readers.records import split_line
-from streamnb.readers.rows import column_names, fold, locate
+from streamnb.readers.rows import NUMBER, column_names, fold, locate, named_columns
 from streamnb.values.errors import InvalidDocument
 
 DELIMITERS = "\t,;|"
@@ -45,11 +45,12 @@ def find_layout(lines: Iterator[str], options: Options) -> Layout:
         if layout := header_in_last(sample, meanings):
             return _with_fields(layout, options)
     filled = [line for line in sample if line.strip()]
-    if not options.columns and (delimiter := _label_then_text(filled)):
+    if not named_columns(options) and (delimiter := _label_then_text(filled)):
         return Layout(delimiter, ["label", "text"], {"label": 0, "text": 1}, 0)
+    wanted = options.columns.get("text") or (*options.numbers, "text")[0]
     raise InvalidDocument(
-        f"No column is named {options.columns.get('text', 'text')!r}. Name the columns with "
-        "--text-column and --label-column or, if there is no header row, `--header label,text`."
+        f"No column is named {wanted!r}. Name the columns with --text-column, --label-column and "
+        "--number-columns or, if there is no header row, `--header label,text`."
     )
 
 
@@ -61,8 +62,8 @@ def header_in_last(sample: Sequence[str], meanings: Mapping[str, str]) -> Layout
             continue
         while names and not names[-1].strip():
             names.pop()
-        fields = {meanings.get(fold(name)) for name in names} - {None}
-        if "text" not in fields and not ("id" in fields and len(names) == len(fields)):
+        fields = {field for name in names if (field := meanings.get(fold(name)))}
+        if not _has_content(fields) and not ("id" in fields and len(names) == len(fields)):
             continue
         # A message that just says "text" is no header: it is below a row of its own shape.
         above = split_line(sample[-2], delimiter) if len(sample) > 1 else []
@@ -81,11 +82,16 @@ def _given_header(line: str, names: Sequence[str], meanings: Mapping[str, str]) 
 
 
 def _with_fields(layout: Layout, options: Options) -> Layout:
-    missing = [name for field, name in options.columns.items() if field not in layout.positions]
-    if missing or not {"text", "id"} & set(layout.positions):
+    fields = layout.positions
+    missing = [name for field, name in named_columns(options).items() if field not in fields]
+    if missing or not ("id" in fields or _has_content(fields)):
         found = ", ".join(name.strip() for name in layout.names)
         raise InvalidDocument(f"No column is named {(missing or ['text'])[0]!r}, only: {found}.")
     return layout
+
+
+def _has_content(fields: Iterable[str]) -> bool:
+    return any(field == "text" or field.startswith(NUMBER) for field in fields)
 
 
 def _label_then_text(lines: Sequence[str]) -> str | None:

@@ -16,7 +16,8 @@ Lines = Iterator[tuple[int, str | None]]
 """Numbered lines without their ends. None stands for a line past the size limit."""
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_WRONG_ENCODING = (
+_NOT_ASCII = re.compile("[^\0-\x7f]")
+WRONG_ENCODING = (
     "Not valid text in the expected encoding. Save the file as UTF-8, or name its encoding, "
     "such as `--encoding cp1252` for Western European Windows."
 )
@@ -40,15 +41,32 @@ def decode(blocks: Blocks, encoding: str) -> Iterator[str]:
         for piece in pieces:
             yield line_ends.decode(piece)
     except UnicodeError:
-        raise InvalidDocument(_WRONG_ENCODING) from None
+        raise InvalidDocument(WRONG_ENCODING) from None
     yield line_ends.decode("", final=True)
 
 
 def check_decoded(text: str) -> str:
     """Return the text, unless some of its bytes were not in the expected encoding."""
     if not text.isascii() and _UNDECODED.search(text):
-        raise InvalidDocument(_WRONG_ENCODING)
+        raise InvalidDocument(WRONG_ENCODING)
     return text
+
+
+def _without_flukes(pieces: Iterator[str]) -> Iterator[str]:
+    """Where most lines beyond ASCII have bad bytes, mark the others as bad too.
+
+    `Spaß…` in cp1252 happens to be valid UTF-8. It would be learned garbled, and then once more
+    when the encoding is named.
+    """
+    beyond_ascii = bad = 0
+    for piece in pieces:
+        if not piece.isascii():
+            lines = [line for line in piece.split("\n") if not line.isascii()]
+            beyond_ascii += len(lines)
+            bad += sum(1 for line in lines if _UNDECODED.search(line))
+            if 2 * bad >= beyond_ascii:
+                piece = _NOT_ASCII.sub("\udc80", piece)
+        yield piece
 
 
 def split_lines(blocks: Blocks, encoding: str) -> Lines:
@@ -56,7 +74,7 @@ def split_lines(blocks: Blocks, encoding: str) -> Lines:
     number = 1
     unfinished: list[str] = []
     size = 0
-    for piece in decode(blocks, encoding):
+    for piece in _without_flukes(decode(blocks, encoding)):
         first, *others = piece.split("\n")
         size += len(first)
         if size <= limits.MAX_DOCUMENT_BYTES:

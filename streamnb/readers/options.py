@@ -17,6 +17,10 @@ class Options(msgspec.Struct, frozen=True):
         encoding: The encoding of text that has no byte-order mark. Mail names its own.
         header: The column names of a table that has no header row.
         columns: The file's own name for `text`, `label`, `id` or `title`.
+        numbers: The columns that hold numeric features.
+        decimal: Their decimal mark. None tells it from each file's numbers.
+        labels: The labels that the user gives to every document. Junk and Trash mailboxes inside
+            a PATH are then passed over, unless a label names them.
         keys: Give each text with no id a `key`. Only learning and unlearning need one.
     """
 
@@ -24,4 +28,7 @@ class Options(msgspec.Struct, frozen=True):
     encoding: str = "utf-8"
     header: tuple[str, ...] = ()
     columns: Mapping[str, str] = {}
+    numbers: tuple[str, ...] = ()
+    decimal: Literal[".", ","] | None = None
+    labels: tuple[str, ...] = ()
     keys: bool = True

@@ -14,6 +14,7 @@ from streamnb.readers.blocks import BLOCK_BYTES, Blocks, Expansion, pipe_blocks
 from streamnb.readers.contents import identify, read_documents
 from streamnb.readers.formats import format_by_name
 from streamnb.readers.index import Listed, read_index
+from streamnb.readers.junk import JunkGuard
 from streamnb.readers.lines import find_encoding
 from streamnb.readers.options import Options
 from streamnb.readers.problems import Item, problem
@@ -47,6 +48,7 @@ class Reader:
 
     Attributes:
         deleted: How many mails were passed over because their mailbox marks them as deleted.
+        junk: Knows which Junk and Trash mailboxes were passed over.
     """
 
     def __init__(
@@ -63,6 +65,12 @@ class Reader:
         self._paths_done = 0
         self._progress = Progress()
         self.deleted = 0
+        self.junk = JunkGuard(options.labels)
+
+    @property
+    def has_label_lists(self) -> bool:
+        """Whether any row so far has given its labels as a list."""
+        return self._labels.in_lists
 
     @property
     def fraction(self) -> float | None:
@@ -137,11 +145,20 @@ class Reader:
                 and "mbox" not in os.path.basename(path)
             ):
                 contents = contents._replace(format="mail")
-            yield from read_documents(contents, origin, options, self._labels, self._count_deleted)
+            items = read_documents(contents, origin, options, self._labels, self._count_deleted)
+            yield from self.junk.filter_mbox(items, origin) if contents.format == "mbox" else items
 
     def _folder(self, tree: Tree, top: str, progress: Progress) -> Iterator[Item]:
         paths, indexes = [], []
-        for found in walk(tree, top):
+        barred: list[str] = []
+
+        def admits(folder: str, name: str) -> bool:
+            if is_barred := self.junk.bars(name):
+                barred.append(os.path.normpath(folder + name) + "/")
+                self.junk.passed_over.append(tree.origin(folder + name))
+            return not is_barred
+
+        for found in walk(tree, top, admits):
             if isinstance(found, OSError):
                 yield problem(tree.origin(found.filename), found)
             elif ":2," in found and _TRASHED.search(found):
@@ -154,12 +171,13 @@ class Reader:
         # A corpus is read through its index, which has the labels and the order.
         taken: set[str] = set()
         for index in indexes:
-            yield from self._files(tree, self._new_in(tree, index, taken, progress), "index")
+            listed = self._new_in(tree, index, taken, progress, tuple(barred))
+            yield from self._files(tree, listed, "index")
         left = (path for path in paths if not taken or os.path.normpath(path) not in taken)
         yield from self._files(tree, _counted(left, progress), "folder")
 
     def _new_in(
-        self, tree: Tree, index: str, taken: set[str], progress: Progress
+        self, tree: Tree, index: str, taken: set[str], progress: Progress, barred: tuple[str, ...]
     ) -> Iterator[Listed | InvalidDocument]:
         """Yield what an index lists and no earlier one did, and add it to `taken`."""
         earlier, origin = frozenset(taken), tree.origin(index)
@@ -170,7 +188,8 @@ class Reader:
             folder = os.path.dirname(index)
             for listed in read_index(blocks, folder, origin, self._options, self._labels):
                 if isinstance(listed, tuple):
-                    if (path := os.path.normpath(listed[0])) in earlier:
+                    path = os.path.normpath(listed[0])
+                    if path in earlier or f"{path}/".startswith(barred):
                         continue
                     taken.add(path)
                     progress.done += 1

@@ -16,7 +16,9 @@ from streamnb.values import limits
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
 
-FIELDS = ("text", "id", "label", "labels", "title", "metadata", "features")
+FIELDS = ("text", "id", "label", "labels", "title", "metadata", "features", "numbers")
+NUMBER = "number:"
+"""With a name after it, the field of a column that holds a numeric feature."""
 MAX_BAD_FIRST_ROWS = 100
 
 # Spreadsheets and pandas write the label 1 as 1.0 once its column has a gap.
@@ -32,7 +34,17 @@ def column_names(options: Options) -> dict[str, str]:
     """Map each column name that means something, folded, to its field."""
     replaced = {*options.columns, *(["labels"] if "label" in options.columns else [])}
     names = {field: field for field in FIELDS if field not in replaced}
-    return names | {fold(name): field for field, name in options.columns.items()}
+    return names | {fold(name): field for field, name in named_columns(options).items()}
+
+
+def named_columns(options: Options) -> dict[str, str]:
+    """Map each field whose column the user named to that name."""
+    return {**options.columns, **{NUMBER + name: name for name in options.numbers}}
+
+
+def number_positions(positions: Mapping[str, int]) -> dict[str, int]:
+    """Return the position of each numeric feature's column."""
+    return {f.removeprefix(NUMBER): at for f, at in positions.items() if f.startswith(NUMBER)}
 
 
 def locate(names: Sequence[str], meanings: Mapping[str, str]) -> dict[str, int]:
@@ -51,9 +63,14 @@ def picker(positions: Mapping[str, int]) -> "itemgetter[Any]":
 
 
 class Labels:
-    """Gives all spellings of a label the first one met, so that `Spam ` and `spam` are one."""
+    """Gives all spellings of a label the first one met, so that `Spam ` and `spam` are one.
+
+    Attributes:
+        in_lists: Whether any row has given its labels as a list.
+    """
 
     def __init__(self) -> None:
+        self.in_lists = False
         self._spellings: dict[str, str] = {}
         self.clean = lru_cache(4096)(self._clean)
 
@@ -74,12 +91,12 @@ class Rows:
     """Makes the Documents of one file."""
 
     def __init__(self, labels: Labels, options: Options) -> None:
-        self._clean_label = labels.clean
+        self._all_labels, self._clean_label = labels, labels.clean
         self._occurrences: dict[bytes, int] | None = {} if options.keys else None
 
     def document(self, fields: Sequence[Any], origin: str) -> Document:
-        """Return the Document for a row's FIELDS, of which the missing ones are None."""
-        text, id_, label, labels, title, metadata, features = fields
+        """Return the Document for a row's FIELDS: None where missing, and `numbers` as read."""
+        text, id_, label, labels, title, metadata, features, numbers = fields
         if id_ is not None:
             id_ = _as_text("id", id_).strip() or None
         title = "" if title is None else _as_text("title", title)
@@ -90,10 +107,10 @@ class Rows:
             labels = self._clean_label(label) or None
         else:
             labels = self._labels(label, labels)
-        key = self.key(title, content) if id_ is None else None
-        return Document(content, id_, labels, title, metadata, origin, key)
+        key = self.key(title, content, numbers) if id_ is None else None
+        return Document(content, id_, labels, title, metadata, origin, key, numbers)
 
-    def key(self, title: str, content: Any) -> str | None:
+    def key(self, title: str, content: Any, numbers: Any = None) -> str | None:
         """Return a digest of the content, and which occurrence of it in the file this is."""
         if self._occurrences is None:
             return None
@@ -103,6 +120,8 @@ class Rows:
             data = unicodedata.normalize("NFC", f"{title}\0{text}").encode()
         else:
             data = b"\xff" + msgspec.json.encode((title, content), order="sorted")
+        if numbers:
+            data += b"\xfe" + msgspec.json.encode(numbers, order="sorted")
         digest = blake2b(data, digest_size=16).digest()
         occurrence = self._occurrences[digest] = self._occurrences.get(digest, 0) + 1
         return f"{digest.hex()}-{occurrence}"
@@ -116,6 +135,7 @@ class Rows:
             return None
         if not isinstance(labels, list):
             return self._clean_label(_as_text("label", labels)) or None
+        self._all_labels.in_lists = True
         cleaned = (name for item in labels for name in self._clean_label(_as_text("label", item)))
         return tuple(dict.fromkeys(cleaned))
 
@@ -132,9 +152,11 @@ def unless_hopeless(items: Iterator[Item], origin: str) -> Iterator[Item]:
 
 
 def _content(fields: Sequence[Any]) -> Any:
-    text, _, _, _, title, _, features = fields
+    text, _, _, _, title, _, features, numbers = fields
     if features is None:
-        return _as_text("text", text) if text is not None else "" if title else None
+        if text is None:
+            return "" if title or numbers else None
+        return _as_text("text", text)
     if text is not None:
         raise InvalidDocument("Has both `text` and `features`. Keep one.")
     if not isinstance(features, dict):

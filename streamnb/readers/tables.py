@@ -1,20 +1,22 @@
 """CSV and TSV, as spreadsheets, scripts and corpora write them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 
 from streamnb.readers.blocks import Blocks
 from streamnb.readers.layout import Layout, find_layout
 from streamnb.readers.lines import Lines, check_decoded, split_lines
+from streamnb.readers.numbers import Numbers
 from streamnb.readers.options import Options
 from streamnb.readers.problems import Item, problem
-from streamnb.readers.records import Records
-from streamnb.readers.rows import Rows, picker
+from streamnb.readers.records import Record, Records
+from streamnb.readers.rows import Rows, number_positions, picker
 from streamnb.values import limits
 from streamnb.values.errors import InvalidDocument
 
 _BETWEEN_LABELS = re.compile(r"[,;|\n]")
+_LOOK_AHEAD_BYTES = 8 * 1024 * 1024
 
 
 def read_table(blocks: Blocks, origin: str, rows: Rows, options: Options) -> Iterator[Item]:
@@ -22,7 +24,9 @@ def read_table(blocks: Blocks, origin: str, rows: Rows, options: Options) -> Ite
     layout, lines = _open(split_lines(blocks, options.encoding), options)
     width = len(layout.names)
     header = [name.strip() for name in layout.names]
-    positions = {field: at for field, at in layout.positions.items() if field != "features"}
+    positions, numbers_at = layout.positions, number_positions(layout.positions)
+    # Where commas part the cells, a point is as a rule the decimal mark.
+    reading = Numbers(options.decimal, "." if layout.delimiter == "," else None)
     pick = picker(positions)
     label_at = positions.get("label")
     labels_seen: set[str] = set()
@@ -34,7 +38,10 @@ def read_table(blocks: Blocks, origin: str, rows: Rows, options: Options) -> Ite
         label = "" if label_at is None else cells[label_at].strip()
         return label in labels_seen or (quotes_are_text and '"' not in label)
 
-    for number, cells in Records(lines, layout.delimiter, quotes_are_text, is_row):
+    records: Iterable[Record] = Records(lines, layout.delimiter, quotes_are_text, is_row)
+    if numbers_at:
+        records = _looking_ahead(iter(records), reading, numbers_at.values(), width)
+    for number, cells in records:
         name = f"{origin}:{number}"
         if isinstance(cells, InvalidDocument):
             yield problem(name, cells)
@@ -48,17 +55,47 @@ def read_table(blocks: Blocks, origin: str, rows: Rows, options: Options) -> Ite
         # Joining files leaves their headers in the middle.
         if cells[1:width] == header[1:] and width > 1 and cells[0].lstrip("\ufeff") == header[0]:
             continue
-        text, id_, label, labels, title, metadata, _ = pick((*cells, None))
+        text, id_, label, labels, title, metadata, _, _ = pick((*cells, None))
         if label and len(labels_seen) < limits.MAX_CLASSES:
             labels_seen.add(label)
-        if id_ and not (text or title or label or labels):
+        if id_ and not (text or title or label or labels or numbers_at):
             text = None
+        elif text is None and numbers_at:
+            text = ""
         if labels is not None:
             labels = None if label and not labels else _split_labels(labels)
         try:
-            yield rows.document((text, id_, label, labels, title, metadata or None, None), name)
+            numbers = None
+            if numbers_at:
+                numbers = reading.read({column: cells[at] for column, at in numbers_at.items()})
+            fields = (text, id_, label, labels, title, metadata or None, None, numbers)
+            yield rows.document(fields, name)
         except InvalidDocument as error:
             yield problem(name, error)
+
+
+def _looking_ahead(
+    records: Iterator[Record], reading: Numbers, columns: Collection[int], width: int
+) -> Iterator[Record]:
+    """Hold back a row with a number like `1,234` until a later one shows the decimal mark."""
+    held: list[Record] = []
+    size = 0
+    try:
+        for record in records:
+            cells = record[1] if isinstance(record[1], list) else []
+            is_whole = len(cells) >= width and not any(cells[width:])
+            must_wait = (is_whole and reading.preview(cells[at] for at in columns)) or held
+            held.append(record)
+            size += 200 + sum(50 + len(cell) for cell in cells)
+            if reading.is_settled:
+                break
+            if not must_wait or size > _LOOK_AHEAD_BYTES:
+                yield from held
+                held, size = [], 0
+    except InvalidDocument:
+        yield from held
+        raise
+    yield from chain(held, records)
 
 
 def _open(lines: Lines, options: Options) -> tuple[Layout, Lines]:

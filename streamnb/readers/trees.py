@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from streamnb.readers.blocks import BLOCK_BYTES, Blocks
@@ -77,8 +77,11 @@ class Disk:
     origin = staticmethod(origin_of)
 
 
-def walk(tree: Tree, top: str) -> Iterator[str | OSError]:
-    """Yield the paths of a folder's files by name, and then those of its subfolders."""
+def walk(tree: Tree, top: str, admits: Callable[[str, str], bool]) -> Iterator[str | OSError]:
+    """Yield the paths of a folder's files by name, and then those of its subfolders.
+
+    `admits` is asked about each file and subfolder, with its folder's path and its name.
+    """
     waiting = [top]
     while waiting:
         folder = waiting.pop()
@@ -89,7 +92,7 @@ def walk(tree: Tree, top: str) -> Iterator[str | OSError]:
             continue
         prefix = os.path.join(folder, "")
         for name in sorted(files):
-            if name[0] != "." and not _HOUSEKEEPING.fullmatch(name):
+            if name[0] != "." and not _HOUSEKEEPING.fullmatch(name) and admits(prefix, name):
                 yield prefix + name
         for name in sorted(folders, reverse=True):
             still_arriving = name == "tmp" and ("cur" in folders or "new" in folders)
@@ -97,5 +100,7 @@ def walk(tree: Tree, top: str) -> Iterator[str | OSError]:
             hidden = name[0] == "." and not any(
                 tree.exists(f"{prefix}{name}/{part}") for part in ("cur", "new")
             )
-            if not (still_arriving or hidden or _HOUSEKEEPING.fullmatch(name)):
+            if not (still_arriving or hidden or _HOUSEKEEPING.fullmatch(name)) and admits(
+                prefix, name
+            ):
                 waiting.append(prefix + name)

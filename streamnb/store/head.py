@@ -136,7 +136,15 @@ def parse_head(fields: dict[bytes, bytes]) -> Head | None:
 
 def stats_of(head: Head | None) -> Stats:
     if head is None or head.books.provisional:
-        return Stats(0, 0, {}, None)
+        return Stats(0, 0, {}, None, rules=len(head.handwritten.rules) if head else 0)
     columns = zip(head.books.labels, head.class_documents, head.class_tokens, strict=True)
     classes = {label: ClassStats(*counters) for label, *counters in sorted(columns) if counters[0]}
-    return Stats(head.documents, head.vocabulary, classes, head.settings)
+    return Stats(
+        head.documents,
+        head.vocabulary,
+        classes,
+        head.settings,
+        restricted=head.books.restricted,
+        rules=len(head.handwritten.rules),
+        numbers=tuple(sorted(head.moments)),
+    )

@@ -13,9 +13,18 @@ class ClassStats(msgspec.Struct, frozen=True):
 
 
 class Stats(msgspec.Struct, frozen=True):
-    """N, |V| and each class's counters. `settings` is None until the model exists."""
+    """N, |V| and each class's counters. `settings` is None until the model exists.
+
+    Attributes:
+        restricted: Whether scoring uses only the best features.
+        rules: How many handwritten rules it has.
+        numbers: The names of its numeric features.
+    """
 
     documents: int
     vocabulary: int
     classes: dict[str, ClassStats]
     settings: Settings | None
+    restricted: bool = False
+    rules: int = 0
+    numbers: tuple[str, ...] = ()

@@ -4,14 +4,24 @@ import logging
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 from streamnb.connection import AccessDenied
 from streamnb.queues.interface import Batch, Consumer, Delivery, Outcome, Rejection
-from streamnb.queues.messages import decode_document, decode_lesson, decode_model
+from streamnb.queues.messages import (
+    NO_DETAIL,
+    Detail,
+    decode_detail,
+    decode_document,
+    decode_lesson,
+    decode_model,
+    wants_multi_label,
+)
 from streamnb.values.document import Document
-from streamnb.values.errors import IncompatibleFormat, StreamnbError, Unavailable
+from streamnb.values.errors import IncompatibleFormat, InvalidSettings, StreamnbError, Unavailable
 from streamnb.values.lesson import Lesson
+from streamnb.values.settings import settings_for
 from streamnb.worker.models import Models
 
 log = logging.getLogger("streamnb.worker")
@@ -25,21 +35,38 @@ def handle(batch: Batch, consumer: Consumer, models: Models, own_model: str) -> 
     Raises when the fault is no message's: Redis is away, or the worker's own model is unusable.
     """
 
-    def classify(model: str, documents: list[Document]) -> Sequence[Outcome]:
-        return models.get(model).classify_many(documents)
+    def question_of(delivery: Delivery) -> tuple[Document, Detail]:
+        return decode_document(delivery), decode_detail(delivery.fields)
 
-    def lesson_of(delivery: Delivery) -> Lesson:
-        return decode_lesson(delivery, *consumer.identify("learn", delivery))
+    def classify(model: str, questions: list[tuple[Document, Detail]]) -> Sequence[Outcome]:
+        # Explaining costs many times more than classifying, so only those who ask pay for it.
+        groups: defaultdict[Detail, list[Document]] = defaultdict(list)
+        for document, detail in questions:
+            groups[detail].append(document)
+        answers = {}
+        for detail, documents in groups.items():
+            wanted = {} if detail == NO_DETAIL else detail._asdict()
+            answers[detail] = iter(models.get(model).classify_many(documents, **wanted))
+        return [next(answers[detail]) for _, detail in questions]
 
-    def teach(model: str, lessons: list[Lesson]) -> Sequence[Outcome]:
+    def lesson_of(delivery: Delivery) -> tuple[Lesson, bool]:
+        lesson = decode_lesson(delivery, *consumer.identify("learn", delivery))
+        return lesson, wants_multi_label(delivery.fields, lesson)
+
+    def teach(model: str, items: list[tuple[Lesson, bool]]) -> Sequence[Outcome]:
+        classifier, lessons = models.get_to_teach(model), [lesson for lesson, _ in items]
+        if any(multi_label for _, multi_label in items) and classifier.stats().settings is None:
+            first = (lesson.document for lesson in lessons if not lesson.unlearn)
+            with suppress(InvalidSettings):  # Someone else has just made the model.
+                classifier.create(settings_for(first, changes={"multi_label": True}))
         return [
             Rejection(r.reason or r.status) if r.status in ("refused", "expired") else None
-            for r in models.get_to_teach(model).teach(lessons)
+            for r in classifier.teach(lessons)
         ]
 
     if batch.queue == "learn":
         return _by_model(batch.deliveries, own_model, lesson_of, teach)
-    return _by_model(batch.deliveries, own_model, decode_document, classify)
+    return _by_model(batch.deliveries, own_model, question_of, classify)
 
 
 def _by_model(

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from streamnb.queues import Delivery
 from streamnb.queues.messages import (
+    decode_detail,
     decode_document,
     decode_lesson,
     decode_model,
@@ -32,6 +33,7 @@ documents = st.builds(
     metadata=json_values,
     origin=names,
     key=names,
+    numbers=st.none() | st.dictionaries(names, st.floats(-1e9, 1e9), min_size=1, max_size=3),
 )
 
 
@@ -48,12 +50,13 @@ def test_a_lesson_survives_the_queue(lesson):
 @given(documents)
 def test_a_document_to_classify_keeps_all_but_its_labels_and_key(d):
     fields = encode_document(d, "other")
-    expected = Document(d.content, d.id, None, d.title, d.metadata, d.origin)
+    expected = Document(d.content, d.id, None, d.title, d.metadata, d.origin, numbers=d.numbers)
     assert decode_document(Delivery(b"1-0", fields)) == expected
     assert decode_model(fields, "default") == "other"
 
 
 FIELDS = b"mail text features id label labels metadata action automatic submitted model title"
+FIELDS += b" numbers"
 
 
 @given(
@@ -105,3 +108,18 @@ def test_a_bad_message_is_refused_with_its_cause(fields, reason):
 def test_unusable_metadata_is_refused_before_sending(metadata):
     with pytest.raises(InvalidDocument, match="metadata"):
         encode_document(Document("a", metadata=metadata))
+
+
+def test_numbers_need_no_text_and_null_is_unknown():
+    document = lesson_of(numbers='{"a": 1.5, "b": null}', labels="[]").document
+    assert (document.content, document.numbers, document.labels) == ("", {"a": 1.5}, ())
+    with pytest.raises(InvalidDocument, match="'a' must be a number"):
+        lesson_of(numbers='{"a": "1,5"}', label="x")
+
+
+def test_details_are_flags_and_a_count():
+    assert decode_detail({b"explain": b"True"}) == (15, False)
+    assert decode_detail({b"explain": b"0", b"top": b"3", b"perplexity": b"1"}) == (0, True)
+    for fields in ({b"explain": b"5"}, {b"explain": b"1", b"top": b"-1"}):
+        with pytest.raises(InvalidDocument, match="must be"):
+            decode_detail(fields)

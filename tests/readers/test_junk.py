@@ -1,0 +1,36 @@
+import pytest
+
+from tests.readers.samples import contents, mail, mbox, origins
+
+JUNK = ["M/.Junk/cur/1", "M/.INBOX.Spam.Old/new/1", "M/.[Gmail].Spam/cur/1", "M/Junk E-mail/1.eml"]
+JUNK += ["M/Junk", "M/Junk.sbd/2020", "M/[Gmail].sbd/Spam", "M/Spam.mbox", "M/Spam-002.mbox"]
+TRASH = ["M/.Trash/cur/1", "M/.Deleted Items/cur/1", "M/Trash", "M/.Gel&APY-schte Elemente/cur/1"]
+OTHERS = ["M/cur/1", "M/.Lists.spamassassin/cur/1", "M/Inbox", "M/spam.eml"]
+FILES = dict.fromkeys(JUNK + TRASH + OTHERS, mail(1))
+
+
+@pytest.mark.parametrize(
+    ("labels", "wanted"), [(("ham",), OTHERS), (("Spam",), OTHERS + JUNK), ((), list(FILES))]
+)
+def test_junk_and_trash_never_get_the_label_of_the_tree_around_them(read, labels, wanted):
+    assert sorted(origins(read(FILES, "M", labels=labels))) == sorted(wanted)
+
+
+@pytest.mark.parametrize("path", ["M/.Junk", "M/.Trash/cur", "M/Junk"])
+def test_a_mailbox_that_is_named_itself_is_read(read, path):
+    assert len(read(FILES, path, labels=("ham",))) == 1
+
+
+def test_an_index_does_not_bring_junk_back(read):
+    files = {"c/index": "spam spam/1\nham ham/1\n", "c/spam/1": mail(1), "c/ham/1": mail(2)}
+    assert origins(read(files, "c", labels=("ham",))) == ["c/ham/1"]
+
+
+def test_a_gmail_export_is_sorted_by_each_mails_labels(read):
+    inbox, spam, trash = (
+        b"X-GM-THRID: 1\r\nX-Gmail-Labels: %s\r\n" % labels + mail(1)
+        for labels in (b"Inbox,Opened", b"Unread,\r\n Spam", b"Trash,Opened")
+    )
+    files = {"All mail Including Spam and Trash.mbox": mbox(inbox, spam, trash)}
+    assert contents(read(files, labels=("ham",))) == [inbox]
+    assert contents(read({"Spam.mbox": mbox(spam)}, labels=("bad",))) == [spam]
