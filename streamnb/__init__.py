@@ -19,6 +19,7 @@ from streamnb.values.verdict import Verdict
 if TYPE_CHECKING:
     from streamnb.classifier import Classifier
     from streamnb.client import Client
+    from streamnb.evaluation import evaluate
 
 __all__ = [
     "Classifier",
@@ -37,10 +38,15 @@ __all__ = [
     "Taught",
     "Unavailable",
     "Verdict",
+    "evaluate",
 ]
 
 # These load Numba or the Redis client, which takes longer than a whole `streamnb --help` may.
-_LOADED_ON_USE = {"Classifier": "streamnb.classifier", "Client": "streamnb.client"}
+_LOADED_ON_USE = {
+    "Classifier": "streamnb.classifier",
+    "Client": "streamnb.client",
+    "evaluate": "streamnb.evaluation",
+}
 
 
 def __getattr__(name: str) -> Any:

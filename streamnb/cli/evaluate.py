@@ -4,16 +4,21 @@ import os
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 
 from streamnb import evaluation
 from streamnb.cli.console import Console, json_lines
 from streamnb.cli.inputs import read_documents
+from streamnb.evaluation import tables
 from streamnb.values.document import Document
 from streamnb.values.errors import StreamnbError
 from streamnb.values.verdict import Verdict
 
+_MOST_CLASSES_IN_A_MATRIX = 20
+
 
 def evaluate(arguments: Namespace, console: Console) -> None:
+    _check_outputs(arguments)
     with ExitStack() as stack:
 
         def read(paths: list[str]) -> Iterator[Document]:
@@ -21,45 +26,87 @@ def evaluate(arguments: Namespace, console: Console) -> None:
                 closing(read_documents(paths, "evaluating", arguments, console))
             )
 
-        test_paths = [arguments.test] if arguments.test else []
-        on_verdict = None
-        if arguments.scores:
-            scores = _scores_file(arguments.scores, arguments.paths + test_paths)
-            on_verdict = stack.enter_context(scores)
         report = evaluation.evaluate(
             read(arguments.paths),
-            read(test_paths) if test_paths else None,
+            None if arguments.test is None else read([arguments.test]),
             arguments.preset,
             dict(arguments.set),
-            on_verdict,
+            stack.enter_context(_scores_file(arguments.scores)) if arguments.scores else None,
+            folds=arguments.folds,
+            seed=arguments.seed,
+            teach=arguments.teach,
+            rules=arguments.rules,
+            best=arguments.best,
+            beta=arguments.beta,
+            positive=arguments.positive,
+            false_positive_rate=arguments.false_positive_rate,
+            curves=bool(arguments.html),
+            on_problem=console.fail,
         )
+    try:
+        _print(report, console)
+    finally:  # Even if `head` has stopped reading.
+        if arguments.html:
+            with _writing(arguments.html):
+                Path(arguments.html).write_text(evaluation.html_report(report), "utf-8")
+
+
+def _print(report: evaluation.Report, console: Console) -> None:
     if console.json:
         console.objects([report])
         return
-    rows = [
-        ("documents", f"{report.documents:,}"),
-        ("errors", f"{report.errors:,}"),
-        ("accuracy", f"{report.accuracy:.2%}"),
-        ("unsure", f"{report.unsure:,}"),
-        ("untrained", f"{report.untrained:,}"),
-    ]
-    if report.roc_area is not None:
-        rows.append(("100 * (1 - ROC area)", f"{100 * (1 - report.roc_area):.4f}"))
-    console.table(rows)
+    console.table(tables.summary(report).rows)
+    for table in (
+        tables.thresholds(report),
+        tables.folds(report),
+        tables.classes(report),
+        tables.confusion(report, _MOST_CLASSES_IN_A_MATRIX),
+        tables.confusions(report),
+        tables.reliability(report),
+    ):
+        if table:
+            console.say()
+            console.say(table.title)
+            console.table([table.header, *table.rows] if table.header else table.rows)
+            if table.note:
+                console.say(table.note)
+
+
+def _check_outputs(arguments: Namespace) -> None:
+    """Refuse now what would destroy an input, or fail only after a long run."""
+    given = (*arguments.paths, arguments.test, arguments.rules)
+    inputs = [path for path in given if path and os.path.exists(path)]
+    outputs = {"--scores": arguments.scores, "--html": arguments.html}
+    for flag, path in outputs.items():
+        if not path:
+            continue
+        real = Path(os.path.realpath(path))
+        if os.path.isfile(path) and any(
+            place.samefile(other) for other in inputs for place in (real, *real.parents)
+        ):
+            raise StreamnbError(f"{flag} would overwrite the input {path}. Name another file.")
+        if not os.path.exists(path):
+            with _writing(path):
+                real.touch(exist_ok=False)
+                real.unlink()
+        elif os.path.isdir(path) or not os.access(path, os.W_OK):
+            raise StreamnbError(f"Cannot write {path}: it is a folder, or read-only.")
+    if all(outputs.values()) and len(set(map(os.path.realpath, outputs.values()))) == 1:
+        raise StreamnbError("--scores and --html name the same file. Give each its own.")
 
 
 @contextmanager
-def _scores_file(path: str, inputs: list[str]) -> Iterator[Callable[[Verdict], None]]:
-    if os.path.isfile(path) and any(
-        os.path.exists(other) and os.path.samefile(path, other) for other in inputs
-    ):
-        raise StreamnbError(f"--scores would overwrite the input {path}. Name another file.")
-
+def _scores_file(path: str) -> Iterator[Callable[[Verdict], None]]:
     def write(verdict: Verdict) -> None:
         file.write(json_lines([verdict]))
 
+    with _writing(path), open(path, "wb") as file:
+        yield write
+
+
+@contextmanager
+def _writing(path: str) -> Iterator[None]:
     try:
-        with open(path, "wb") as file:
-            yield write
+        yield
     except OSError as error:
         raise StreamnbError(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,6 +1,7 @@
-"""Measure a model's accuracy, on a scratch model in memory."""
+"""Measure a model's accuracy, on a scratch model in memory. See docs/evaluation.md."""
 
-from streamnb.evaluation.metrics import Report
-from streamnb.evaluation.replay import evaluate
+from streamnb.evaluation.evaluating import evaluate
+from streamnb.evaluation.page import html_report
+from streamnb.evaluation.report import Report
 
-__all__ = ["Report", "evaluate"]
+__all__ = ["Report", "evaluate", "html_report"]

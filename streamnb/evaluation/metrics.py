@@ -1,56 +1,122 @@
-"""Figures from true labels and verdicts."""
+"""Figures from true labels and probabilities, a class at a time, as scikit-learn defines them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable
+from statistics import fmean
 
-import msgspec
 import numpy as np
 
 from streamnb.arrays.jit import Array
-from streamnb.values.verdict import Verdict
+from streamnb.evaluation.report import ClassFigures, Figures, Rates
+from streamnb.evaluation.tally import DOUBTED, UNTRAINED, Column, Scored
 
 
-class Report(msgspec.Struct, frozen=True):
-    """How well the scored documents were classified.
-
-    Attributes:
-        errors: Documents whose likeliest class was not their own, whatever the outcome.
-        roc_area: For two classes; else None.
-    """
-
-    documents: int
-    errors: int
-    accuracy: float
-    unsure: int
-    untrained: int
-    roc_area: float | None
+def mistakes(scored: Scored) -> Array:
+    """Return, for each document, whether it got any label too many or too few."""
+    wrong = np.zeros(scored.documents, bool)
+    for column in scored.columns.values():
+        wrong |= column.truth != column.chosen
+    return wrong
 
 
-def report_on(truths: Sequence[str], verdicts: Sequence[Verdict]) -> Report:
-    likeliest = [
-        max(v.probabilities, key=v.probabilities.__getitem__, default=None) for v in verdicts
-    ]
-    errors = sum(guess != truth for guess, truth in zip(likeliest, truths, strict=True))
-    outcomes = [verdict.outcome for verdict in verdicts]
-    area = None
-    if len(classes := sorted(set(truths))) == 2:
-        scores = [
-            v.probabilities.get(classes[1], 0.0 if v.probabilities else 0.5) for v in verdicts
-        ]
-        area = roc_area(np.array(truths) == classes[1], np.array(scores))
-    return Report(
-        len(truths),
-        errors,
-        1 - errors / len(truths),
-        outcomes.count("unsure"),
-        outcomes.count("untrained"),
-        area,
+def confusion(scored: Scored) -> list[list[int]]:
+    """Count by true and likeliest class. An empty model has no likeliest class."""
+    truth, classes = np.zeros(scored.documents, np.int32), len(scored.columns)
+    for place, column in enumerate(scored.columns.values()):
+        truth[column.members] = place
+    by_pick = [np.bincount(truth[c.picks], minlength=classes) for c in scored.columns.values()]
+    return [row.tolist() for row in np.array(by_pick).T]
+
+
+def class_figures(column: Column, beta: float) -> ClassFigures:
+    truth, members = column.truth, len(column.members)
+    hits = int(truth[column.picks].sum())
+    false, missed = len(column.picks) - hits, members - hits
+    return ClassFigures(
+        *_ratios(hits, false, missed, beta),
+        documents=members,
+        true_positives=hits,
+        false_positives=false,
+        false_negatives=missed,
+        true_negatives=len(truth) - members - false,
+        roc_area=roc_area(truth, column.probabilities) if 0 < members < len(truth) else None,
     )
+
+
+def micro_average(classes: Collection[ClassFigures], beta: float) -> Figures:
+    hits = sum(each.true_positives for each in classes)
+    false = sum(each.false_positives for each in classes)
+    missed = sum(each.false_negatives for each in classes)
+    return Figures(*_ratios(hits, false, missed, beta))
+
+
+def macro_average(classes: Iterable[ClassFigures]) -> Figures:
+    """A class that no document had or was given has nothing to be right or wrong about."""
+    rows = [(c.precision, c.recall, c.f_score) for c in classes if c.documents or c.false_positives]
+    return Figures(*map(fmean, zip(*rows or [(0, 0, 0)], strict=True)))
+
+
+def macro_roc_area(classes: Iterable[ClassFigures]) -> float | None:
+    areas = [each.roc_area for each in classes if each.roc_area is not None]
+    return fmean(areas) if areas else None
 
 
 def roc_area(positive: Array, scores: Array) -> float:
     """Return the chance that a positive document outscores a negative one; a tie counts half."""
-    negatives = np.sort(scores[~positive])
-    beaten = sum(
-        np.searchsorted(negatives, scores[positive], side).sum() for side in ("left", "right")
+    negatives, positives = np.sort(scores[~positive]), np.sort(scores[positive])
+    beaten = sum(np.searchsorted(negatives, positives, side).sum() for side in ("left", "right"))
+    return float(beaten / (2 * len(negatives) * len(positives)))
+
+
+def roc_curve(positive: Array, scores: Array, rates: Array) -> list[float]:
+    """Return the best recall within each false-positive rate."""
+    positives = np.sort(scores[positive])
+    missed = np.searchsorted(positives, _thresholds(scores[~positive], rates), "right")
+    return [1 - count / len(positives) for count in missed.tolist()]
+
+
+def rates_at(column: Column, outcomes: Array, threshold: float) -> Rates:
+    """Flag as the model does: it chose the class, with a probability above the threshold."""
+    flagged = column.chosen & (_flaggable(column, outcomes) > threshold)
+    return _rates(column.truth, flagged, outcomes, threshold)
+
+
+def rates_within(column: Column, outcomes: Array, wanted: float) -> Rates:
+    """Flag above the lowest threshold whose false-positive rate is at most the wanted one."""
+    truth, scores = column.truth, _flaggable(column, outcomes)
+    threshold = max(float(_thresholds(scores[~truth], np.array([wanted]))[0]), 0.0)
+    return _rates(truth, scores > threshold, outcomes, threshold)
+
+
+def _flaggable(column: Column, outcomes: Array) -> Array:
+    return np.where(outcomes < DOUBTED, column.probabilities, 0.0)
+
+
+def _thresholds(negatives: Array, rates: Array) -> Array:
+    """Return the lowest scores that at most these shares of the negatives are above."""
+    descending = np.append(np.sort(negatives)[::-1], -np.inf)
+    # 0.29 × 100 is a hair under 29.
+    return np.asarray(descending[(rates * len(negatives) + 1e-9).astype(np.int64)])
+
+
+def _rates(truth: Array, flagged: Array, outcomes: Array, threshold: float) -> Rates:
+    positives, negatives = int(truth.sum()), int((~truth).sum())
+    false, missed = int((flagged & ~truth).sum()), int((truth & ~flagged).sum())
+    return Rates(
+        threshold,
+        negatives,
+        positives,
+        false,
+        missed,
+        false / negatives if negatives else None,
+        missed / positives if positives else None,
+        untrained_negatives=int((outcomes[~truth] == UNTRAINED).sum()),
+        untrained_positives=int((outcomes[truth] == UNTRAINED).sum()),
     )
-    return float(beaten / (2 * len(negatives) * positive.sum()))
+
+
+def _ratios(hits: int, false: int, missed: int, beta: float) -> tuple[float, float, float]:
+    if not hits:
+        return 0.0, 0.0, 0.0
+    weighted = (1 + beta**2) * hits
+    f_score = weighted / (weighted + beta**2 * missed + false)
+    return hits / (hits + false), hits / (hits + missed), f_score

@@ -1,78 +1,85 @@
 """Run labelled documents through a scratch model."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-import msgspec
+from msgspec.structs import replace
 
 from streamnb.classifier import Classifier
-from streamnb.evaluation.metrics import Report, report_on
-from streamnb.values.document import Document, batched
-from streamnb.values.errors import InvalidDocument
+from streamnb.evaluation.report import Teach
+from streamnb.evaluation.screening import Screen
+from streamnb.evaluation.splitting import batches
+from streamnb.evaluation.tally import chosen_labels, folded
+from streamnb.values.document import Document
+from streamnb.values.handwritten import HandRules
 from streamnb.values.lesson import Lesson
-from streamnb.values.settings import settings_for
+from streamnb.values.settings import Settings
 from streamnb.values.verdict import Verdict
 
-
-def evaluate(
-    train: Iterable[Document],
-    test: Iterable[Document] | None = None,
-    preset: str | None = None,
-    changes: Mapping[str, str] = {},
-    on_verdict: Callable[[Verdict], None] | None = None,
-) -> Report:
-    """Learn `train` and score `test`; with no `test`, score each document and then learn it."""
-    documents = iter(train)
-    if not (first := list(islice(documents, 1000))):
-        raise InvalidDocument("There are no documents to learn.")
-    model = Classifier.scratch()
-    model.create(settings_for(first, preset, changes))
-    documents = chain(first, documents)
-    scored = _in_order(model, documents) if test is None else _held_out(model, documents, test)
-    truths, verdicts = [], []
-    spellings: dict[str, str] = {}
-    for document, verdict in scored:
-        if not document.labels:
-            raise InvalidDocument(f"{document.name}: It has no label to check the verdict against.")
-        if len(spellings) < len(verdict.probabilities):
-            spellings |= {label.casefold(): label for label in verdict.probabilities}
-        truths.append(spellings.setdefault(document.labels[0].casefold(), document.labels[0]))
-        verdicts.append(verdict)
-        if on_verdict:
-            on_verdict(verdict)
-    if not verdicts:
-        raise InvalidDocument("There are no documents to test.")
-    return report_on(truths, verdicts)
+Judged = Iterator[tuple[Document, Verdict]]
+FIRST_CHECKPOINT = 16
 
 
-def _in_order(
-    model: Classifier, documents: Iterable[Document]
-) -> Iterator[tuple[Document, Verdict]]:
-    for number, document in enumerate(documents):
-        yield document, model.classify(document)
-        _learn(model, [document], number)
+class Trial:
+    """One model, from empty to tested."""
+
+    def __init__(self, settings: Settings, rules: HandRules, teach: Teach, screen: Screen) -> None:
+        self._model = Classifier.scratch()
+        self._model.create(settings)
+        self._model.load_rules(rules)
+        self._teach, self._screen = teach, screen
+        self._met = 0
+        self.learned = 0
+
+    def in_order(self, documents: Iterable[Document]) -> Judged:
+        """Classify each document, and then learn it."""
+        for document in documents:
+            verdict = self._model.classify(document)
+            self._met += 1
+            if self._teach == "all" or verdict.outcome != "sure" or _is_wrong(document, verdict):
+                self._learn([document])
+            yield document, verdict
+
+    def train(
+        self, documents: Iterable[Document], best: int | None, probes: Sequence[Document]
+    ) -> list[tuple[int, float]]:
+        """Learn. Return the error rate on any `probes` each time the documents have doubled."""
+        stream, curve = iter(documents), []
+        for first in stream:
+            if probes and self._met:
+                curve.append((self._met, self._error_rate(probes)))
+            self._meet(chain([first], islice(stream, max(self._met, FIRST_CHECKPOINT) - 1)))
+        self._model.refit_if_due()
+        if best:
+            self._model.restrict(best)
+        return [*curve, (self._met, self._error_rate(probes))] if probes else []
+
+    def test(self, documents: Iterable[Document]) -> Judged:
+        for batch in batches(documents):
+            yield from zip(batch, self._model.classify_many(batch), strict=True)
+
+    def _meet(self, documents: Iterable[Document]) -> None:
+        if self._teach == "errors":
+            for _ in self.in_order(documents):
+                pass
+            return
+        for batch in batches(documents):
+            self._met += len(batch)
+            self._learn(batch)
+
+    def _learn(self, documents: list[Document]) -> None:
+        # Numbered, so that duplicates each count, as they do for other classifiers.
+        numbered = enumerate(documents, self._met - len(documents))
+        lessons = [Lesson(replace(each, id=str(number))) for number, each in numbered]
+        for document, receipt in zip(documents, self._model.teach(lessons), strict=True):
+            if receipt.status == "refused":
+                self._screen.refuse(document, receipt.reason)
+            else:
+                self.learned += 1
+
+    def _error_rate(self, documents: Sequence[Document]) -> float:
+        return sum(_is_wrong(*pair) for pair in self.test(documents)) / len(documents)
 
 
-def _held_out(
-    model: Classifier, train: Iterable[Document], test: Iterable[Document]
-) -> Iterator[tuple[Document, Verdict]]:
-    learned = 0
-    for batch in _batches(train):
-        _learn(model, batch, learned)
-        learned += len(batch)
-    model.refit_if_due()
-    for batch in _batches(test):
-        yield from zip(batch, model.classify_many(batch), strict=True)
-
-
-def _batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
-    return batched(documents, lambda document: document.size, 2000, 8 * 1024 * 1024)
-
-
-def _learn(model: Classifier, documents: list[Document], first_number: int) -> None:
-    # Numbered, so that duplicates each count, as they do for other classifiers.
-    numbered = enumerate(documents, first_number)
-    lessons = [Lesson(msgspec.structs.replace(each, id=str(number))) for number, each in numbered]
-    for document, receipt in zip(documents, model.teach(lessons), strict=True):
-        if receipt.status == "refused":
-            raise InvalidDocument(f"{document.name}: {receipt.reason}")
+def _is_wrong(document: Document, verdict: Verdict) -> bool:
+    return folded(document.labels) != folded(chosen_labels(verdict))
