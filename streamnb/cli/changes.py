@@ -6,7 +6,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from msgspec import inspect
+
+from streamnb.values.errors import InvalidSettings
+from streamnb.values.settings import Settings, make_settings
+
 _LISTS = ("stop_words", "collapse", "priors")
+_SWITCHES = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 # The Snowball lists start their comments with a bar.
 _COMMENT = re.compile(r"[#|].*")
 
@@ -19,6 +25,16 @@ def change(text: str) -> tuple[str, str]:
     key, value = key.strip().replace("-", "_"), value.strip()
     if key == "stop_words" and value.startswith("@"):
         value = "".join(f",{word}" for word in _words_in(value[1:]))
+    elif key in ("multi_label", "word_pairs"):
+        value = _SWITCHES.get(value.lower(), value)
+    try:
+        make_settings("textbook", {key: value})
+    except InvalidSettings as error:
+        # Any other fault depends on the preset and the other settings, and is reported later.
+        if f"at `{key}" in str(error):
+            fields = inspect.type_info(Settings).fields  # type: ignore[attr-defined]
+            form = _form(next(field.type for field in fields if field.name == key))
+            raise ArgumentTypeError(f"{key} takes {form}; not {value[:80]!a}") from None
     return key, value
 
 
@@ -39,6 +55,25 @@ def merged(changes: Iterable[tuple[str, str]]) -> list[tuple[str, Any]]:
         else:
             values[key] = value
     return list(values.items())
+
+
+def _form(kind: inspect.Type) -> str:
+    """Say in words what a setting of this type can be."""
+    match kind:
+        case inspect.LiteralType(values=values):
+            return " or ".join(map(str, values))
+        case inspect.UnionType(types=kinds):
+            return ", or ".join(_form(k) for k in kinds if not isinstance(k, inspect.NoneType))
+        case inspect.VarTupleType(item_type=item):
+            return f"a list with commas, of {_form(item)}"
+        case inspect.DictType(value_type=value):
+            return f"NAME:VALUE, where VALUE is {_form(value)}"
+        case inspect.IntType():
+            return f"a whole number from {kind.ge} to {kind.le:,}"
+        case inspect.FloatType():
+            low, high = kind.gt or kind.ge or 0, kind.lt or kind.le
+            return f"a number like 0.5, between {low:g} and {high:,.0f}"
+    return "true or false" if isinstance(kind, inspect.BoolType) else "text"
 
 
 def _is_json(value: Any) -> bool:

@@ -48,7 +48,13 @@ def unlearn(arguments: Namespace, console: Console) -> None:
 
 
 def classify(arguments: Namespace, console: Console) -> None:
+    is_first = True
+
     def print_verdicts(documents: list[Document]) -> None:
+        nonlocal is_first
+        lack_numbers, is_first = is_first and not any(d.numbers for d in documents), False
+        if lack_numbers and (names := ",".join(classifier.stats().numbers)):
+            console.note(f"The model also scores numbers. For a table: --number-columns {names}")
         verdicts = classifier.classify_many(
             documents, explain=arguments.explain, perplexity=arguments.perplexity
         )

@@ -140,6 +140,8 @@ def _encode(document: Document, fields: Fields, model: str | None) -> Fields:
         fields[b"id"] = document.id.encode()
     if document.title:
         fields[b"title"] = _to_bytes(document.title)
+    if document.user is not None:
+        fields[b"user"] = _to_bytes(document.user)
     if document.origin is not None:
         fields[b"origin"] = _to_bytes(document.origin)
     if document.key is not None:
@@ -183,6 +185,7 @@ def _decode(
         _text(fields, b"origin") or first_entry(delivery).decode(errors="replace"),
         key,
         _numbers(fields) if b"numbers" in fields else None,
+        user=_text(fields, b"user"),
     )
     document.check()
     return document

@@ -73,7 +73,8 @@ def _parse(text: str) -> Any:
         return _decode(check_decoded(text))
     except (msgspec.DecodeError, RecursionError) as error:
         cause = str(error).removeprefix("JSON is malformed: ")
-        raise InvalidDocument(f"Not valid JSON: {cause}.") from None
+        cure = " Write null in place of NaN." if "NaN" in text else ""
+        raise InvalidDocument(f"Not valid JSON: {cause}.{cure}") from None
 
 
 def _join(lines: Lines) -> str:

@@ -1,6 +1,8 @@
 """CSV and TSV, as spreadsheets, scripts and corpora write them."""
 
+import math
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 
@@ -16,6 +18,7 @@ from streamnb.values import limits
 from streamnb.values.errors import InvalidDocument
 
 _BETWEEN_LABELS = re.compile(r"[,;|\n]")
+_TOTAL = re.compile(r"(?i)(?:(?:grand |sub)?totals?|sum|summe|gesamt|totale|totaal|合計|合计):?")
 _LOOK_AHEAD_BYTES = 8 * 1024 * 1024
 
 
@@ -30,6 +33,7 @@ def read_table(blocks: Blocks, origin: str, rows: Rows, options: Options) -> Ite
     pick = picker(positions)
     label_at = positions.get("label")
     labels_seen: set[str] = set()
+    sums: defaultdict[str, float] = defaultdict(float)
     quotes_are_text = layout.delimiter == "\t" and not layout.lines_before
 
     def is_row(cells: list[str]) -> bool:
@@ -68,10 +72,28 @@ def read_table(blocks: Blocks, origin: str, rows: Rows, options: Options) -> Ite
             numbers = None
             if numbers_at:
                 numbers = reading.read({column: cells[at] for column, at in numbers_at.items()})
+            if numbers and _is_total(cells, text, numbers, sums):
+                continue
             fields = (text, id_, label, labels, title, metadata or None, None, numbers)
             yield rows.document(fields, name)
         except InvalidDocument as error:
             yield problem(name, error)
+
+
+def _is_total(
+    cells: list[str], text: str | None, numbers: dict[str, float], sums: defaultdict[str, float]
+) -> bool:
+    """Say if a row adds up those above it. If not, add it to `sums`."""
+    first = next(filter(None, cells))
+    if text in ("", first) and _TOTAL.fullmatch(first):
+        # The cells may have been rounded for display.
+        if any(math.isclose(sums[name], total, rel_tol=0.01) for name, total in numbers.items()):
+            return True
+        if not text:
+            raise InvalidDocument("Looks like a row of totals. Remove it, or rename its class.")
+    for name, number in numbers.items():
+        sums[name] += number
+    return False
 
 
 def _looking_ahead(

@@ -130,3 +130,20 @@ def test_naming_the_encoding_afterwards_doubles_nothing(streamnb, tmp_path):
     assert errors[10:] == ["streamnb: 11 more were in another encoding."]
     assert streamnb("learn a.csv --encoding cp1252").status == 0
     assert stats(streamnb)["documents"] == 23
+
+
+@pytest.mark.parametrize(
+    ("setting", "form"),
+    [
+        ("rule=gaussian", "bernoulli or complement"),
+        ("collapse=url", "or urls"),
+        ("priors=ham=0.5", "NAME:VALUE"),
+        ("threshold=99%", "between 0 and 1"),
+        ("title_weight=0", "from 1 to 100"),
+        ("multi_label=maybe", "true or false"),
+    ],
+)
+def test_a_bad_setting_is_answered_with_what_it_takes(streamnb, setting, form):
+    result = streamnb(f"init --preset text --set {setting}")
+    assert result.status == 2
+    assert form in result.err.splitlines()[-1]

@@ -3,6 +3,7 @@ from contextlib import suppress
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from streamnb.queues import Delivery
 from streamnb.queues.messages import (
@@ -18,7 +19,7 @@ from streamnb.values.errors import InvalidDocument
 from streamnb.values.lesson import Lesson
 
 NOW = 1_700_000_000_000_000
-names = st.text(min_size=1, max_size=20)
+names = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=20)
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.text(),
     lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
@@ -33,6 +34,7 @@ documents = st.builds(
     metadata=json_values,
     origin=names,
     key=names,
+    user=st.none() | names,
     numbers=st.none() | st.dictionaries(names, st.floats(-1e9, 1e9), min_size=1, max_size=3),
 )
 
@@ -50,13 +52,13 @@ def test_a_lesson_survives_the_queue(lesson):
 @given(documents)
 def test_a_document_to_classify_keeps_all_but_its_labels_and_key(d):
     fields = encode_document(d, "other")
-    expected = Document(d.content, d.id, None, d.title, d.metadata, d.origin, numbers=d.numbers)
+    expected = replace(d, labels=None, key=None)
     assert decode_document(Delivery(b"1-0", fields)) == expected
     assert decode_model(fields, "default") == "other"
 
 
 FIELDS = b"mail text features id label labels metadata action automatic submitted model title"
-FIELDS += b" numbers"
+FIELDS += b" numbers user"
 
 
 @given(

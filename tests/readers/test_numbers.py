@@ -64,3 +64,9 @@ def test_a_missing_number_column_is_named(read):
 @given(st.floats(-1e100, 1e100), st.sampled_from(".,"))
 def test_what_python_prints_is_read_back_exactly(value, mark):
     assert Numbers(mark, None).read({"x": repr(value).replace(".", mark)}) == {"x": value}
+
+
+def test_a_row_of_totals_is_no_document(read):
+    table = "label,x\na,1.5\nb,2\nTotal,%s\n"
+    assert len(read({"a.csv": table % 3.5}, numbers=("x",))) == 2
+    assert "row of totals" in str(read({"a.csv": table % 9}, numbers=("x",))[2])
