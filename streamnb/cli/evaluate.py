@@ -4,11 +4,12 @@ import os
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from itertools import chain, islice
 from pathlib import Path
 
 from streamnb import evaluation
 from streamnb.cli.console import Console, json_lines
-from streamnb.cli.inputs import read_documents
+from streamnb.cli.inputs import BATCH_DOCUMENTS, is_multi_label, read_documents
 from streamnb.evaluation import tables
 from streamnb.values.document import Document
 from streamnb.values.errors import StreamnbError
@@ -26,11 +27,15 @@ def evaluate(arguments: Namespace, console: Console) -> None:
                 closing(read_documents(paths, "evaluating", arguments, console))
             )
 
+        documents, changes = read(arguments.paths), dict(arguments.set)
+        first = list(islice(documents, BATCH_DOCUMENTS))
+        if first and "multi_label" not in changes:  # The kind of model that `learn` would make.
+            changes["multi_label"] = is_multi_label(first, Namespace(label=None, **vars(arguments)))
         report = evaluation.evaluate(
-            read(arguments.paths),
+            chain(first, documents),
             None if arguments.test is None else read([arguments.test]),
             arguments.preset,
-            dict(arguments.set),
+            changes,
             stack.enter_context(_scores_file(arguments.scores)) if arguments.scores else None,
             folds=arguments.folds,
             seed=arguments.seed,

@@ -36,6 +36,12 @@ def test_rules_give_verdicts_before_anything_is_learned(streamnb):
     assert (without["untrained"], ruled["untrained"]) == (5, 4)
 
 
+def test_a_late_row_with_several_labels_makes_the_model_multi_label(streamnb):
+    rows = "text,labels\n" + "good,a\nbad,b\n" * 600 + 'both,"a,b"\n'
+    result = streamnb("evaluate x.csv --json --folds 2", {"x.csv": rows})
+    assert (result.status, result.objects[0]["settings"]["multi_label"]) == (0, True)
+
+
 def test_a_bad_row_gets_one_line_and_the_rest_go_on(streamnb):
     rows = 'text,labels\ngood,a\nfine,a\nnone,\nboth,"a,b"\nbad,b\npoor,b\n'
     result = streamnb("evaluate x.csv --json --folds 2 --set multi_label=false", {"x.csv": rows})
