@@ -1,0 +1,1 @@
+"""Measure streamnb beside its peers. docs/benchmarks.md gives the method."""

@@ -1,0 +1,1 @@
+"""The subjects measured. A part is a function that takes a Bench and yields Tables."""

@@ -1,0 +1,62 @@
+"""An embedded Redis to measure, and streamnb's commands aimed at it."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from benchmarks.programs import BenchmarkError, output_of, wait_until
+from streamnb import Client
+from streamnb.connection import connect, socket_path
+from streamnb.values.config import Config
+
+
+class Server:
+    """It is the embedded server itself, so it has the settings that users get."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.redis: Any = connect(config)
+        self.client = Client(config=config)
+        self._streamnb = [sys.executable, "-P", "-m", "streamnb", f"--data-dir={config.data_dir}"]
+
+    def run(self, *arguments: str | Path) -> bytes:
+        """Run a verb to its end, and return its standard output."""
+        return output_of(*self._streamnb, *arguments)
+
+    @contextmanager
+    def running(self, *arguments: str | Path) -> Iterator[subprocess.Popen[bytes]]:
+        """Keep a verb running in the background."""
+        with subprocess.Popen([*self._streamnb, *arguments], stdout=subprocess.DEVNULL) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def python_start_up(self) -> float:
+        """Return the seconds that a new process takes to have a Classifier fully loaded."""
+        url = f"unix://{quote(str(socket_path(self.config.data_dir)))}"
+        code = f"import streamnb; streamnb.Classifier(redis_url={url!r}).warm_up()"
+        started = time.perf_counter()
+        output_of(sys.executable, "-P", "-c", code)
+        return time.perf_counter() - started
+
+    def unfinished(self) -> int:
+        """Return how many messages are unread, or held by a worker."""
+        stats = self.client.queues.stats()
+        if stats.dead:
+            reason = next(self.client.queues.dead_letters()).reason
+            raise BenchmarkError(f"A message became a dead letter: {reason}")
+        return sum(lag.unread + lag.pending for lag in (stats.learn, stats.classify))
+
+    def cpu_seconds(self) -> float:
+        """Return the CPU time of Redis and of the children that rewrite its append-only file."""
+        # A child's time shows only once it has ended.
+        wait_until("Redis", lambda: not self.redis.info("persistence")["aof_rewrite_in_progress"])
+        info = self.redis.info("cpu")
+        kinds = ("sys", "user", "sys_children", "user_children")
+        return float(sum(info[f"used_cpu_{kind}"] for kind in kinds))

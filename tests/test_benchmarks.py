@@ -1,0 +1,125 @@
+"""Each benchmark runs, once, on a tiny made-up corpus. Nothing here judges a time."""
+
+import json
+import lzma
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.__main__ import PARTS
+from benchmarks.timing import Cost, Timing, race
+from tests.models import topical_texts
+from tests.programs import require
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks read /proc")
+
+MAILS = 120
+
+
+@pytest.fixture(scope="module")
+def corpora(tmp_path_factory):
+    """One set of each kind is packed, one is not, and two mail sets are missing."""
+    folder = tmp_path_factory.mktemp("some corpora")
+    texts = topical_texts(MAILS, signal=0.7)
+    for name in ("spamassassin", "enron1"):
+        (folder / name).mkdir()
+        for number, (text, _) in enumerate(texts):
+            (folder / name / f"{number}.eml").write_text(f"Subject: {text[:30]}\n\n{text}\n")
+        lines = [f"{label} {number}.eml\n" for number, (_, label) in enumerate(texts)]
+        (folder / name / "index").write_text("".join(lines))
+    shutil.make_archive(folder / "enron", "xztar", folder, "enron1")
+    shutil.rmtree(folder / "enron1")
+    for split, some in (("train", texts[::2]), ("test", texts[1::2])):
+        rows = "".join(json.dumps({"text": text, "label": label}) + "\n" for text, label in some)
+        (folder / f"sms-{split}.jsonl").write_text(rows)
+        (folder / f"20news-{split}.jsonl.xz").write_bytes(lzma.compress(rows.encode()))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def benchmarks(redis_program, tmp_path_factory):
+    # The benchmarks must ignore the user's Redis. Nothing listens here, so using it would fail.
+    unused = f"unix://{tmp_path_factory.mktemp('unused')}/redis.sock"
+    settings = {"STREAMNB_REDIS_SERVER": str(redis_program), "STREAMNB_REDIS_URL": unused}
+
+    def run(*arguments):
+        return subprocess.run(
+            [sys.executable, "-m", "benchmarks", *arguments],
+            cwd=Path(__file__).parent.parent,
+            env={**os.environ, **settings},
+            capture_output=True,
+            text=True,
+        )
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def tables(benchmarks, corpora):
+    """The rows of each table, by part."""
+    require("bogofilter", "tar", "xz")
+    result = benchmarks(corpora, "--repeats", "1", "--json")
+    assert result.returncode == 0, result.stdout + result.stderr
+    found = {}
+    for table in map(json.loads, result.stdout.splitlines()):
+        found.setdefault(table["part"], []).append(table["rows"])
+    return found
+
+
+def test_every_part_gives_figures(tables):
+    assert list(tables) == ["machine", *PARTS]
+    assert all(rows for part in tables.values() for rows in part)
+
+
+def test_each_race_has_the_peer_in_it(tables):
+    for rows in (*tables["speed"], tables["learning"][0]):
+        assert rows[0]["Path"] == "bogofilter, in bulk"
+
+
+def test_a_batch_takes_at_least_a_claim_and_a_settle(tables):
+    (rows,) = tables["round-trips"]
+    assert rows[0]["Batches"] == 1
+    assert rows[0]["Round trips"] >= 2
+
+
+def test_every_filter_ranks_an_easy_corpus_well(tables):
+    (in_order,), (held_out,) = tables["mail-accuracy"], tables["training-order"]
+    assert [row["Corpus"] for row in in_order] == 2 * ["spamassassin"] + 2 * ["enron1"]
+    assert all(row["100 × (1 − ROC area)"] < 20 for row in in_order + held_out)
+    assert [row["Accuracy"] > 0.8 for row in tables["text-accuracy"][0]] == [True, True]
+
+
+def test_killed_workers_lose_and_repeat_nothing(tables):
+    found = {row["What"]: row["4 workers"] for row in tables["faults"][0]}
+    assert found["Workers killed"] == 2
+    assert found["Counters"] > MAILS
+    assert found["Verdicts"] == MAILS
+    assert found["Counters that differ"] == found["Mails without exactly one"] == 0
+
+
+def test_a_missing_corpus_is_named(benchmarks, tmp_path):
+    result = benchmarks(tmp_path, "speed", "--no-peers")
+    assert result.returncode == 1
+    assert "has no spamassassin/index" in result.stderr
+
+
+def test_a_race_takes_turns_and_reports_medians():
+    turns = []
+
+    def contender(name, *seconds):
+        def once():
+            taken = seconds[turns.count(name)]
+            turns.append(name)
+            return Timing(Cost(taken, 2 * taken, taken / 4), start_up=1, whole=3)
+
+        return {name: once}
+
+    table = race("A race", 100, 3, contender("peer", 4, 5, 60), contender("ours", 2, 1, 0.5))
+    assert turns == 3 * ["peer", "ours"]
+    assert table.markdown().splitlines()[-1] == (
+        "| ours | 100 | 5.00 | 2.00 | 120.00 | 50 | 5.00 | 25% | 1.00 | 3.00 |"
+    )
