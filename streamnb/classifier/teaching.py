@@ -12,7 +12,7 @@ from streamnb.classifier.modelling import create_if_missing
 from streamnb.classifier.planning import Plan
 from streamnb.classifier.pruning import is_time_to_measure, prune
 from streamnb.classifier.reporting import report
-from streamnb.connection import retry
+from streamnb.connection import Moving, retry
 from streamnb.rules import rule_of
 from streamnb.store.interface import Conflict, Store, Unconfirmed
 from streamnb.store.ledger import fetch_records
@@ -66,7 +66,7 @@ class Teaching:
         while True:
             try:
                 result = attempt()
-            except Unconfirmed:
+            except (Unconfirmed, Moving):
                 # Only we can repeat it safely: a text with no id would get a new one in a new call.
                 result = retry(attempt, _CONFIRM_SECONDS)
             if result:

@@ -1,80 +1,129 @@
-"""Open a client on the configured Redis."""
+"""Open a client on the configured Redis: one server, a cluster, or the Sentinels' primary."""
 
-import re
+from collections.abc import Iterator
 from typing import Any
-from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
-from redis.connection import parse_url
 from redis.retry import Retry
 
 from streamnb.connection.embedded import EmbeddedConnection, socket_path
-from streamnb.connection.errors import server_name, translated_errors
+from streamnb.connection.errors import retry, server_name, translated_errors
 from streamnb.connection.program import is_supported
+from streamnb.connection.routing import Cluster, RoutedConnection, RoutedTlsConnection, Sentinels
+from streamnb.connection.urls import Address, parse
 from streamnb.values.config import Config
 from streamnb.values.errors import InvalidSettings
 
 # A URL may change these, as in `redis://host?socket_timeout=60`.
-_DEFAULTS = {
-    "socket_connect_timeout": 5,
-    "socket_timeout": 20,
-    "socket_read_size": 256 * 1024,
-    "max_connections": 10_000,
-}
+_DEFAULTS = {"socket_connect_timeout": 5, "socket_timeout": 20, "socket_read_size": 256 * 1024}
 # Reply shapes depend on the first two. redis-py's own retries would repeat a write.
 _PINNED = {"protocol": 2, "decode_responses": False, "retry": Retry(NoBackoff(), 0)}
+_ROUTED = {None: RoutedConnection, redis.SSLConnection: RoutedTlsConnection}
+_MAX_CONNECTIONS = 10_000
 
 
-def connect(config: Config) -> redis.Redis:
+def connect(config: Config, key: str | None = None) -> redis.Redis:
     """Return a thread-safe client with bytes replies, once the server has answered.
 
+    On a cluster it serves the slot of `key`, by default the model's, wherever that moves.
     With no URL it uses the embedded server, and starts that whenever it is not running.
     """
     if config.redis_url:
-        address = _parse(config.redis_url)
+        address = parse(config.redis_url)
     else:
         path = str(socket_path(config.data_dir))
-        address = {"connection_class": EmbeddedConnection, "path": path, "config": config}
-    options: dict[str, Any] = {**_DEFAULTS, **address, **_PINNED}
-    client = redis.Redis.from_pool(redis.ConnectionPool(**options))
+        address = Address({"connection_class": EmbeddedConnection, "path": path, "config": config})
+    return _connect(address, key or config.model)
+
+
+def client_for(client: redis.Redis, key: str) -> redis.Redis:
+    """Return a new client, not yet connected, for the node that holds another key."""
+    return _copy(client, key=key) if "key" in client.get_connection_kwargs() else _copy(client)
+
+
+def primaries(client: redis.Redis) -> Iterator[redis.Redis]:
+    """Yield a client for each server that holds data. Each is closed when the next is asked for."""
+    cluster = client.get_connection_kwargs().get("directory")
+    if not isinstance(cluster, Cluster):
+        yield client
+        return
+    with translated_errors(client):
+        nodes = sorted({primary for _, primary in cluster.ranges()})
+    for host, port in nodes:
+        with _copy(client, directory=None, host=host, port=port) as primary:
+            yield primary
+
+
+def scan_keys(client: redis.Redis, pattern: str) -> set[bytes]:
+    """Return the matching keys of every primary. One that changes node meanwhile may be missed."""
+    found: set[bytes] = set()
+    for primary in primaries(client):
+        with translated_errors(primary):
+            found.update(primary.scan_iter(pattern, count=1000))
+    return found
+
+
+def _connect(address: Address, key: str) -> redis.Redis:
+    client = _client(address, key)
     try:
-        _check_version(client)
+        mode = retry(lambda: _greet(client), 0)
     except BaseException:
         client.close()
         raise
-    return client
-
-
-def _parse(url: str) -> dict[str, Any]:
-    try:
-        address: dict[str, Any] = parse_url(url)  # type: ignore[no-untyped-call]
-        redis.ConnectionPool(**address).make_connection()  # Refuses unknown options.
-        parts = urlsplit(url)
-        # redis-py would take a mistyped database for 0, and part of a password for the host.
-        path = ".+" if parts.scheme == "unix" else r"/?\d*/?"
-        stray = parts.fragment + parts.query.partition("=")[0]
-        if re.fullmatch(path, parts.path) and "@" not in stray:
-            return address
-    except (ValueError, TypeError, redis.RedisError):
-        pass  # The library's message may quote the password.
+    if mode == b"standalone" or (mode == b"cluster" and address.nodes):
+        return client
+    client.close()
+    if mode == b"cluster" and "path" not in address.options:
+        node = address.options.get("host", "localhost"), address.options.get("port", 6379)
+        return _connect(address._replace(nodes=(node,)), key)
     raise InvalidSettings(
-        "The Redis URL is not valid. Write redis://[[user]:password@]host[:port][/number], "
-        "rediss://... or unix:///path, and percent-encode '/', '?' and '#' in a password."
+        f"Redis at {server_name(client)} is a Sentinel. Write redis+sentinel://host:port/name."
+        if mode == b"sentinel"
+        else f"Redis at {server_name(client)} is a cluster node. Write redis+cluster://host:port."
     )
 
 
-def _check_version(client: redis.Redis) -> None:
+def _client(address: Address, key: str) -> redis.Redis:
+    options: dict[str, Any] = {**_DEFAULTS, **address.options, **_PINNED}
+    most = options.pop("max_connections", _MAX_CONNECTIONS)
+    route: dict[str, Any] = {}
+    if "path" not in options:
+        route["connection_class"] = _ROUTED[options.get("connection_class")]
+    if address.service:
+        sentinels = Sentinels(address.nodes, options | address.sentinel_login, address.service)
+        route["directory"] = sentinels
+    elif address.nodes:
+        route |= {"directory": Cluster(address.nodes, options), "key": key}
+    return redis.Redis.from_pool(redis.ConnectionPool(max_connections=most, **options | route))
+
+
+def _copy(client: redis.Redis, **changes: Any) -> redis.Redis:
+    pool = client.connection_pool
+    options = pool.connection_kwargs | changes
+    return redis.Redis.from_pool(
+        redis.ConnectionPool(pool.connection_class, pool.max_connections, **options)
+    )
+
+
+def _greet(client: redis.Redis) -> bytes:
+    """Check the server's version, and return its mode."""
     with translated_errors(client):
         try:
             # Unlike INFO, HELLO cannot be denied by an ACL.
             reply = client.execute_command("HELLO", 2)  # type: ignore[no-untyped-call]
-            version = reply[reply.index(b"version") + 1].decode()
         except redis.ResponseError as error:
+            if "SELECT is not allowed" in str(error):
+                raise InvalidSettings(
+                    f"Redis at {server_name(client)} is a cluster, which has only database 0. "
+                    "Leave the number out of the URL."
+                ) from None
             if "unknown command" not in str(error):
                 raise
-            version = "5 or older"
-    if not is_supported(version):
+            reply = [b"version", b"5 or older"]
+    facts: dict[bytes, bytes] = dict(zip(reply[::2], reply[1::2], strict=True))
+    if not is_supported(version := facts[b"version"].decode()):
         raise InvalidSettings(
             f"Redis at {server_name(client)} is version {version}; streamnb needs 7.0 or later."
         )
+    return facts[b"mode"]

@@ -20,18 +20,25 @@ _PASSING = {
     "MASTERDOWN": "has lost its primary. Try again shortly.",
     "NOREPLICAS": "has too few replicas to accept writes. Try again shortly.",
     "CLUSTERDOWN": "is part of a cluster that is down. Try again shortly.",
-    "TRYAGAIN": "is moving the data to another node. Try again shortly.",
     "UNBLOCKED": "interrupted a blocking read. Try again.",
 }
+_MOVING = "is moving the data to another node. If that lasts, run `redis-cli --cluster check`."
+_MOVING_SECONDS = 10
+
+
+class Moving(Unavailable):
+    """The keys are on another cluster node, or on their way there. The command did not run."""
 
 
 class AccessDenied(StreamnbError):
-    """Redis refused the login, or an ACL a command. No message is to blame."""
+    """A login, a certificate or a command was refused. No message is to blame."""
 
 
 def server_name(client: redis.Redis) -> str:
     """Return the server's address, without any password."""
     options = client.get_connection_kwargs()
+    if directory := options.get("directory"):
+        return str(directory.name)
     return options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
 
 
@@ -50,28 +57,40 @@ def _diagnose(error: redis.RedisError) -> tuple[type[StreamnbError], str]:
     text = str(error).rpartition("caused error: ")[2].partition(", with args")[0]
     text = " ".join(text.split())[:300].rstrip(".")
     code = error.status_code or text.partition(" ")[0]
+    if code in ("MOVED", "ASK", "TRYAGAIN") or "non local key" in text:
+        return Moving, _MOVING
     if code in _PASSING:
         return Unavailable, _PASSING[code]
     if isinstance(error, redis.AuthenticationError | redis.AuthenticationWrongNumberOfArgsError):
         return AccessDenied, "refused the login. Check the user and password in the Redis URL."
     if code == "NOPERM" or "ACL failure" in text or "user executing the script" in text:
         return AccessDenied, f"denied access: {text}. Allow it in this user's ACL."
+    if "CERTIFICATE_VERIFY_FAILED" in text:
+        cure = "Use the host name on it, and give its authority in the URL: ?ssl_ca_certs=FILE"
+        return AccessDenied, f"has a certificate that cannot be trusted ({text}). {cure}."
     if isinstance(error, redis.ConnectionError | redis.TimeoutError):
-        return Unavailable, f"cannot be reached ({text}). Check that it is running."
+        cure = "Check that it is running"
+        if any(sign in text for sign in ("reset by peer", "closed by server", "SSL", "Timeout co")):
+            cure += ", and whether it needs TLS (rediss://) or a client certificate"
+        return Unavailable, f"cannot be reached ({text}). {cure}."
     if isinstance(error, redis.InvalidResponse):
         return StreamnbError, "does not answer like Redis. Check the address."
     return StreamnbError, f"refused a command: {text}."
 
 
-def retry(operation: Callable[[], T], seconds: float) -> T:
-    """Repeat an idempotent operation while it raises Unavailable, for at most `seconds`."""
-    deadline = time.monotonic() + seconds
+def retry(operation: Callable[[], T], seconds: float, moving_seconds: float = _MOVING_SECONDS) -> T:
+    """Repeat an idempotent operation while it raises Unavailable, for at most `seconds`.
+
+    A slot's move is routine and soon over, so it is given at least `moving_seconds`.
+    """
+    started = time.monotonic()
     pause = 0.02
     while True:
         try:
             return operation()
-        except Unavailable:
-            left = deadline - time.monotonic()
+        except Unavailable as error:
+            patience = max(seconds, moving_seconds) if isinstance(error, Moving) else seconds
+            left = started + patience - time.monotonic()
             if left <= 0:
                 raise
         time.sleep(min(pause, left))

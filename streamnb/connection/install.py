@@ -1,4 +1,4 @@
-"""A program that installs conda-forge's redis-server: `install.py PREFIX`."""
+"""A program that installs a server from conda-forge: `install.py PREFIX PACKAGE`."""
 
 import asyncio
 import sys
@@ -7,10 +7,10 @@ from pathlib import Path
 import rattler
 
 
-async def install(prefix: Path) -> None:
+async def install(prefix: Path, package: str) -> None:
     """Install the server and its libraries, then leave a file named `complete`."""
     records = await rattler.solve(
-        ["conda-forge"], ["redis-server >=7"], virtual_packages=rattler.VirtualPackage.detect()
+        ["conda-forge"], [package], virtual_packages=rattler.VirtualPackage.detect()
     )
     await rattler.install(records, prefix, show_progress=False)
     (prefix / "complete").touch()
@@ -18,6 +18,6 @@ async def install(prefix: Path) -> None:
 
 if __name__ == "__main__":
     try:
-        asyncio.run(install(Path(sys.argv[1])))
+        asyncio.run(install(Path(sys.argv[1]), sys.argv[2]))
     except Exception as error:  # rattler's errors share no base class.
         sys.exit(str(error))

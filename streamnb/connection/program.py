@@ -35,7 +35,7 @@ def find_server(config: Config) -> Path:
         return program
     if not config.install_redis:
         raise StreamnbError(f"No Redis server was found, and install_redis is off. {_CURE}")
-    _install(prefix)
+    install(prefix, "redis-server >=7")
     return installed
 
 
@@ -50,7 +50,8 @@ def _usable(name: str) -> Path | None:
     return Path(program).absolute() if version and is_supported(version[1].decode()) else None
 
 
-def _install(prefix: Path) -> None:
+def install(prefix: Path, package: str) -> None:
+    """Install a conda-forge package into a folder of its own, unless it is there."""
     prefix.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with open(prefix.with_suffix(".lock"), "ab") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -63,7 +64,8 @@ def _install(prefix: Path) -> None:
         )
         shutil.rmtree(prefix, ignore_errors=True)  # What an interrupted install left.
         # In its own process, the installer's threads, memory and event loop stay out of ours.
-        command = [sys.executable, "-P", str(Path(__file__).with_name("install.py")), str(prefix)]
+        installer = Path(__file__).with_name("install.py")
+        command = [sys.executable, "-P", str(installer), str(prefix), package]
         try:
             result = subprocess.run(
                 command,

@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from streamnb.arrays.bags import Words
 from streamnb.arrays.counts import Counts
@@ -11,7 +12,7 @@ from streamnb.arrays.strings import Strings, from_list
 from streamnb.connection import connect, retry
 from streamnb.store.commands import pack
 from streamnb.store.head import Head
-from streamnb.store.interface import Fetched, Transaction, Wanted
+from streamnb.store.interface import Fetched, Transaction, Unconfirmed, Wanted
 from streamnb.store.keys import Keys, column_name
 from streamnb.store.mirror import SCAN_STEP
 from streamnb.store.reader import Reader
@@ -19,6 +20,7 @@ from streamnb.store.report import memory_by_part
 from streamnb.store.transaction import RedisTransaction
 from streamnb.store.wire import RECONNECT_SECONDS, Wire
 from streamnb.values.config import Config
+from streamnb.values.errors import Unavailable
 
 
 class RedisStore:
@@ -29,6 +31,7 @@ class RedisStore:
         self._wire, self._keys = Wire(self._client), Keys(config.model)
         self._reader = Reader(self._wire, self._keys, config.mirror)
         self._name = secrets.token_hex(8)
+        self._replicas = config.wait_replicas
 
     def head(self) -> Head | None:
         return retry(self._reader.head, RECONNECT_SECONDS)
@@ -37,7 +40,7 @@ class RedisStore:
         return retry(lambda: self._reader.read(words, max_age), RECONNECT_SECONDS)
 
     def fetch(self, head: Head, wanted: Wanted) -> Fetched:
-        return self._reader.fetch(head, wanted)
+        return retry(lambda: self._reader.fetch(head, wanted), 0)
 
     def scan(self, head: Head, name: str, cursor: int, size: int) -> tuple[int, list[bytes]]:
         command = pack("HSCAN", self._keys.hash(head, name), cursor, "COUNT", size)
@@ -52,7 +55,7 @@ class RedisStore:
                 yield from_list(found[::2])
 
     def memory(self, head: Head) -> dict[str, int]:
-        return memory_by_part(self._client, self._keys, head)
+        return retry(lambda: memory_by_part(self._client, self._keys, head), 0)
 
     def warm_up(self, seconds: float) -> bool:
         return retry(lambda: self._reader.warm_up(seconds), RECONNECT_SECONDS)
@@ -61,9 +64,19 @@ class RedisStore:
     def writing(self, freeing: bool = False) -> Iterator[Transaction]:
         writer = f"{self._name}:{os.getpid()}"
         transaction = RedisTransaction(self._wire, self._keys, self._reader, writer, freeing)
+        replicas = 0 if freeing else self._replicas
+        replicate = partial(self._wire.replicate, self._keys.replicated, replicas)
+        if replicas:  # With too few, refuse before anything is written.
+            retry(replicate, RECONNECT_SECONDS)
         try:
             retry(transaction.begin, RECONNECT_SECONDS)
             yield transaction
+            # Also with no commit: a repeated lesson may rest on one that no replica has yet.
+            if replicas:
+                try:
+                    replicate()
+                except Unavailable as error:
+                    raise Unconfirmed(f"{error} A failover could lose the last batch.") from None
         finally:
             transaction.end()
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import redis
 
-from streamnb.connection import connect, translated_errors
+from streamnb.connection import connect, retry, translated_errors
 from streamnb.store.head import Head, parse_head, stats_of
 from streamnb.store.keys import Keys, shared_names
 from streamnb.values.config import Config
@@ -13,15 +13,16 @@ from streamnb.values.stats import Stats
 
 
 def read_stats(config: Config) -> Stats:
-    with connect(config) as client, translated_errors(client):
+    with connect(config) as client:
         return stats_of(_read_head(client, config))
 
 
 def read_memory(config: Config) -> int:
     """Return Redis's estimate of the bytes that the shared model takes."""
-    with connect(config) as client, translated_errors(client):
-        head = _read_head(client, config)
-        return sum(memory_by_part(client, Keys(config.model), head).values()) if head else 0
+    with connect(config) as client:
+        if not (head := _read_head(client, config)):
+            return 0
+        return sum(retry(lambda: memory_by_part(client, Keys(config.model), head), 0).values())
 
 
 def memory_by_part(client: redis.Redis, keys: Keys, head: Head) -> dict[str, int]:
@@ -34,10 +35,15 @@ def memory_by_part(client: redis.Redis, keys: Keys, head: Head) -> dict[str, int
     sizes: Counter[str] = Counter()
     with translated_errors(client):
         for part, size in zip(parts.values(), pipeline.execute(raise_on_error=False), strict=True):
+            if getattr(size, "status_code", None) in ("MOVED", "ASK", "CLUSTERDOWN"):
+                raise size  # The key is elsewhere, not empty.
             sizes[part] += size if isinstance(size, int) else 0
     return dict(+sizes)
 
 
 def _read_head(client: redis.Redis, config: Config) -> Head | None:
-    fields: Any = client.hgetall(Keys(config.model).model)
-    return parse_head(fields)
+    def read() -> Any:
+        with translated_errors(client):
+            return client.hgetall(Keys(config.model).model)
+
+    return parse_head(retry(read, 0))

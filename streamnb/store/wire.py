@@ -7,6 +7,7 @@ from typing import Any
 import redis
 
 from streamnb.connection import translated_errors
+from streamnb.connection.replicas import WAIT_MILLISECONDS, check_replicas
 from streamnb.store.commands import pack
 
 # Long enough to replace a connection that Redis closed while it was idle.
@@ -33,6 +34,9 @@ class Wire:
         """Return the commands' replies. The last `optional` of them may be errors."""
         with translated_errors(self._client):
             replies = self._exchange(commands)
+            if self._connection.should_reconnect():  # The data is now on another server.
+                self._connection.disconnect()
+                optional = 0
             _raise_any_error(replies[: len(replies) - optional])
         return replies
 
@@ -42,6 +46,12 @@ class Wire:
         with translated_errors(self._client):
             _raise_any_error(replies or ())
         return replies
+
+    def replicate(self, key: str, replicas: int) -> None:
+        """Raise Unavailable unless that many replicas have all that the server has now."""
+        # WAIT covers only what came before this connection's last write, so make one.
+        commands = [pack("SET", key, "", "PX", 1), pack("WAIT", replicas, WAIT_MILLISECONDS)]
+        check_replicas(self._client, self.send(commands)[-1], replicas)
 
     def close(self) -> None:
         self._connection.disconnect()

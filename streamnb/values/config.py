@@ -30,6 +30,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     redis_url: str | None = None
     model: str = "default"
     mirror: bool = True
+    wait_replicas: Annotated[int, Meta(ge=0, le=100)] = 0
 
     data_dir: Path = msgspec.field(default_factory=lambda: platformdirs.user_data_path("streamnb"))
     redis_server: Path | None = None
@@ -40,6 +41,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     reclaim_after: Annotated[float, Meta(ge=0.05, le=1e9)] = 5.0
     max_attempts: _Count = 3
     verdict_retention: _Seconds = 24 * 3600.0
+    verdict_bytes: _Count = 2**30
+    dead_bytes: _Count = 2**30
+    partitions: Annotated[int, Meta(ge=1, le=64)] = 1
     queue_capacity: _Count = 1_000_000
     queue_bytes: _Count = 2**30
     send_timeout: _Seconds = 30.0
