@@ -52,7 +52,7 @@ def carry_out(
     )
     kept: dict[Slot, bytes | None] = {slot: encoded[place] for slot, place in plan.added.items()}
     hashes = ledger.retained_hashes(kept | dict.fromkeys(plan.dropped))
-    hashes[LEDGER] = {key: ledger.encode_record(record) for key, record in plan.records.items()}
+    hashes[LEDGER] = ledger.encode_records(plan.records)
     return Change(changed, changed_cells(words, before, after), hashes)
 
 

@@ -1,8 +1,7 @@
 """Whether a lesson changes anything, given the one that stands for its document."""
 
+import secrets
 from collections.abc import Sequence
-from typing import NamedTuple
-from uuid import uuid4
 
 import msgspec
 
@@ -14,7 +13,7 @@ from streamnb.values.lesson import Lesson, Receipt
 _OTHER_CONTENT = "Another document was learned under this id. Unlearn that first, or use a new id."
 
 
-class Known(NamedTuple):
+class Known(msgspec.Struct, frozen=True, gc=False):
     """A lesson, with its document's identity and the digest of its content."""
 
     lesson: Lesson
@@ -45,7 +44,7 @@ def objection(
     known: Known, submitted: int, labels: tuple[str, ...] | None, standing: Record
 ) -> Receipt | None:
     """Return a receipt if the standing lesson keeps this one out."""
-    lesson, identity, digest = known
+    lesson, identity, digest = known.lesson, known.identity, known.digest
     differs = standing.labels is not None and digest and digest != standing.digest
     # The labels break ties, so that even those end the same in every order of arrival.
     rank = (not lesson.automatic, submitted, labels or ())
@@ -98,4 +97,4 @@ def _identity(lesson: Lesson, digest: str | None) -> str:
         return document.id
     if isinstance(document.content, bytes):
         return f"mail:{digest}"
-    return f"text:{document.key or uuid4().hex}"
+    return f"text:{document.key or secrets.token_hex(16)}"

@@ -62,7 +62,9 @@ class Judge:
         names: Sequence[str | None],
         metadata: Sequence[Any],
     ) -> list[Verdict]:
-        by_label = map(dict, map(zip, repeat(self._labels), probabilities.tolist()))
+        # One flat list, since a list per document would keep waking the garbage collector.
+        values = iter(probabilities.ravel().tolist())
+        by_label = map(dict, map(zip, repeat(self._labels, len(answers)), repeat(values)))
         chosen = map(self._answers.__getitem__, answers.tolist())
         return [
             Verdict(name, label, outcome, each, reason, extra)

@@ -56,7 +56,7 @@ class Plan:
         )
 
     def add(self, place: int, known: Known) -> Receipt:
-        lesson, identity, digest = known
+        lesson, identity, digest = known.lesson, known.identity, known.digest
         try:
             labels = None if lesson.unlearn else self._admitted(lesson.document)
         except InvalidDocument as error:

@@ -56,7 +56,7 @@ class _Report:
         self._corrections, self._reports = personal_names(self._user)
 
     def carry_out(self) -> Receipt:
-        lesson, identity, digest = self._known
+        lesson, identity, digest = msgspec.structs.astuple(self._known)
         labels = (
             None if lesson.unlearn else tuple(x.casefold() for x in lesson.document.labels or ())
         )
@@ -149,5 +149,5 @@ class _Report:
         head = self._transaction.head or self._head
         if USERS in hashes:
             head = replace(head, books=replace(head.books, has_users=True))
-        hashes[LEDGER] = {self._key: ledger.encode_record(record)}
+        hashes[LEDGER] = ledger.encode_records({self._key: record})
         self._transaction.commit(Change(head, hashes=hashes), more)

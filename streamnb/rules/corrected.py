@@ -12,6 +12,7 @@ import numpy as np
 from streamnb.arrays.bags import Bags
 from streamnb.arrays.counts import DOCUMENTS, Counts
 from streamnb.arrays.jit import Array, inlined, inner, kernel
+from streamnb.arrays.machine import unsigned
 from streamnb.rules.counting import FORGET, LEARN, REHEARSE, Steps, count
 from streamnb.rules.rule import Rule
 from streamnb.rules.summing import sum_words
@@ -32,6 +33,7 @@ SETTLE = 2.0  # The lead that a corrected verdict is given.
 # A word's weights: these two, then its evidence for each class, then its corrections.
 _MASS, _NORM, _EVIDENCE = range(3)
 _NOT_COUNTED = -1
+_ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 
 class _Room(NamedTuple):
@@ -94,16 +96,18 @@ def _class_sizes(counts: Counts, own: int, per_document: Array) -> int:
 
 @inlined
 def _weigh(
-    counts: Counts, row: int, own: int, per_document: Array, classes: int, weights: Array
+    counts: Counts, row: int, own: int, per_document: Array, classes: int, width: int, weights: Array
 ) -> float:
-    """Fill in one word's weights, leaving out a document of class `own`. Return its share, v."""
-    width = len(per_document)
-    seen = counts.totals[row] - (own >= 0)
+    """Fill in one word's weights, leaving out a document of class `own`. Return its share, v.
+
+    `width` is the number of columns. Given as a constant 2, it lets the loops be unrolled.
+    """
+    seen = counts.totals[unsigned(row)] - (own >= 0)
     share, mass = 1.0, 0.0
     top = whole = 0.0
     for label in range(width):
         # A word that was pruned no longer counts the document that is left out.
-        rate = max(counts.words[row, label] - (label == own), 0) * per_document[label]
+        rate = max(counts.words[unsigned(row), label] - (label == own), 0) * per_document[label]
         weights[_EVIDENCE + label] = rate
         top, whole = max(top, rate), whole + rate
     if seen > 0:
@@ -111,27 +115,31 @@ def _weigh(
         rest = (whole - top) / max(classes - 1, 1)
         strength = _clipped_log((prior + top) / (prior + rest))
         mass = (strength / CLIP) ** 2
-        absent = strength if rest == 0 else _clipped_log((prior + top) / prior)
         for label in range(width):
             rate = weights[_EVIDENCE + label]
-            if rate == top:
-                against = 0.0
-            elif rate == 0:
-                against = absent
-            else:
-                against = strength if classes == 2 else _clipped_log((prior + top) / (prior + rate))
+            against = strength * (rate < top) if width == 2 else _clipped_log((prior + top) / (prior + rate))
             weights[_EVIDENCE + label] = -mass * against
         documents = max(counts.overall[DOCUMENTS] - (own >= 0), 1)
         share = (1 + BOOST * strength) / (1 + COMMON * math.sqrt(seen / documents))
     weights[_MASS], weights[_NORM] = mass, share * share
     for label in range(width):
-        weights[_EVIDENCE + width + label] = share * (1 / UNIT) * counts.corrections[row, label]
+        correction = counts.corrections[unsigned(row), label]
+        weights[_EVIDENCE + width + label] = share * (1 / UNIT) * correction
     return share
 
 
 @inlined
 def _clipped_log(odds: float) -> float:
-    return CLIP if odds >= math.exp(CLIP) else math.log(odds)
+    """Return min(log odds, CLIP) to within 1e-7, for odds of at least 1.
+
+    Unlike math.log it has no branches and no call, so a loop over classes takes several at once.
+    """
+    bits = np.float64(odds).view(np.int64)
+    exponent = (bits - _ROOT_HALF_BITS) >> 52
+    near_one = np.int64(bits - (exponent << 52)).view(np.float64)
+    x = (near_one - 1) / (near_one + 1)
+    series = x * (2 + x * x * (2 / 3 + x * x * (2 / 5 + x * x * (2 / 7))))
+    return min(float(exponent * math.log(2) + series), CLIP)
 
 
 @inlined
@@ -156,7 +164,10 @@ def _finish(terms: Array, sums: Array, scores: Array) -> None:
 def _weigh_all(counts: Counts, per_document: Array, weights: Array) -> None:
     classes = _class_sizes(counts, _NOT_COUNTED, per_document)
     for row in range(len(weights)):
-        _weigh(counts, row, _NOT_COUNTED, per_document, classes, weights[row])
+        if len(per_document) == 2:
+            _weigh(counts, row, _NOT_COUNTED, per_document, classes, 2, weights[row])
+        else:
+            _weigh(counts, row, _NOT_COUNTED, per_document, classes, len(per_document), weights[row])
 
 
 @kernel
@@ -190,13 +201,10 @@ def _correct(
         return
     classes += counts.documents[label] == 0
     first, stop = bags.bounds[document], bags.bounds[document + 1]
-    for column in range(len(room.sums)):
-        room.sums[column] = 0
-    for entry in range(first, stop):
-        row = bags.rows[entry]
-        room.shares[row] = _weigh(counts, row, own, room.per_document, classes, room.weights)
-        for column in range(len(room.sums)):
-            room.sums[column] += room.weights[column]
+    if len(room.scores) == 2:
+        _sum_weights(bags, first, stop, own, counts, classes, 2, room)
+    else:
+        _sum_weights(bags, first, stop, own, counts, classes, len(room.scores), room)
     _finish(room.sums, room.sums, room.scores)
     for other in range(len(room.scores)):
         if counts.documents[other] == 0 and other != label:
@@ -213,6 +221,17 @@ def _correct(
                 row = bags.rows[entry]
                 if is_new or counts.totals[row]:
                     counts.corrections[row, other] += math.floor(move * room.shares[row] + 0.5)
+
+
+@inlined
+def _sum_weights(bags: Bags, first: int, stop: int, own: int, counts: Counts, classes: int, width: int, room: _Room) -> None:
+    for column in range(len(room.sums)):
+        room.sums[column] = 0
+    for entry in range(unsigned(first), unsigned(stop)):
+        row = bags.rows[entry]
+        room.shares[unsigned(row)] = _weigh(counts, row, own, room.per_document, classes, width, room.weights)
+        for column in range(_EVIDENCE + 2 * width):
+            room.sums[column] += room.weights[column]
 
 
 @inner

@@ -14,7 +14,7 @@ from streamnb.values.stats import ClassStats, Stats
 FORMAT = 1
 
 
-class Window(msgspec.Struct, frozen=True, array_like=True):
+class Window(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The serial numbers of one class's retained documents: from `first`, and below `next`."""
 
     first: int = 0

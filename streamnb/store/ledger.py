@@ -21,7 +21,7 @@ Slot = tuple[str, int]
 Numbers = dict[str, float] | None
 
 
-class Record(msgspec.Struct, frozen=True):
+class Record(msgspec.Struct, frozen=True, gc=False):
     """The lesson that stands for one document.
 
     Attributes:
@@ -99,9 +99,9 @@ def retained_hashes(slots: Mapping[Slot, bytes | None]) -> dict[str, dict[Field,
     return {retained_name(label): fields for label, fields in by_label.items()}
 
 
-def encode_record(record: Record) -> bytes:
-    encoded: bytes = msgpack.packb(msgspec.structs.astuple(record), unicode_errors="replace")
-    return encoded
+def encode_records(records: Mapping[str, Record]) -> dict[Field, bytes | None]:
+    pack = msgpack.Packer(unicode_errors="replace").pack
+    return {key: pack(msgspec.structs.astuple(record)) for key, record in records.items()}
 
 
 def decode_record(encoded: bytes) -> Record:

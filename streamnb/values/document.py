@@ -15,7 +15,7 @@ Content = bytes | str | Mapping[str, int]
 T = TypeVar("T")
 
 
-class Document(msgspec.Struct, frozen=True):
+class Document(msgspec.Struct, frozen=True, gc=False):
     """One message, with what is known about it.
 
     Attributes:

@@ -12,7 +12,7 @@ Status = Literal[
 ]
 
 
-class Lesson(msgspec.Struct, frozen=True):
+class Lesson(msgspec.Struct, frozen=True, gc=False):
     """Learn a document under its labels, or unlearn it.
 
     Attributes:
@@ -29,7 +29,7 @@ class Lesson(msgspec.Struct, frozen=True):
     submitted: int | None = None
 
 
-class Receipt(msgspec.Struct, frozen=True, omit_defaults=True):
+class Receipt(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """What a lesson did.
 
     Attributes:
