@@ -50,6 +50,9 @@ class Scorer:
         self.head, self._visible_text = head, visible_text
         settings = self._settings = head.settings
         self._rule = rule_of(settings)
+        if head.books.restricted and self._rule.rehearses:
+            # Corrections balance each other over all words, so a few of them alone mislead.
+            self._rule = rule_of(replace(settings, rule="multinomial"))
         columns = {label: column for column, label in enumerate(head.books.labels)}
         self._labels = sorted(label for label in columns if head.class_documents[columns[label]])
         self._columns = np.array([columns[label] for label in self._labels], np.int64)

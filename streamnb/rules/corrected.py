@@ -96,7 +96,13 @@ def _class_sizes(counts: Counts, own: int, per_document: Array) -> int:
 
 @inlined
 def _weigh(
-    counts: Counts, row: int, own: int, per_document: Array, classes: int, width: int, weights: Array
+    counts: Counts,
+    row: int,
+    own: int,
+    per_document: Array,
+    classes: int,
+    width: int,
+    weights: Array,
 ) -> float:
     """Fill in one word's weights, leaving out a document of class `own`. Return its share, v.
 
@@ -117,7 +123,11 @@ def _weigh(
         mass = (strength / CLIP) ** 2
         for label in range(width):
             rate = weights[_EVIDENCE + label]
-            against = strength * (rate < top) if width == 2 else _clipped_log((prior + top) / (prior + rate))
+            against = (
+                strength * (rate < top)
+                if width == 2
+                else _clipped_log((prior + top) / (prior + rate))
+            )
             weights[_EVIDENCE + label] = -mass * against
         documents = max(counts.overall[DOCUMENTS] - (own >= 0), 1)
         share = (1 + BOOST * strength) / (1 + COMMON * math.sqrt(seen / documents))
@@ -167,7 +177,9 @@ def _weigh_all(counts: Counts, per_document: Array, weights: Array) -> None:
         if len(per_document) == 2:
             _weigh(counts, row, _NOT_COUNTED, per_document, classes, 2, weights[row])
         else:
-            _weigh(counts, row, _NOT_COUNTED, per_document, classes, len(per_document), weights[row])
+            _weigh(
+                counts, row, _NOT_COUNTED, per_document, classes, len(per_document), weights[row]
+            )
 
 
 @kernel
@@ -224,12 +236,23 @@ def _correct(
 
 
 @inlined
-def _sum_weights(bags: Bags, first: int, stop: int, own: int, counts: Counts, classes: int, width: int, room: _Room) -> None:
+def _sum_weights(
+    bags: Bags,
+    first: int,
+    stop: int,
+    own: int,
+    counts: Counts,
+    classes: int,
+    width: int,
+    room: _Room,
+) -> None:
     for column in range(len(room.sums)):
         room.sums[column] = 0
     for entry in range(unsigned(first), unsigned(stop)):
         row = bags.rows[entry]
-        room.shares[unsigned(row)] = _weigh(counts, row, own, room.per_document, classes, width, room.weights)
+        room.shares[unsigned(row)] = _weigh(
+            counts, row, own, room.per_document, classes, width, room.weights
+        )
         for column in range(_EVIDENCE + 2 * width):
             room.sums[column] += room.weights[column]
 

@@ -78,7 +78,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 PRESETS = {
     "mail": Settings(
-        "mail", "mail", max_words=800, word_pairs=30, threshold=0.99, min_documents=10
+        "mail", "mail", max_words=800, word_pairs=30, threshold=0.988, min_documents=10
     ),
     "text": Settings("text", "text", max_words=1000, word_pairs=40, min_documents=5),
     "textbook": Settings("textbook", "words", "multinomial", "occurrences", threshold=0.5),
@@ -91,7 +91,7 @@ def settings_for(
     """Return settings that suit the first documents a model learns, where none were chosen."""
     documents = list(first)
     is_mail = bool(documents) and isinstance(documents[0].content, bytes)
-    multi_label = any(len(document.labels or ()) > 1 for document in documents)
+    multi_label = any(each.labels is not None and len(each.labels) != 1 for each in documents)
     return make_settings(
         preset or ("mail" if is_mail else "text"), {"multi_label": multi_label, **changes}
     )
