@@ -11,7 +11,9 @@ from streamnb.values.errors import StreamnbError, Unavailable
 
 T = TypeVar("T")
 
+TOO_FEW_REPLICAS = "WAIT"
 _PASSING = {
+    TOO_FEW_REPLICAS: "has too few replicas in step. Bring one back, or lower wait_replicas.",
     "LOADING": "is still loading its data. Try again shortly.",
     "OOM": "is out of memory. Raise its maxmemory, or free some.",
     "READONLY": "is a read-only replica. Use the primary's address.",

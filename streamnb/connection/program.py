@@ -58,7 +58,7 @@ def install(prefix: Path, package: str) -> None:
         if (prefix / "complete").exists():
             return
         print(
-            f"streamnb: no Redis 7.0 or later on PATH, so installing conda-forge's into {prefix} "
+            f"streamnb: no {package} on PATH, so installing conda-forge's into {prefix} "
             "(STREAMNB_INSTALL_REDIS=false forbids this).",
             file=sys.stderr,
         )

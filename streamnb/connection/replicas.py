@@ -1,17 +1,28 @@
 """Wait for replicas before a write is acknowledged."""
 
+from typing import Any
+
 import redis
 
-from streamnb.connection.errors import server_name
-from streamnb.values.errors import Unavailable
+from streamnb.connection.errors import TOO_FEW_REPLICAS
 
-WAIT_MILLISECONDS = 1500  # Within a writer's lease.
+_WAIT_MILLISECONDS = 1500
 
 
-def check_replicas(client: redis.Redis, confirmed: int, wanted: int) -> None:
-    """Raise Unavailable unless WAIT's answer is enough."""
+def await_replicas(connection: Any, key: str, wanted: int) -> None:
+    """Raise a Redis error unless that many replicas have all that the server has now.
+
+    WAIT covers only what came before its connection's last write. A repeat may have written
+    nothing and yet rest on a write that no replica has, so this sets a short-lived `key` first.
+    """
+    try:
+        commands = [("SET", key, "", "PX", 1), ("WAIT", wanted, _WAIT_MILLISECONDS)]
+        connection.send_packed_command(connection.pack_commands(commands))
+        connection.read_response()
+        confirmed = connection.read_response()
+    except BaseException:
+        connection.disconnect()  # A reply may be left unread.
+        raise
     if confirmed < wanted:
-        raise Unavailable(
-            f"Redis at {server_name(client)} has {confirmed} of the {wanted} replicas that must "
-            "confirm a write. Bring one back, or lower wait_replicas."
-        )
+        connection.disconnect()  # This may be a primary that has been replaced.
+        raise redis.ResponseError("", status_code=TOO_FEW_REPLICAS)

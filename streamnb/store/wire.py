@@ -7,7 +7,7 @@ from typing import Any
 import redis
 
 from streamnb.connection import translated_errors
-from streamnb.connection.replicas import WAIT_MILLISECONDS, check_replicas
+from streamnb.connection.replicas import await_replicas
 from streamnb.store.commands import pack
 
 # Long enough to replace a connection that Redis closed while it was idle.
@@ -49,9 +49,8 @@ class Wire:
 
     def replicate(self, key: str, replicas: int) -> None:
         """Raise Unavailable unless that many replicas have all that the server has now."""
-        # WAIT covers only what came before this connection's last write, so make one.
-        commands = [pack("SET", key, "", "PX", 1), pack("WAIT", replicas, WAIT_MILLISECONDS)]
-        check_replicas(self._client, self.send(commands)[-1], replicas)
+        with translated_errors(self._client):
+            await_replicas(self._own_connection(), key, replicas)
 
     def close(self) -> None:
         self._connection.disconnect()
@@ -62,12 +61,15 @@ class Wire:
         connection.socket_timeout = self._timeout or connection.socket_timeout
         return connection
 
-    def _exchange(self, commands: Sequence[bytes]) -> list[Any]:
+    def _own_connection(self) -> Any:
         if self._connection.pid != os.getpid():  # After a fork, the socket is the parent's.
             self._connection = self._new_connection()
+        return self._connection
+
+    def _exchange(self, commands: Sequence[bytes]) -> list[Any]:
         replies = []
         try:
-            self._connection.send_packed_command([b"".join(commands)], check_health=False)
+            self._own_connection().send_packed_command([b"".join(commands)], check_health=False)
             for _ in commands:
                 try:
                     replies.append(self._connection.read_response())

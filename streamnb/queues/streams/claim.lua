@@ -1,13 +1,16 @@
 #!lua flags=allow-oom
 -- claim.lua: hand back what a consumer still holds, then give it one batch from one queue.
 -- ARGV    consumer, most messages, most bytes, milliseconds of silence that mean death, most solo
---         attempts, verdict retention in milliseconds, 1 to classify only once all is learned;
---         then the queues to try, in order. With none, the consumer leaves.
+--         attempts, verdict retention in milliseconds, most bytes of dead letters, the number of
+--         partitions known, 1 to classify only once all is learned; then the queues to try, in
+--         order. With none, the consumer leaves.
 -- Result  {queue or '', entries, 1 if there is more to learn, 1 if drained,
---          1 if another call would do more, the streams and ids past which new work may come}
+--          1 if another call would do more, the streams and ids past which new work may come,
+--          the number of partitions, what shed_dead returned}
 local consumer, max_count, max_bytes = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 local dead_after, max_attempts, retention = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
-local learn_first, order = ARGV[7] == '1', { unpack(ARGV, 8) }
+local max_dead_bytes, partitions = tonumber(ARGV[7]), tonumber(ARGV[8])
+local learn_first, order = ARGV[9] == '1', { unpack(ARGV, 10) }
 local RETURNED = 'returned' -- The consumer that holds what was handed back.
 local FORGET_AFTER = math.max(60000, dead_after)
 local MAX_BATCH = 1000
@@ -17,11 +20,7 @@ local entries, bytes, again = {}, 0, false
 -- Add an entry to the batch; return whether there is room for another.
 local function add(entry)
   entries[#entries + 1] = entry
-  local fields = entry[2]
-  for i = 2, #fields, 2 do
-    bytes = bytes + #fields[i]
-    if fields[i - 1] == 'content_bytes' then bytes = bytes + (tonumber(fields[i]) or 0) end
-  end
+  bytes = bytes + size_of(entry[2])
   return #entries < max_count and bytes < max_bytes
 end
 
@@ -100,7 +99,34 @@ local function unfinished(queue, mine)
     or #redis.call('XRANGE', queue.key, '(' .. last, '+', 'COUNT', 1) > 0
 end
 
+-- Delete the oldest dead letters while there are too many bytes of them, and list each as {}.
+-- A large one is listed as {id, content_key} instead, for a caller that can name that key.
+local function shed_dead()
+  local counted = redis.call('HGET', books_key, 'dead_bytes')
+  local excess, shed, start, work = (counted or 0) - max_dead_bytes, {}, '-', 0
+  local kept_from = excess > 0 and first_unfinished(dead_key, groups_of(dead_key))
+  while excess > 0 do
+    local letter = redis.call('XRANGE', dead_key, start, '+', 'COUNT', 1)[1]
+    if not letter or kept_from and sortable(letter[1]) >= sortable(kept_from) then break end
+    local content, size = as_table(letter[2]).content_key, size_of(letter[2]) + ENTRY_BYTES
+    if not content then delete_dead(letter) end
+    shed[#shed + 1] = content and { letter[1], content } or {}
+    excess, start, work = excess - size, '(' .. letter[1], work + size
+    if #shed >= 2 * MAX_BATCH or work >= 2 * max_bytes then
+      again = true
+      break
+    end
+  end
+  -- Someone may have deleted letters by hand.
+  if counted and redis.call('XLEN', dead_key) == 0 then
+    redis.call('HDEL', books_key, 'dead_bytes')
+  end
+  return shed
+end
+
 check_writable(dead_key)
+partitions = count_partitions(partitions)
+local shed = shed_dead()
 survey(queues.learn)
 survey(queues.classify)
 
@@ -128,4 +154,7 @@ if source == '' then
   again = again or not (learn_done and classify_done)
   drained = not (again or more_to_learn or unfinished(queues.classify, 0))
 end
-return { source, entries, more_to_learn and 1 or 0, drained and 1 or 0, again and 1 or 0, watch }
+return {
+  source, entries, more_to_learn and 1 or 0, drained and 1 or 0, again and 1 or 0, watch,
+  partitions, shed,
+}

@@ -1,4 +1,4 @@
-"""A worker's side of the streams: claim a batch, then settle it."""
+"""A worker's side of the streams: take turns at every partition."""
 
 import os
 import re
@@ -6,109 +6,142 @@ import secrets
 import socket
 import time
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from itertools import groupby
 
-import msgspec
-import redis
-
-from streamnb.connection import translated_errors
-from streamnb.queues.interface import Batch, Delivery, Outcome, QueueName, Rejection
-from streamnb.queues.messages import CONTENT_FIELDS, first_entry
-from streamnb.queues.streams.keys import GROUP, Keys, load_script
+from streamnb.queues.interface import Batch, Delivery, Outcome, QueueName
+from streamnb.queues.messages import first_entry
+from streamnb.queues.streams.member import Member
+from streamnb.queues.streams.partitions import Partitions, Watch
 from streamnb.values.config import Config
-from streamnb.values.errors import InvalidDocument
+from streamnb.values.errors import InvalidDocument, Unavailable
 
-_CLAIM = load_script("claim")
-_SETTLE = load_script("settle")
-_SETTLE_BYTES = 4 * 2**20
-_PAST_EVERY_ENTRY = f"{2**64 - 1}-0"
-_ENTRY = re.compile(rb"(\d{1,13})-(\d{1,20})")
-_encode = msgspec.json.Encoder().encode
+_ENTRY = re.compile(rb"(\d{1,13})-(\d{1,20})(@\d+)?")
+# While others have work, a node that took long to fail is left alone for a few times as long.
+_TURNS_PER_SECOND_LOST = 200
+
+Lane = tuple[int, QueueName]
+"""A queue of a partition."""
+_LESSONS: Lane = (0, "learn")
 
 
 class StreamConsumer:
-    """A member of the `workers` consumer group on both queues. See `Consumer`."""
+    """See `Consumer`.
 
-    def __init__(self, client: redis.Redis, keys: Keys, config: Config) -> None:
-        self._client = client
-        self._keys = keys
-        self._config = config
+    A claim tries the lanes in the order that they fall due. One that had work goes to the back of
+    the line, and an empty one sits out a turn for each partition. So busy lanes get equal shares,
+    and all the empty ones together cost about one round trip a batch.
+    """
+
+    def __init__(self, partitions: Partitions, config: Config) -> None:
+        self._partitions, self._config = partitions, config
         self._name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(4)}"
-        self._retention = int(config.verdict_retention * 1000)
-        self._watched: dict[Any, Any] = {}
-        self._claim_again = False
+        self._members = [Member(partitions.first, self._name, config)]
+        self._holder, self._is_settled = self._members[0], True
+        self._turn = 0
+        self._due: dict[Lane, int] = {_LESSONS: 0, (0, "classify"): 0}
+        self._more_to_learn = False
+        self._watch = Watch()
+        self._watched: dict[Member, dict[bytes, bytes]] = {}
 
     def claim(self, order: Sequence[QueueName], learn_first: bool = False) -> Batch:
-        config = self._config
-        args = [self._name, config.batch_size, config.batch_bytes, int(config.reclaim_after * 1000)]
-        args += [config.max_attempts, self._retention, int(learn_first), *order]
-        reply = _CLAIM(self._client, self._keys.shared, args)
-        queue, entries, more_to_learn, drained, self._claim_again, watched = reply
-        self._watched = dict(watched)
-        deliveries = []
-        for entry, flat in entries:
-            values = iter(flat)
-            deliveries.append(Delivery(entry, dict(zip(values, values, strict=False))))
-        self._fetch_contents(deliveries)
-        return Batch(queue.decode() or None, deliveries, bool(more_to_learn), bool(drained))
+        if not self._is_settled and len(self._members) > 1:
+            with suppress(Unavailable):  # Its next turn hands back too.
+                self._holder.claim(())
+            self._is_settled = True
+        self._turn += 1
+        self._watched = {}
+        drained: dict[int, bool] = {}
+        failure = None
+        for number, queues in self._visits(order, learn_first):
+            if number and learn_first and (self._more_to_learn or 0 not in drained):
+                continue
+            try:
+                batch = self._visit(self._members[number], queues, learn_first)
+            except Unavailable as error:
+                failure = error  # The other nodes may be well.
+                continue
+            if batch.queue:
+                self._grow()
+                return Batch(batch.queue, batch.deliveries, self._more_to_learn, False)
+            drained[number] = batch.drained
+        if self._grow():
+            return self.claim(order, learn_first)
+        if failure:
+            raise failure
+        return Batch(None, [], self._more_to_learn, sum(drained.values()) == len(self._members))
 
     def settle(self, batch: Batch, outcomes: Sequence[Outcome]) -> None:
-        values: list[bytes] = []
-        start = size = 0
-        for end, (delivery, outcome) in enumerate(zip(batch.deliveries, outcomes, strict=True), 1):
-            if outcome is None:
-                encoded = b""
-            elif type(outcome) is Rejection:
-                encoded = b"!" + outcome.reason.encode(errors="replace")
-            else:
-                encoded = _encode(outcome)
-            values += (delivery.entry, encoded)
-            size += len(encoded)
-            # Verdicts over many classes can outweigh their messages.
-            if size >= _SETTLE_BYTES or end == len(outcomes):
-                contents = self._content_keys(batch.deliveries[start:end])
-                args = [batch.queue, self._retention, *contents, *values]
-                _SETTLE(self._client, [*self._keys.shared, *contents.values()], args)
-                values, start, size = [], end, 0
+        self._holder.settle(batch, outcomes)
+        self._is_settled = True
 
     def keep_alive(self, queue: QueueName) -> None:
-        # Reading our own history, of which there is none this late, resets our idle time.
-        with translated_errors(self._client):
-            self._client.xreadgroup(GROUP, self._name, {self._keys.queue(queue): _PAST_EVERY_ENTRY})
+        self._holder.keep_alive(queue)
 
     def wait(self, seconds: float) -> None:
-        if self._claim_again:
+        if any(member.claim_again for member in self._watched):
             return
-        if not self._watched:
+        cursors = {member.partition: ids for member, ids in self._watched.items() if ids}
+        if not cursors:
             time.sleep(seconds)
             return
-        with translated_errors(self._client):
-            self._client.xread(self._watched, count=1, block=max(1, int(seconds * 1000)))
+        for partition in self._watch.wait(cursors, seconds):
+            self._due[partition.number, "classify"] = 0
 
     def identify(self, queue: QueueName, delivery: Delivery) -> tuple[str, int]:
         entry = _ENTRY.fullmatch(first_entry(delivery))
         if entry is None:
             raise InvalidDocument("The entry's id is not a time. Let XADD choose it, with `*`.")
-        identity = f"{self._keys.queue(queue)}:{entry[0].decode()}"
+        identity = f"{self._partitions.first.keys.queue(queue)}:{entry[0].decode()}"
         return identity, int(entry[1]) * 1000 + min(int(entry[2]), 999)
 
     def close(self) -> None:
-        self.claim(())
+        for member in sorted(self._members, key=lambda member: member is not self._holder):
+            member.claim(())
 
-    def _content_keys(self, deliveries: list[Delivery]) -> dict[bytes, bytes]:
-        return {
-            delivery.entry: self._keys.content(delivery.fields[b"content_key"])
-            for delivery in deliveries
-            if b"content_key" in delivery.fields
-        }
+    def _visits(
+        self, order: Sequence[QueueName], learn_first: bool
+    ) -> list[tuple[int, list[QueueName]]]:
+        """Return the partitions to try, each with its queues."""
+        lanes = [lane for lane in self._due if lane != _LESSONS and "classify" in order]
+        lanes.sort(key=self._due.__getitem__)
+        if "learn" in order:
+            is_due = order[0] == "learn" and self._due[_LESSONS] <= self._turn
+            leads = is_due or (learn_first and len(self._members) > 1)
+            lanes.insert(0 if leads else len(lanes), _LESSONS)
+        visits = [(n, [queue for _, queue in run]) for n, run in groupby(lanes, lambda x: x[0])]
+        # Only partition 0 can say whether every lesson is settled.
+        return [(0, []), *visits] if not visits or (learn_first and visits[0][0]) else visits
 
-    def _fetch_contents(self, deliveries: list[Delivery]) -> None:
-        if not (keys := self._content_keys(deliveries)):
-            return
-        with translated_errors(self._client):
-            found: Any = self._client.mget(list(keys.values()))
-        contents = dict(zip(keys, found, strict=True))
-        for delivery in deliveries:
-            if content := contents.get(delivery.entry):
-                for name in delivery.fields.keys() & CONTENT_FIELDS:
-                    delivery.fields[name] = content
+    def _visit(self, member: Member, queues: list[QueueName], learn_first: bool) -> Batch:
+        number, started = member.partition.number, time.monotonic()
+        rest = len(self._members)
+        try:
+            batch = member.claim(queues, learn_first)
+        except Unavailable:
+            if rest > 1:
+                rest += int((time.monotonic() - started) * _TURNS_PER_SECOND_LOST)
+            self._due.update(((number, queue), self._turn + rest) for queue in queues)
+            raise
+        if number == 0:
+            self._more_to_learn = batch.more_to_learn
+        for queue in queues:
+            if queue == batch.queue:
+                self._due[number, queue] = self._turn
+                self._holder, self._is_settled = member, False
+                break
+            self._due[number, queue] = self._turn + rest
+        self._watched.setdefault(member, {}).update(member.watched)
+        return batch
+
+    def _grow(self) -> bool:
+        """Join the partitions that senders have added. Return whether there were any."""
+        known, count = len(self._members), self._members[0].partitions
+        if count == known:
+            return False
+        for number in range(known, count):
+            self._members.append(Member(self._partitions[number], self._name, self._config))
+            self._due[number, "classify"] = 0
+        for member in self._members:
+            member.partitions = count
+        return True

@@ -17,9 +17,10 @@ class Keys:
         self.shared = [
             *(self.queue("classify"), self.prefix + "classify:sizes"),
             *(self.queue("learn"), self.prefix + "learn:sizes"),
-            *(self.verdicts, self.dead),
+            *(self.verdicts, self.dead, self.prefix + "verdicts:sizes", self.prefix + "books"),
         ]
         """The first keys of every script, in the order that shared.lua expects."""
+        self.replicated = self.prefix + "replicated"
 
     def queue(self, name: str) -> str:
         """Return the stream of messages to classify or to learn."""

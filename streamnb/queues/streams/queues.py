@@ -1,12 +1,17 @@
 """One model's queues on Redis Streams: sending, and reading what became of messages."""
 
+import heapq
+import math
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
 
-from streamnb.connection import connect, retry, translated_errors
+from streamnb.connection import retry, translated_errors
 from streamnb.queues.interface import (
     DeadLetter,
     Delivery,
@@ -19,10 +24,11 @@ from streamnb.queues.interface import (
 )
 from streamnb.queues.messages import VERSION, first_entry
 from streamnb.queues.streams.consumer import StreamConsumer
-from streamnb.queues.streams.keys import Keys, load_script
+from streamnb.queues.streams.keys import load_script
+from streamnb.queues.streams.partitions import Partition, Partitions, Watch
 from streamnb.queues.streams.sender import Sender
 from streamnb.values.config import Config
-from streamnb.values.errors import IncompatibleFormat
+from streamnb.values.errors import IncompatibleFormat, Unavailable
 from streamnb.values.verdict import Verdict
 
 _LAG = load_script("lag")
@@ -40,58 +46,38 @@ class StreamQueues:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._client = connect(config)
-        self._keys = Keys(config.model)
-        self._sender = Sender(self._client, self._keys, config)
+        self._partitions = Partitions(config)
+        self._sender = Sender(self._partitions, config)
         # Waiting for tickets one by one would otherwise scan from the start for each.
-        self._last_page: dict[str, Fields] = {}
+        self._last_pages: dict[Partition, dict[str, Fields]] = {}
 
     def send(self, queue: QueueName, messages: Iterable[Fields]) -> Iterator[Ticket]:
         return self._sender.send(queue, messages)
 
     def consumer(self) -> StreamConsumer:
-        return StreamConsumer(self._client, self._keys, self._config)
+        return StreamConsumer(self._partitions, self._config)
 
     def outcomes(self, tickets: Sequence[Ticket], seconds: float) -> dict[str, Verdict | Rejection]:
         deadline = time.monotonic() + seconds
+        groups: defaultdict[Partition, list[Ticket]] = defaultdict(list)
+        for ticket in tickets:
+            groups[self._partitions.holding(ticket.entry)].append(ticket)
         found: dict[str, Verdict | Rejection] = {}
-        page = self._last_page
-        found.update((t.entry, _verdict(page[t.entry])) for t in tickets if t.entry in page)
-        wanted = {ticket.entry for ticket in tickets} - found.keys()
-        since = min((ticket.since for ticket in tickets), default=0)
-        start = f"{since - 1}-{2**64 - 1}".encode()
-        cursors = {self._keys.verdicts: start, self._keys.dead: start}
-        while wanted:
-            left = deadline - time.monotonic()
-            pages = self._read(cursors, min(left, 1), patience=left)
-            if verdicts := pages.get(self._keys.verdicts):
-                page = {fields.get(b"entry", b"").decode(): fields for _, fields in verdicts}
-                self._last_page = page
-                found.update((entry, _verdict(page[entry])) for entry in page.keys() & wanted)
-                wanted.difference_update(page)
-            for _, fields in pages.get(self._keys.dead, ()):
-                entry = fields[b"dead_entry"].decode()
-                if entry in wanted and fields[b"dead_queue"] == b"classify":
-                    found[entry] = Rejection(fields[b"dead_reason"].decode())
-                    wanted.remove(entry)
-            if left <= 0 and all(len(entries) < _PAGE for entries in pages.values()):
-                break
+        for partition, group in groups.items():
+            found |= self._outcomes_in(partition, group, deadline)
         return found
 
     def verdicts(self, follow: bool = False) -> Iterator[Verdict]:
-        if not follow:
-            yield from (_verdict(fields) for _, fields in self._scan(self._keys.verdicts, _PAGE))
-        cursors = {self._keys.verdicts: b"0-0"}
-        while follow:
-            for entries in self._read(cursors, 1, patience=float("inf")).values():
-                yield from (_verdict(fields) for _, fields in entries)
+        if follow:
+            return self._follow()
+        return (_verdict(fields) for *_, fields in self._scan_all("verdicts", _PAGE))
 
     def dead_letters(self) -> Iterator[DeadLetter]:
-        for letter, fields in self._scan(self._keys.dead, _DEAD_PAGE):
-            entry = first_entry(Delivery(fields[b"dead_entry"], fields))
+        for partition, letter, fields in self._scan_all("dead", _DEAD_PAGE):
+            entry = first_entry(Delivery(fields[b"dead_entry"] + partition.suffix.encode(), fields))
             name = fields.get(b"id") or fields.get(b"origin") or entry
             yield DeadLetter(
-                letter.decode(),
+                letter.decode() + partition.suffix,
                 fields[b"dead_queue"].decode(),
                 name.decode(errors="replace"),
                 fields[b"dead_reason"].decode(),
@@ -105,47 +91,97 @@ class StreamQueues:
         return self._revive(letters, "discard")
 
     def stats(self) -> QueueStats:
-        classify, learn, verdicts, dead = _LAG(self._client, self._keys.shared)
-        return QueueStats(Lag(*classify), Lag(*learn), verdicts, dead)
+        every = self._partitions.every()
+        rows = [retry(partial(_LAG, each.client, each.keys.shared), 0) for each in every]
+        totals = [sum(column) for column in zip(*rows, strict=True)]
+        return QueueStats(Lag(*totals[:2]), Lag(*totals[2:4]), *totals[4:])
 
     def close(self) -> None:
-        self._client.close()
+        self._partitions.close()
+
+    def _outcomes_in(
+        self, partition: Partition, tickets: list[Ticket], deadline: float
+    ) -> dict[str, Verdict | Rejection]:
+        keys, suffix = partition.keys, partition.suffix
+        found: dict[str, Verdict | Rejection] = {}
+        page = self._last_pages.get(partition, {})
+        found.update((t.entry, _verdict(page[t.entry])) for t in tickets if t.entry in page)
+        wanted = {ticket.entry for ticket in tickets} - found.keys()
+        start = f"{min(ticket.since for ticket in tickets) - 1}-{2**64 - 1}".encode()
+        cursors = {keys.verdicts: start, keys.dead: start}
+        while wanted:
+            left = deadline - time.monotonic()
+            pages = _read(partition, cursors, min(left, 1), patience=left)
+            if verdicts := pages.get(keys.verdicts):
+                page = {each.get(b"entry", b"").decode() + suffix: each for _, each in verdicts}
+                self._last_pages[partition] = page
+                found.update((entry, _verdict(page[entry])) for entry in page.keys() & wanted)
+                wanted.difference_update(page)
+            for _, fields in pages.get(keys.dead, ()):
+                entry = fields[b"dead_entry"].decode() + suffix
+                if entry in wanted and fields[b"dead_queue"] == b"classify":
+                    found[entry] = Rejection(fields[b"dead_reason"].decode())
+                    wanted.remove(entry)
+            if left <= 0 and all(len(entries) < _PAGE for entries in pages.values()):
+                break
+        return found
+
+    def _follow(self) -> Iterator[Verdict]:
+        watch = Watch()
+        cursors: dict[Partition, dict[str, bytes]] = {}
+        while True:
+            for partition in self._partitions.every(math.inf):
+                cursors.setdefault(partition, {partition.keys.verdicts: b"0-0"})
+            with suppress(Unavailable):  # The next look at the partitions waits it out.
+                for partition in watch.wait(cursors, 1):
+                    for entries in _read(partition, cursors[partition], 0, 0).values():
+                        yield from (_verdict(fields) for _, fields in entries)
 
     def _revive(self, letters: Collection[str] | None, action: str) -> int:
         chosen = None if letters is None else set(letters)
         count = 0
-        for letter, fields in self._scan(self._keys.dead, _DEAD_PAGE):
+        for partition, letter, fields in self._scan_all("dead", _DEAD_PAGE):
             possible = action == "discard" or len(fields) > _OWN_DEAD_FIELDS
-            if possible and (chosen is None or letter.decode() in chosen):
+            if possible and (chosen is None or letter.decode() + partition.suffix in chosen):
                 name = fields.get(b"content_key")
-                content = [] if name is None else [self._keys.content(name)]
-                count += _REVIVE(self._client, [*self._keys.shared, *content], [letter, action])
+                content = [] if name is None else [partition.keys.content(name)]
+                keys: list[str | bytes] = [*partition.keys.shared, *content]
+                args = [letter, action, partition.suffix]
+                count += retry(partial(_REVIVE, partition.client, keys, args), 0)
         return count
 
-    def _scan(self, key: str, page_size: int) -> Iterator[tuple[bytes, Fields]]:
-        """Yield the entries that a stream has now, so that a busy one still ends."""
-        with translated_errors(self._client):
-            last: Any = self._client.xrevrange(key, count=1)
-        start = b"-"
-        while last:
-            with translated_errors(self._client):
-                page: Any = self._client.xrange(key, start, last[0][0], page_size)
-            yield from page
-            if len(page) < page_size:
-                return
-            start = b"(" + page[-1][0]
+    def _scan_all(self, stream: str, page_size: int) -> Iterator[tuple[Partition, bytes, Fields]]:
+        scans = [_scan(each, stream, page_size) for each in self._partitions.every()]
+        return heapq.merge(*scans, key=lambda found: tuple(map(int, found[1].split(b"-"))))
 
-    def _read(self, cursors: dict[str, bytes], block: float, patience: float) -> dict[str, Entries]:
-        """Return a page from each stream that has entries past its cursor, and move the cursors."""
 
-        def read() -> Any:
-            streams: Any = cursors
-            with translated_errors(self._client):
-                return self._client.xread(streams, _PAGE, int(max(block, 0) * 1000) or None)
+def _scan(
+    partition: Partition, stream: str, page_size: int
+) -> Iterator[tuple[Partition, bytes, Fields]]:
+    """Yield the entries that a stream has now, so that a busy one still ends."""
+    client, key = partition.client, partition.keys.prefix + stream
+    last = _ask(partition, partial(client.xrevrange, key, count=1))
+    start = b"-"
+    while last:
+        page = _ask(partition, partial(client.xrange, key, start, last[0][0], page_size))
+        yield from ((partition, entry, fields) for entry, fields in page)
+        if len(page) < page_size:
+            return
+        start = b"(" + page[-1][0]
 
-        pages = {key.decode(): entries for key, entries in retry(read, patience) or ()}
-        cursors.update((key, entries[-1][0]) for key, entries in pages.items())
-        return pages
+
+def _read(partition: Partition, cursors: Any, block: float, patience: float) -> dict[str, Entries]:
+    """Return a page from each stream that has entries past its cursor, and move the cursors."""
+    read = partial(partition.client.xread, cursors, _PAGE, int(max(block, 0) * 1000) or None)
+    pages = {key.decode(): entries for key, entries in _ask(partition, read, patience) or ()}
+    cursors.update((key, entries[-1][0]) for key, entries in pages.items())
+    return pages
+
+
+def _ask(partition: Partition, read: Callable[[], Any], patience: float | None = None) -> Any:
+    """Without `patience`, wait only for a slot to move."""
+    translated = translated_errors(partition.client)(read)
+    return retry(translated, 0) if patience is None else retry(translated, patience, patience)
 
 
 def _verdict(fields: Fields) -> Verdict:

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- revive.lua: move one dead letter back to its queue, or delete it.
--- KEYS[7]  optional string: its large content
--- ARGV     the letter's id, then 'retry' or 'discard'
+-- KEYS[9]  optional string: its large content
+-- ARGV     the letter's id, 'retry' or 'discard', and the partition's suffix
 -- Result   1, or 0 if there is no such letter any more
 local id, retry = ARGV[1], ARGV[2] == 'retry'
 
@@ -14,10 +14,11 @@ if retry then
   -- The first entry gives a message its time and identity, and perhaps its verdict's id.
   if not named.first_entry then
     fields[#fields + 1] = 'first_entry'
-    fields[#fields + 1] = named.dead_entry
+    fields[#fields + 1] = named.dead_entry .. ARGV[3]
   end
   redis.call('XADD', queues[named.dead_queue].key, '*', unpack(fields))
 elseif KEYS[SHARED_KEYS + 1] then
   redis.call('UNLINK', KEYS[SHARED_KEYS + 1])
 end
-return redis.call('XDEL', dead_key, id)
+delete_dead(letter)
+return 1

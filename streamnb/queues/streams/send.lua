@@ -1,12 +1,12 @@
 -- send.lua: queue a batch of messages, all or none, at most once.
 -- It has no `#!lua` line, so a Redis out of memory still answers a repeat and refuses only at the
 -- first XADD. No other write may come before that one.
--- KEYS[7]   string: this sender's last batch number and result
--- KEYS[8..] strings: large contents, just uploaded with an expiry
+-- KEYS[9]    string: this sender's last batch number and result
+-- KEYS[10..] strings: large contents, just uploaded with an expiry
 -- ARGV      queue, batch number, seconds to remember it, messages, bytes, the queue's capacity
 --           in messages and in bytes; then per message a count and that many names and values.
 --           With no messages after the counts, it only asks whether there is room.
--- Result    {'sent', milliseconds and ids joined by spaces}, {'room', ''} or
+-- Result    {'sent', milliseconds and ids joined by spaces}, {'room', ''} if nothing was sent, or
 --           {'full', the id of the first unfinished message, which moves while the queue drains}
 local queue, sender_key = queues[ARGV[1]], KEYS[SHARED_KEYS + 1]
 local number, remember_seconds = ARGV[2], ARGV[3]
@@ -30,6 +30,9 @@ if length > 0 and (length + count > max_count or total - total_before + bytes > 
   return { 'full', first }
 end
 if position > #ARGV then return { 'room', '' } end
+for i = SHARED_KEYS + 2, #KEYS do -- A failover may have lost an upload.
+  if redis.call('EXISTS', KEYS[i]) == 0 then return { 'room', '' } end
+end
 
 local now = now_microseconds()
 local result = { ('%.0f'):format(math.floor(now / 1000)) }

@@ -5,15 +5,18 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, TypeVar
 
 import redis
 
 from streamnb.connection import retry, translated_errors
+from streamnb.connection.replicas import await_replicas
 from streamnb.queues.interface import Fields, QueueName, Ticket
 from streamnb.queues.messages import CONTENT_FIELDS
 from streamnb.queues.streams.keys import Keys, load_script
+from streamnb.queues.streams.partitions import Partition, Partitions
 from streamnb.values.config import Config
 from streamnb.values.document import batched
 from streamnb.values.errors import QueueFull
@@ -24,15 +27,19 @@ MAX_INLINE_BYTES = 512 * 1024
 _BATCH_BYTES = 2 * 2**20
 _BATCH_MESSAGES = 500
 _GRACE_SECONDS = 600
+_ANNOUNCE_SECONDS = 1
 _SEND = load_script("send")
+
+T = TypeVar("T")
 
 
 class Sender:
     """Numbers its batches, so that Redis can tell a repeat after a lost reply from a new one."""
 
-    def __init__(self, client: redis.Redis, keys: Keys, config: Config) -> None:
-        self._client = client
-        self._keys = keys
+    def __init__(self, partitions: Partitions, config: Config) -> None:
+        self._partitions = partitions
+        self._turns = itertools.count(secrets.randbelow(config.partitions))
+        self._announce_at = 0.0
         self._config = config
         self._name = secrets.token_hex(12)
         self._numbers = itertools.count(1)
@@ -40,59 +47,74 @@ class Sender:
 
     def send(self, queue: QueueName, messages: Iterable[Fields]) -> Iterator[Ticket]:
         """Queue the messages in batches, yielding a ticket for each."""
-        max_messages = min(_BATCH_MESSAGES, self._config.queue_capacity)
-        max_bytes = min(_BATCH_BYTES, self._config.queue_bytes // 2)
-        for batch in batched(messages, _size, max_messages, max_bytes):
-            since, *entries = self._send_batch(queue, batch).decode().split()
-            milliseconds = int(since)
-            yield from [Ticket(queue, entry, milliseconds) for entry in entries]
+        config = self._config
+        count = config.partitions if queue == "classify" else 1
+        room = max(config.queue_capacity // count, 1), config.queue_bytes // count
+        most = min(_BATCH_MESSAGES, room[0]), min(_BATCH_BYTES, room[1] // 2)
+        for batch in batched(messages, _size, *most):
+            partition = self._next_partition() if count > 1 else self._partitions.first
+            since, *entries = self._send_batch(partition, queue, batch, room).decode().split()
+            milliseconds, suffix = int(since), partition.suffix
+            yield from [Ticket(queue, entry + suffix, milliseconds) for entry in entries]
 
-    def _send_batch(self, queue: QueueName, batch: list[Fields]) -> bytes:
+    def _next_partition(self) -> Partition:
+        partitions, count = self._partitions, self._config.partitions
+        # Again and again, in case Redis has gone back in time.
+        if time.monotonic() >= self._announce_at:
+            self._write(partitions.first, lambda client: partitions.announce(count, client))
+            self._announce_at = time.monotonic() + _ANNOUNCE_SECONDS
+        return partitions[next(self._turns) % count]
+
+    def _send_batch(
+        self, partition: Partition, queue: QueueName, batch: list[Fields], room: tuple[int, int]
+    ) -> bytes:
         contents: dict[bytes, bytes] = {}
         values: list[int | bytes] = []
         total = 0
         for fields in batch:
             total += (size := _size(fields))
             if size > MAX_INLINE_BYTES:
-                fields = self._set_aside(fields, contents)
+                fields = _set_aside(fields, partition.keys, contents)
             values.append(2 * len(fields))
             values.extend(itertools.chain.from_iterable(fields.items()))
 
-        config = self._config
         # Only one batch at a time can be on its way from one thread of one process.
-        sender = self._keys.sender(f"{self._name}:{os.getpid()}:{threading.get_ident()}")
-        keys: list[str | bytes] = [*self._keys.shared, sender, *contents]
-        header = [queue, next(self._numbers), self._remember_seconds, len(batch), total]
-        header += [config.queue_capacity, config.queue_bytes]
+        sender = partition.keys.sender(f"{self._name}:{os.getpid()}:{threading.get_ident()}")
+        keys: list[str | bytes] = [*partition.keys.shared, sender, *contents]
+        header = [queue, next(self._numbers), self._remember_seconds, len(batch), total, *room]
         while True:
-            retry(lambda: self._upload(contents), config.send_timeout)
-            status, result = self._run(keys, header + values)
+            retry(lambda: self._upload(partition.client, contents), self._config.send_timeout)
+            status, result = self._write(partition, lambda c: _SEND(c, keys, header + values))
             if status == b"sent":
-                return result
-            self._wait_for_room(queue, keys, header)
+                return bytes(result)
+            self._wait_for_room(queue, lambda: _SEND(partition.client, keys, header))
 
-    def _set_aside(self, fields: Fields, contents: dict[bytes, bytes]) -> Fields:
-        for name in CONTENT_FIELDS:
-            if content := fields.get(name):
-                key = secrets.token_hex(16).encode()
-                contents[self._keys.content(key)] = content
-                size = b"%d" % len(content)
-                return {**fields, name: b"", b"content_key": key, b"content_bytes": size}
-        return fields
-
-    def _upload(self, contents: dict[bytes, bytes]) -> None:
+    def _upload(self, client: redis.Redis, contents: dict[bytes, bytes]) -> None:
         for key, content in contents.items():
-            with translated_errors(self._client):
+            with translated_errors(client):
                 # It expires if we die before the message is queued.
-                self._client.set(key, content, ex=2 * self._remember_seconds)
+                client.set(key, content, ex=2 * self._remember_seconds)
 
-    def _run(self, keys: Sequence[str | bytes], args: list[Any]) -> tuple[bytes, bytes]:
-        status, result = retry(lambda: _SEND(self._client, keys, args), self._config.send_timeout)
-        return status, result
+    def _write(self, partition: Partition, write: Callable[[redis.Redis], T]) -> T:
+        """Repeat an idempotent write until Redis, and enough of its replicas, have it."""
+        replicas = self._config.wait_replicas
 
-    def _wait_for_room(self, queue: str, keys: Sequence[str | bytes], header: list[Any]) -> None:
+        def attempt() -> T:
+            if not replicas:
+                return write(partition.client)
+            client: Any = partition.client
+            with translated_errors(client), client.client() as pinned:
+                replicate = partial(await_replicas, pinned.connection, partition.keys.replicated)
+                replicate(replicas)  # With too few, refuse before anything is queued.
+                result = write(pinned)
+                replicate(replicas)
+                return result
+
+        return retry(attempt, self._config.send_timeout)
+
+    def _wait_for_room(self, queue: str, ask: Callable[[], list[bytes]]) -> None:
         head, moved = None, time.monotonic()
-        while (reply := self._run(keys, header))[0] == b"full":
+        while (reply := retry(ask, self._config.send_timeout))[0] == b"full":
             still = time.monotonic() - moved
             if reply[1] != head:
                 head, moved = reply[1], time.monotonic()
@@ -107,3 +129,13 @@ class Sender:
 
 def _size(fields: Fields) -> int:
     return sum(map(len, fields.values()))
+
+
+def _set_aside(fields: Fields, keys: Keys, contents: dict[bytes, bytes]) -> Fields:
+    for name in CONTENT_FIELDS:
+        if content := fields.get(name):
+            key = secrets.token_hex(16).encode()
+            contents[keys.content(key)] = content
+            size = b"%d" % len(content)
+            return {**fields, name: b"", b"content_key": key, b"content_bytes": size}
+    return fields

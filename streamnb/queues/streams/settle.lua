@@ -1,30 +1,44 @@
 #!lua flags=allow-oom
 -- settle.lua: publish what became of some messages and acknowledge them, in one step.
 -- A message that is no longer pending was settled by another worker, and is skipped.
--- KEYS[7..] strings: the large contents of these messages
--- ARGV      queue, verdict retention in milliseconds, the entry id for each content key; then per
---           message its entry id and its outcome: a verdict in JSON, '!' and the reason for a dead
---           letter, or '' for a lesson taken
--- Result    how many messages this call settled
-local queue, retention = queues[ARGV[1]], tonumber(ARGV[2])
+-- KEYS[9..] strings: the large contents of these messages
+-- ARGV      queue, verdict retention in milliseconds, most bytes of verdicts, the entry id for each
+--           content key; then per message its entry id and its outcome: a verdict in JSON, '!' and
+--           the reason for a dead letter, or '' for a lesson taken
+-- Result    how many verdicts were deleted for their size
+local queue, retention, max_bytes = queues[ARGV[1]], tonumber(ARGV[2]), tonumber(ARGV[3])
 local REJECTED = ('!'):byte()
+
+-- Mark the verdicts just published, then delete whole batches that lie over `max_bytes` back.
+local function bound_verdicts(first_id, bytes)
+  local last = redis.call('XREVRANGE', marks_key, '+', '-', 'COUNT', 1)[1]
+  if not last then redis.call('UNLINK', marks_key) end -- An empty stream remembers its last id.
+  local total = (last and last[1]:match('%d+') or 0) + bytes + ENTRY_BYTES
+  redis.call('XADD', marks_key, ('%.0f-0'):format(total), 'first', first_id)
+  if total <= max_bytes then return 0 end
+  local cut, length = ('%.0f-0'):format(total - max_bytes), redis.call('XLEN', verdicts_key)
+  local oldest_kept = redis.call('XRANGE', marks_key, cut, '+', 'COUNT', 1)[1][2][2]
+  trim(verdicts_key, first_unfinished(verdicts_key, groups_of(verdicts_key), oldest_kept))
+  trim(marks_key, cut)
+  return length - redis.call('XLEN', verdicts_key)
+end
 
 check_writable(verdicts_key)
 check_writable(dead_key)
 
 local contents = {}
-for i = 1, #KEYS - SHARED_KEYS do contents[ARGV[2 + i]] = KEYS[SHARED_KEYS + i] end
+for i = 1, #KEYS - SHARED_KEYS do contents[ARGV[3 + i]] = KEYS[SHARED_KEYS + i] end
 
-local settled = 0
-for i = 3 + #KEYS - SHARED_KEYS, #ARGV, 2 do
+local first_id, bytes = nil, 0
+for i = 4 + #KEYS - SHARED_KEYS, #ARGV, 2 do
   local id, outcome = ARGV[i], ARGV[i + 1]
   if redis.call('XACK', queue.key, GROUP, id) == 1 then
-    settled = settled + 1
     if outcome:byte() == REJECTED then
       bury(queue, id, outcome:sub(2)) -- The dead letter keeps the content key.
     else
       if outcome ~= '' then
-        redis.call('XADD', verdicts_key, '*', 'entry', id, 'verdict', outcome)
+        local published = redis.call('XADD', verdicts_key, '*', 'entry', id, 'verdict', outcome)
+        first_id, bytes = first_id or published, bytes + #outcome + ENTRY_BYTES
       end
       if contents[id] then redis.call('UNLINK', contents[id]) end
     end
@@ -33,4 +47,4 @@ end
 
 trim_queue(queue)
 trim_verdicts(retention)
-return settled
+return first_id and bound_verdicts(first_id, bytes) or 0

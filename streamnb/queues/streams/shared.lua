@@ -2,15 +2,18 @@
 -- KEYS[1], KEYS[2]  streams: messages to classify, and the bytes of each batch sent
 -- KEYS[3], KEYS[4]  streams: the same for messages to learn
 -- KEYS[5], KEYS[6]  streams: verdicts and dead letters
+-- KEYS[7]           stream: marks among the verdicts. An id is the bytes published up to its mark
+-- KEYS[8]           hash: `dead_bytes`, and in partition 0 the number of `partitions`
 local queues = {
   classify = { name = 'classify', key = KEYS[1], sizes = KEYS[2] },
   learn = { name = 'learn', key = KEYS[3], sizes = KEYS[4] },
 }
-local verdicts_key, dead_key = KEYS[5], KEYS[6]
-local SHARED_KEYS = 6
+local verdicts_key, dead_key, marks_key, books_key = KEYS[5], KEYS[6], KEYS[7], KEYS[8]
+local SHARED_KEYS = 8
 local GROUP = 'workers'
 local TRIM_LIMIT = 4000
 local MAX_FIELD_VALUES = 2000 -- unpack fails near 8,000
+local ENTRY_BYTES = 40 -- About what Redis spends on a stream entry besides its values.
 
 local function as_table(flat)
   local result = {}
@@ -79,6 +82,39 @@ local function trim_verdicts(retention_ms)
   local oldest = math.max(0, math.floor(now_microseconds() / 1000) - retention_ms)
   local id = first_unfinished(verdicts_key, groups_of(verdicts_key), ('%.0f-0'):format(oldest))
   trim(verdicts_key, id)
+  -- A call adds one mark at most, so this keeps up.
+  for _, mark in ipairs(redis.call('XRANGE', marks_key, '-', '+', 'COUNT', 4)) do
+    if sortable(mark[2][2]) < sortable(id) then redis.call('XDEL', marks_key, mark[1]) end
+  end
+  if redis.call('XLEN', verdicts_key) == 0 then redis.call('UNLINK', marks_key) end
+end
+
+local function count_partitions(at_least)
+  local count = tonumber(redis.call('HGET', books_key, 'partitions') or 1)
+  if at_least > count then redis.call('HSET', books_key, 'partitions', at_least) end
+  return math.max(count, at_least)
+end
+
+-- Return what a message's fields weigh, with any content that has a key of its own.
+local function size_of(fields)
+  local bytes = 0
+  for i = 2, #fields, 2 do
+    bytes = bytes + #fields[i]
+    if fields[i - 1] == 'content_bytes' then
+      bytes = bytes + math.min(tonumber(fields[i]:match('^%d+$')) or 0, 2 ^ 26)
+    end
+  end
+  return bytes
+end
+
+-- Count a dead letter in or out. The estimate is not worth failing for after a write.
+local function count_dead(fields, sign)
+  redis.pcall('HINCRBY', books_key, 'dead_bytes', sign * (size_of(fields) + ENTRY_BYTES))
+end
+
+local function delete_dead(letter)
+  redis.call('XDEL', dead_key, letter[1])
+  count_dead(letter[2], -1)
 end
 
 -- Redis does not roll back, so fail now if a write would fail after an acknowledgement.
@@ -97,5 +133,6 @@ local function bury(queue, id, reason)
     letter[#letter + 1] = value
   end
   redis.call('XADD', dead_key, '*', unpack(letter))
+  count_dead(letter, 1)
 end
 

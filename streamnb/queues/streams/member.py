@@ -1,0 +1,120 @@
+"""A worker's membership of one partition: claim a batch, then settle it."""
+
+import logging
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from streamnb.connection import translated_errors
+from streamnb.queues.interface import Batch, Delivery, Outcome, QueueName, Rejection
+from streamnb.queues.messages import CONTENT_FIELDS
+from streamnb.queues.streams.keys import GROUP, load_script
+from streamnb.queues.streams.partitions import Partition
+from streamnb.values.config import Config
+
+log = logging.getLogger("streamnb.worker")
+
+_CLAIM = load_script("claim")
+_SETTLE = load_script("settle")
+_REVIVE = load_script("revive")
+_SETTLE_BYTES = 4 * 2**20
+_PAST_EVERY_ENTRY = f"{2**64 - 1}-0"
+_REPEAT_WARNING_SECONDS = 60
+_encode = msgspec.json.Encoder().encode
+
+
+class Member:
+    """In the `workers` consumer group of a partition's queues.
+
+    Attributes:
+        partitions: How many partitions there are, as far as it knows.
+        watched: After an empty claim, the streams and ids past which new work may come.
+        claim_again: Another claim would do more at once.
+    """
+
+    def __init__(self, partition: Partition, name: str, config: Config) -> None:
+        self.partition, self._name, self._config = partition, name, config
+        self._client, self._keys = partition.client, partition.keys
+        self._suffix = partition.suffix.encode()
+        self._retention = int(config.verdict_retention * 1000)
+        self._warned: dict[str, float] = {}
+        self.partitions = 1
+        self.watched: dict[Any, Any] = {}
+        self.claim_again = False
+
+    def claim(self, order: Sequence[QueueName], learn_first: bool = False) -> Batch:
+        """As `Consumer.claim`, for this partition alone. With no `order`, it only hands back."""
+        config = self._config
+        args = [self._name, config.batch_size, config.batch_bytes, int(config.reclaim_after * 1000)]
+        args += [config.max_attempts, self._retention, config.dead_bytes // self.partitions]
+        # Repeating the number restores it, should a failover have lost it.
+        args += [1 if self.partition.number else self.partitions, int(learn_first), *order]
+        reply = _CLAIM(self._client, self._keys.shared, args)
+        queue, entries, more_to_learn, drained, self.claim_again, watched, count, shed = reply
+        self.watched, self.partitions = dict(watched), max(self.partitions, count)
+        if shed:
+            self._finish_shedding(shed)
+        deliveries = []
+        for entry, flat in entries:
+            values = iter(flat)
+            fields = dict(zip(values, values, strict=False))
+            deliveries.append(Delivery(entry + self._suffix, fields))
+        self._fetch_contents(deliveries)
+        return Batch(queue.decode() or None, deliveries, bool(more_to_learn), bool(drained))
+
+    def settle(self, batch: Batch, outcomes: Sequence[Outcome]) -> None:
+        header = [batch.queue, self._retention, self._config.verdict_bytes // self.partitions]
+        values: list[bytes] = []
+        start = size = 0
+        for end, (delivery, outcome) in enumerate(zip(batch.deliveries, outcomes, strict=True), 1):
+            if outcome is None:
+                encoded = b""
+            elif type(outcome) is Rejection:
+                encoded = b"!" + outcome.reason.encode(errors="replace")
+            else:
+                encoded = _encode(outcome)
+            values += (delivery.entry.removesuffix(self._suffix), encoded)
+            size += len(encoded)
+            # Verdicts over many classes can outweigh their messages.
+            if size >= _SETTLE_BYTES or end == len(outcomes):
+                contents = self._content_keys(batch.deliveries[start:end])
+                args = [*header, *(entry.removesuffix(self._suffix) for entry in contents), *values]
+                if _SETTLE(self._client, [*self._keys.shared, *contents.values()], args):
+                    self._warn("verdicts", "verdict_bytes")
+                values, start, size = [], end, 0
+
+    def keep_alive(self, queue: QueueName) -> None:
+        # Reading our own history, of which there is none this late, resets our idle time.
+        with translated_errors(self._client):
+            self._client.xreadgroup(GROUP, self._name, {self._keys.queue(queue): _PAST_EVERY_ENTRY})
+
+    def _finish_shedding(self, shed: list[list[bytes]]) -> None:
+        self._warn("dead letters", "dead_bytes")
+        for letter, content in filter(None, shed):
+            keys: list[str | bytes] = [*self._keys.shared, self._keys.content(content)]
+            _REVIVE(self._client, keys, [letter, "discard"])
+
+    def _warn(self, what: str, setting: str) -> None:
+        if time.monotonic() >= self._warned.get(what, 0):
+            self._warned[what] = time.monotonic() + _REPEAT_WARNING_SECONDS
+            log.warning("The %s have passed %s, so the oldest are being deleted.", what, setting)
+
+    def _content_keys(self, deliveries: list[Delivery]) -> dict[bytes, bytes]:
+        return {
+            delivery.entry: self._keys.content(delivery.fields[b"content_key"])
+            for delivery in deliveries
+            if b"content_key" in delivery.fields
+        }
+
+    def _fetch_contents(self, deliveries: list[Delivery]) -> None:
+        if not (keys := self._content_keys(deliveries)):
+            return
+        with translated_errors(self._client):
+            found: Any = self._client.mget(list(keys.values()))
+        contents = dict(zip(keys, found, strict=True))
+        for delivery in deliveries:
+            if content := contents.get(delivery.entry):
+                for name in delivery.fields.keys() & CONTENT_FIELDS:
+                    delivery.fields[name] = content
