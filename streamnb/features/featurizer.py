@@ -12,7 +12,7 @@ from streamnb.arrays.strings import Strings
 from streamnb.features import sheet as sheets
 from streamnb.features.folding import new_folder
 from streamnb.features.html import MAX_HTML_BYTES, new_page, visible_text
-from streamnb.features.mime import cut_mails
+from streamnb.features.mime import cut_mail, locate
 from streamnb.features.pieces import FEATURE, TEXT, TITLE, Piece, Pieces, weighted, write_pieces
 from streamnb.features.rewriting import Rewriter
 from streamnb.features.splitting import new_line
@@ -43,6 +43,10 @@ class Featurizer:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._style = style_of(settings)
+        # Far more than any budget of words needs, and it spares copying a huge part.
+        self._most_characters = (
+            max(MAX_HTML_BYTES, 200 * settings.max_words) if settings.max_words else None
+        )
         self._room = new_line(), new_folder(), new_page()
         self._sheet = sheets.new_sheet(_SHEET_SIZE)
         self._rewriter = Rewriter(settings, self.visible_text)
@@ -53,15 +57,17 @@ class Featurizer:
         return self.features(self.cut(contents, titles))
 
     def cut(self, contents: Sequence[Any], titles: Sequence[str] = ()) -> Cut:
-        if not (self._style.mail or any(titles)) and set(map(type, contents)) == {str}:
+        types = set(map(type, contents))
+        if types == {str} and not (self._style.mail or any(titles)):
             # Short texts take about a microsecond each, which leaves no time for the loop below.
             texts = [text.encode("utf-8", "replace") for text in contents]
             kinds_and_bounds: Any = np.zeros(len(texts), np.int64), np.arange(len(texts) + 1)
             return Cut(kinds_and_bounds[0], texts, kinds_and_bounds[1], [])
 
-        if self._style.mail:
+        is_mail, most = self._style.mail, self._most_characters
+        if is_mail and types != {bytes}:
             contents = [_encode(each) if isinstance(each, str) else each for each in contents]
-        mails = cut_mails([each for each in contents if isinstance(each, bytes)], self._style.mail)
+        headers = locate([each for each in contents if isinstance(each, bytes)])
         kinds: list[int] = []
         pieces: list[bytes] = []
         bounds, undecodable = [0], []
@@ -70,10 +76,7 @@ class Featurizer:
                 kinds.append(TITLE)
                 pieces.append(_encode(titles[place]))
             if isinstance(content, bytes):
-                mail_kinds, mail_pieces, decoded = next(mails)
-                kinds += mail_kinds
-                pieces += mail_pieces
-                if not decoded:
+                if not cut_mail(content, next(headers), is_mail, most, kinds, pieces):
                     undecodable.append(place)
             elif isinstance(content, str):
                 kinds.append(TEXT)

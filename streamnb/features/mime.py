@@ -12,6 +12,9 @@ from streamnb.features.names import codes
 from streamnb.features.pieces import FEATURE, HEADERS, HTML, TEXT, TITLE
 
 _MAX_ATTACHMENTS = 100
+_ALWAYS_PARSED = 1024 * 1024
+_MOST_PARSER_WORK = 2 * 10**9
+_MOST_LINES = 1_000_000
 
 # The parser spends three quarters of its time on header fields, so it gets only those it needs.
 _NEEDED = np.array(codes("subject content-type content-transfer-encoding content-disposition"))
@@ -23,48 +26,75 @@ _ENCODED_WORD = b"=?"
 _FROM_FIELD = re.compile(rb"\nfrom:.*(?:\n[ \t].*)*", re.IGNORECASE)
 _UNDECODABLE = b"trick:undecodable"
 
-CutMail = tuple[list[int], list[bytes], bool]
-"""The kinds and contents of a mail's pieces, and whether it could be decoded."""
+
+def locate(mails: list[bytes]) -> Iterator[tuple[bytes, int]]:
+    """Yield, for each mail, what `cut_mail` needs to know of its header."""
+    return zip(*pick_fields(mails, _NEEDED), strict=True)
 
 
-def cut_mails(mails: list[bytes], with_structure: bool) -> Iterator[CutMail]:
-    """Cut each mail into pieces. Without structure, only its subject and text are kept."""
-    for mail, fields, end in zip(mails, *pick_fields(mails, _NEEDED), strict=True):
-        kinds, contents = ([HEADERS], [mail[:end]]) if with_structure else ([], [])
-        rest = mail[end:] if end else b"\n" + mail
-        try:
-            parsed = parse_email(b"".join((fields, _DEFAULT_TYPE, rest)), mode="lazy")
-        except ParseError:
-            kinds += (TEXT, FEATURE) if with_structure else (TEXT,)
-            contents += (_raw_text(rest), _UNDECODABLE) if with_structure else (_raw_text(rest),)
-            yield kinds, contents, False
-            continue
-        subject = parsed.subject
-        if old_verdict := _OLD_VERDICT.match(subject):
-            subject = subject[old_verdict.end() :]
-        kinds.append(TITLE)
-        contents.append(subject.encode())
-        # HTML first: it is what readers see, so the plain part must not use up the budget.
-        html, plain, attachments = parsed.text_html, parsed.text_plain, parsed.attachments
-        for text in html:
-            kinds.append(HTML)
-            contents.append(text.encode())
-        for text in plain:
-            kinds.append(TEXT)
-            contents.append(text.encode())
-        if not (html or plain or attachments):
-            # A multipart mail whose boundary never appears. Mail clients show its body as it is.
-            kinds.append(TEXT)
-            contents.append(_raw_text(rest))
-        if with_structure and (attachments or _ENCODED_WORD in contents[0]):
-            features = _describe_attachments(parsed) + _describe_sender(contents[0])
-            kinds += [FEATURE] * len(features)
-            contents += features
-        yield kinds, contents, True
+def cut_mail(
+    mail: bytes,
+    header: tuple[bytes, int],
+    with_structure: bool,
+    most: int | None,
+    kinds: list[int],
+    contents: list[bytes],
+) -> bool:
+    """Add a mail's pieces, each of `most` characters at most. Return whether it could be decoded.
+
+    Without structure, only its subject and text are kept.
+    """
+    fields, end = header
+    head = mail[:end]
+    if with_structure:
+        kinds.append(HEADERS)
+        contents.append(head)
+    stop = None if len(mail) <= _ALWAYS_PARSED else _affordable_end(mail)
+    try:
+        parts = fields, _DEFAULT_TYPE if end else _DEFAULT_TYPE + b"\n", memoryview(mail)[end:stop]
+        parsed = parse_email(b"".join(parts), mode="lazy")
+    except ParseError:
+        kinds += (TEXT, FEATURE) if with_structure else (TEXT,)
+        contents += (_raw_text(mail, end), _UNDECODABLE)[: 1 + with_structure]
+        return False
+    subject = parsed.subject
+    if old_verdict := _OLD_VERDICT.match(subject):
+        subject = subject[old_verdict.end() :]
+    kinds.append(TITLE)
+    contents.append(subject.encode())
+    # HTML first: it is what readers see, so the plain part must not use up the budget.
+    html, plain, attachments = parsed.text_html, parsed.text_plain, parsed.attachments
+    for text in html:
+        kinds.append(HTML)
+        contents.append(text[:MAX_HTML_BYTES].encode())
+    for text in plain:
+        kinds.append(TEXT)
+        contents.append(text[:most].encode())
+    if not (plain or html or attachments):
+        # A multipart mail whose boundary never appears. Mail clients show its body as it is.
+        kinds.append(TEXT)
+        contents.append(_raw_text(mail, end))
+    if with_structure and (attachments or _ENCODED_WORD in head):
+        features = _describe_attachments(parsed) + _describe_sender(head)
+        kinds += [FEATURE] * len(features)
+        contents += features
+    return True
 
 
-def _raw_text(body: bytes) -> bytes:
-    return _BASE64_LINE.sub(b"", body[:MAX_HTML_BYTES])
+def _affordable_end(mail: bytes) -> int | None:
+    """Return where to cut a large mail that would take the parser many seconds, or gigabytes.
+
+    It holds hundreds of bytes for each part and header line, and rereads a body at each level.
+    """
+    size = _MOST_PARSER_WORK // (mail.count(b"\n--") + 1)
+    if mail.count(b"\n") > _MOST_LINES:
+        size = min(size, 4 * _ALWAYS_PARSED)
+    size = max(size, _ALWAYS_PARSED)
+    return None if size >= len(mail) else mail.rfind(b"\n", size - 1000, size) + 1 or size
+
+
+def _raw_text(mail: bytes, start: int) -> bytes:
+    return _BASE64_LINE.sub(b"", mail[start : start + MAX_HTML_BYTES])
 
 
 def _describe_sender(head: bytes) -> list[bytes]:

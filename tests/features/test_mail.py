@@ -91,6 +91,20 @@ def test_a_mail_nested_too_deeply_is_marked_undecodable():
     assert "trick:undecodable" in features_of(b"".join(part % (n, n) for n in range(10_000)))
 
 
+def test_a_mail_of_millions_of_parts_is_read_only_at_its_start():
+    parts = b"--b\n\nfirst\n" + b"--b\n\n\n" * 2_000_000 + b"--b\n\nlast\n--b--\n"
+    assert features_of(b"Content-Type: multipart/mixed; boundary=b\n\n" + parts, "textbook") == [
+        "first"
+    ]
+
+
+def test_text_after_a_huge_attachment_is_read():
+    message = EmailMessage()
+    message.add_attachment(bytes(30_000_000), "image", "png")
+    message.add_attachment("last", disposition="inline")
+    assert features_of(message.as_bytes(), "textbook") == ["last"]
+
+
 def test_a_huge_header_cannot_hide_the_body():
     mail = b"X-Padding: aaaa\n" * 30_000 + b"Content-Transfer-Encoding: base64\n\naGVsbG8=\n"
     assert features_of(mail, "textbook") == ["hello"]
