@@ -17,11 +17,14 @@ from streamnb.values.lesson import Lesson, Receipt, Refused, Taught
 from streamnb.values.verdict import Verdict
 
 if TYPE_CHECKING:
+    from streamnb.adapters.asyncio import AsyncClassifier, AsyncClient
     from streamnb.classifier import Classifier
     from streamnb.client import Client
     from streamnb.evaluation import evaluate
 
 __all__ = [
+    "AsyncClassifier",
+    "AsyncClient",
     "Classifier",
     "Client",
     "Document",
@@ -43,6 +46,8 @@ __all__ = [
 
 # These load Numba or the Redis client, which takes longer than a whole `streamnb --help` may.
 _LOADED_ON_USE = {
+    "AsyncClassifier": "streamnb.adapters.asyncio",
+    "AsyncClient": "streamnb.adapters.asyncio",
     "Classifier": "streamnb.classifier",
     "Client": "streamnb.client",
     "evaluate": "streamnb.evaluation",

@@ -207,6 +207,13 @@ class Classifier:
         with self._lock:
             self._store.close()
 
+    def __getstate__(self) -> Store:
+        """A scratch model is pickled whole; one in Redis, as where to find it."""
+        return self._store
+
+    def __setstate__(self, store: Store) -> None:
+        self._open(store, None)
+
     def __enter__(self) -> Self:
         return self
 

@@ -27,11 +27,14 @@ class RedisStore:
     """See `Store`."""
 
     def __init__(self, config: Config) -> None:
-        self._client = connect(config)
+        self._config, self._client = config, connect(config)
         self._wire, self._keys = Wire(self._client), Keys(config.model)
         self._reader = Reader(self._wire, self._keys, config.mirror)
         self._name = secrets.token_hex(8)
         self._replicas = config.wait_replicas
+
+    def __reduce__(self) -> tuple[type["RedisStore"], tuple[Config]]:
+        return RedisStore, (self._config,)
 
     def head(self) -> Head | None:
         return retry(self._reader.head, RECONNECT_SECONDS)

@@ -4,11 +4,13 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 from streamnb.arrays import strings
-from streamnb.arrays.bags import Words
+from streamnb.arrays.bags import Words, distinct_words
 from streamnb.arrays.counts import Counts
 from streamnb.arrays.strings import Strings
+from streamnb.store.cells import NO_CELLS, Cells, changed_cells
 from streamnb.store.head import Head
 from streamnb.store.interface import Change, Fetched, Field, Transaction, Wanted
 from streamnb.store.table import Table
@@ -60,6 +62,20 @@ class _ScratchModel:
         self.hashes: defaultdict[str, dict[Field, bytes]] = defaultdict(dict)
         self.words: set[bytes] = set()  # The table knows words only by their hashes.
         self._table = Table()
+
+    def __getstate__(self) -> tuple[Head | None, Any, Cells]:
+        # The table's hashes mean nothing to another process, so spell its words out.
+        cells = NO_CELLS
+        if self.head:
+            words = distinct_words(strings.from_list(list(self.words)))
+            empty = Table().counts(self.head, words.hashes)
+            cells = changed_cells(words, empty, self.counts(words)).scored(self.head)
+        return self.head, self.hashes, cells
+
+    def __setstate__(self, state: tuple[Head | None, Any, Cells]) -> None:
+        self.head, self.hashes, cells = state
+        self.now, self.words, self._table = 0, set(cells.words.to_list()), Table()
+        self._table.apply(cells._replace(words=strings.from_list(cells.words.to_list())))
 
     def fetch(self, wanted: Wanted) -> Fetched:
         return {name: list(map(self.hashes[name].get, fields)) for name, fields in wanted.items()}

@@ -66,8 +66,7 @@ class Table:
         """Make room, and drop the words and cells that have gone back to zero."""
         hashes, cells = np.empty((2, self._used[_CELLS]), np.int64)
         words, size = _list_cells(self._slots, self._pool, hashes, cells)
-        # A word's cells move each time they double, so placing them can take four times the room.
-        self._allocate(words + words // 2, 6 * size)
+        self._allocate(words + words // 2, 3 * size)
         self._put_cells(hashes[:size], cells[:size])
 
 
@@ -112,10 +111,11 @@ def _put(slots: Array, pool: Array, used: Array, hashes: Array, cells: Array) ->
                 room = max(2 * length, 1)
                 if used[_CELLS] + room > len(pool) or 8 * used[_WORDS] > 3 * len(slots):
                     return index
-                for place in range(length):
-                    pool[used[_CELLS] + place] = pool[start + place]
-                start = used[_CELLS]
-                used[_CELLS] += room
+                if start + length != used[_CELLS]:  # The last word can grow where it is.
+                    for place in range(length):
+                        pool[used[_CELLS] + place] = pool[start + place]
+                    start = used[_CELLS]
+                used[_CELLS] = start + room
                 used[_WORDS] += length == 0
             pool[start + length] = cell
             slots[slot], slots[slot + 1] = hashes[index], start << 16 | length + 1

@@ -1,0 +1,81 @@
+"""The Classifier and the Client for asyncio. Each call runs in a thread, so the loop goes on."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from functools import wraps
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
+
+from streamnb.classifier import Classifier
+from streamnb.client import Client
+
+P = ParamSpec("P")
+R = TypeVar("R")
+T = TypeVar("T", Classifier, Client)
+
+
+class _InThreads(Generic[T]):
+    blocking: T
+    """The object underneath, for the calls that have no awaitable form."""
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self.blocking.close)
+
+
+def _awaitable(
+    method: Callable[Concatenate[Any, P], R],
+) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]:
+    @wraps(method)
+    async def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> R:
+        return await asyncio.to_thread(method, self.blocking, *arguments, **options)
+
+    return call
+
+
+class AsyncClassifier(_InThreads[Classifier]):
+    """Make one with `await AsyncClassifier.open(...)`. A cancelled lesson may still be learned."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        self.blocking = classifier
+
+    @classmethod
+    async def open(cls, *arguments: Any, **options: Any) -> Self:
+        """Take the arguments of `Classifier`."""
+        return cls(await asyncio.to_thread(Classifier, *arguments, **options))
+
+    learn = _awaitable(Classifier.learn)
+    learn_many = _awaitable(Classifier.learn_many)
+    unlearn = _awaitable(Classifier.unlearn)
+    unlearn_many = _awaitable(Classifier.unlearn_many)
+    teach = _awaitable(Classifier.teach)
+    refit_if_due = _awaitable(Classifier.refit_if_due)
+    classify = _awaitable(Classifier.classify)
+    classify_many = _awaitable(Classifier.classify_many)
+    stats = _awaitable(Classifier.stats)
+    warm_up = _awaitable(Classifier.warm_up)
+
+
+class AsyncClient(_InThreads[Client]):
+    """Make one with `await AsyncClient.open(...)`. Each wait takes a thread: prefer `wait_many`."""
+
+    def __init__(self, client: Client) -> None:
+        self.blocking = client
+
+    @classmethod
+    async def open(cls, *arguments: Any, **options: Any) -> Self:
+        """Take the arguments of `Client`."""
+        return cls(await asyncio.to_thread(Client, *arguments, **options))
+
+    send = _awaitable(Client.send)
+    send_many = _awaitable(Client.send_many)
+    learn = _awaitable(Client.learn)
+    unlearn = _awaitable(Client.unlearn)
+    teach = _awaitable(Client.teach)
+    wait = _awaitable(Client.wait)
+    wait_many = _awaitable(Client.wait_many)
+    classify = _awaitable(Client.classify)

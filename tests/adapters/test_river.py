@@ -1,0 +1,28 @@
+import pytest
+from river import checks, evaluate, feature_extraction, metrics, naive_bayes
+
+from streamnb.adapters.river import StreamNB
+from tests.models import topical_texts
+
+STREAM = [(text, label == "spam") for text, label in topical_texts(300)]
+
+
+@pytest.mark.parametrize(
+    "check", list(checks.yield_checks(StreamNB())), ids=lambda check: check.__name__
+)
+def test_river_s_own_checks(check):
+    check(StreamNB())
+
+
+def test_it_is_evaluated_progressively_on_raw_text():
+    assert evaluate.progressive_val_score(STREAM, StreamNB(), metrics.Accuracy()).get() > 0.85
+
+
+def test_behind_a_bag_of_words_it_is_river_s_multinomial_naive_bayes():
+    ours = feature_extraction.BagOfWords() | StreamNB("textbook", {"unknown_words": "smooth"})
+    theirs = feature_extraction.BagOfWords() | naive_bayes.MultinomialNB()
+    for text, label in STREAM[:50]:
+        ours.learn_one(text, label)
+        theirs.learn_one(text, label)
+    text = STREAM[0][0]
+    assert ours.predict_proba_one(text) == pytest.approx(theirs.predict_proba_one(text))
