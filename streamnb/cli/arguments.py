@@ -1,7 +1,9 @@
 """The verbs and their flags. Each verb is the function of that name in the module given here."""
 
+import sys
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace, _MutuallyExclusiveGroup
 from collections.abc import Sequence
+from typing import NoReturn
 
 from streamnb.cli.changes import change, merged
 from streamnb.readers import FORMATS
@@ -9,7 +11,22 @@ from streamnb.values.config import Config, load_config
 from streamnb.values.settings import PRESETS
 from streamnb.values.verdict import USUAL_EXPLAINED
 
+FRONTS = {"spamd": "localhost:783", "milter": "localhost:7831"}
+"""What `serve` can speak, and where it does so by default."""
+
 _PATH_HELP = "a mail, folder, Maildir, mbox, corpus index, JSON Lines, CSV, text or archive, or -"
+_SHADOW_HELP = "write only X-Streamnb-Verdict, to run beside another filter"
+
+
+class _VerbParser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        if self.get_default("module") == "filter" and not sys.stdin.isatty():
+            # A slip in a delivery recipe must not cost mail.
+            from streamnb.cli.filter import pass_unchanged
+
+            pass_unchanged()
+            self.exit(0, f"streamnb: {message}. The mail passes unchanged.\n")
+        super().error(message)
 
 
 def parse(argv: Sequence[str] | None) -> Namespace:
@@ -20,7 +37,9 @@ def parse(argv: Sequence[str] | None) -> Namespace:
         allow_abbrev=False,
     )
     _add_common(parser)
-    verbs = parser.add_subparsers(dest="verb", required=True, title="verbs", metavar="VERB")
+    verbs = parser.add_subparsers(
+        dest="verb", required=True, title="verbs", metavar="VERB", parser_class=_VerbParser
+    )
     parsers: dict[str, ArgumentParser] = {}
 
     def verb(name: str, module: str, summary: str, json: str | None = None) -> ArgumentParser:
@@ -38,14 +57,17 @@ def parse(argv: Sequence[str] | None) -> Namespace:
 
     learn = verb("learn", "model", "learn labelled documents now", "a receipt per document")
     _add_label(learn, "the label of them all, in place of their own")
+    _add_report(learn)
     _add_input(learn, "+")
 
     unlearn = verb("unlearn", "model", "take back learned documents", "a receipt per document")
     unlearn.add_argument("--id", action="append", default=[], help="a document's id; repeatable")
+    _add_report(unlearn)
     _add_input(unlearn, "*")
 
     classify = verb("classify", "model", "print a verdict per document", "each verdict")
     _add_detail(classify)
+    _add_user(classify)
     _add_input(classify, "+")
 
     _add_features(verb("features", "insight", "list the best features, or use only those", "them"))
@@ -75,6 +97,14 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     action.add_argument("--retry", action="store_true", help="queue them again")
     action.add_argument("--discard", action="store_true", help="delete them")
 
+    serve = verb("serve", "serve", "filter live mail, as a spamd server or a milter")
+    _add_serving(serve)
+
+    tag = verb("filter", "filter", "copy a mail from standard input to output, with its verdict")
+    _add_user(tag)
+    _add_front(tag, "spamd", "ask this running server, which is much quicker")
+    _add_switch(tag, "--shadow", _SHADOW_HELP)
+
     verb("stats", "stats", "print the counters, memory and queue lag", "them")
 
     evaluate = verb("evaluate", "evaluate", "measure accuracy on a scratch model", "the report")
@@ -96,6 +126,8 @@ def parse(argv: Sequence[str] | None) -> Namespace:
         chosen.error(f"unrecognized arguments: {' '.join(others)!a}")
     if chosen is unlearn and not (arguments.paths or arguments.id):
         chosen.error("give a PATH or --id")
+    if chosen is serve and all(getattr(arguments, front) is None for front in FRONTS):
+        chosen.error(f"give one or more of {', '.join(f'--{front}' for front in FRONTS)}")
     if chosen in (classify, send):
         arguments.explain = arguments.top or USUAL_EXPLAINED * arguments.explain
     is_lesson = chosen is send and (arguments.learn or arguments.label)
@@ -111,7 +143,9 @@ def parse(argv: Sequence[str] | None) -> Namespace:
 
 def config_of(arguments: Namespace) -> Config:
     """Return the settings: flags, then STREAMNB_* variables, then the file."""
-    flags = {name: getattr(arguments, name, None) for name in ("redis_url", "model", "data_dir")}
+    names: tuple[str, ...] = ("redis_url", "queue_url", "model", "data_dir")
+    names += ("shadow", "allow_tell", "self_train", "reject_above", "quarantine_above")
+    flags = {name: getattr(arguments, name, None) for name in names}
     return load_config(getattr(arguments, "config", None), **flags)
 
 
@@ -119,6 +153,7 @@ def _add_common(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("where the model is")
     for flag, value, meaning in (
         ("--redis-url", "URL", "the Redis to use (default: an embedded one)"),
+        ("--queue-url", "URL", "RabbitMQ or Kafka, for the queues (default: that Redis)"),
         ("--model", "NAME", "the model's name (default: default)"),
         ("--data-dir", "FOLDER", "where the embedded Redis keeps its data"),
         ("--config", "FILE", "a TOML file of settings"),
@@ -151,6 +186,41 @@ def _add_detail(parser: ArgumentParser) -> None:
         "--top", type=_count, metavar="N", help=f"explain by N features, not {USUAL_EXPLAINED}"
     )
     group.add_argument("--perplexity", action="store_true", help="each class's, on the text")
+
+
+def _add_user(parser: ArgumentParser) -> None:
+    parser.add_argument("--user", metavar="NAME", help="add this user's personal corrections")
+
+
+def _add_report(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--user", metavar="NAME", help="for this user alone, unless one of shared_teachers")
+    add("--forwarded", action="store_true", help="take the mails attached to each mail instead")
+
+
+def _add_serving(parser: ArgumentParser) -> None:
+    _add_front(parser, "spamd", "answer spamc, Exim and Haraka on host:port or a socket path")
+    _add_front(parser, "milter", "answer Postfix there")
+    add = parser.add_argument
+    add("--processes", type=_count, metavar="N", help="default: one a core, up to 4")
+    add("--socket-mode", type=_mode, default=0o660, metavar="MODE", help="a Unix socket's (660)")
+    _add_switch(parser, "--allow-tell", "let spamd clients teach")
+    _add_switch(parser, "--self-train", "learn from confident verdicts")
+    _add_switch(parser, "--shadow", _SHADOW_HELP)
+    for action in ("reject", "quarantine"):
+        meaning = f"have the milter {action} spam from this score up; spam starts at 5"
+        add(f"--{action}-above", type=float, metavar="POINTS", help=meaning)
+
+
+def _add_front(parser: ArgumentParser, front: str, meaning: str) -> None:
+    usual = FRONTS[front]
+    meaning = f"{meaning} (default: {usual})"
+    parser.add_argument(f"--{front}", nargs="?", const=usual, metavar="ADDR", help=meaning)
+
+
+def _add_switch(parser: ArgumentParser, flag: str, meaning: str) -> None:
+    """Add a flag that leaves its setting alone when it is not given."""
+    parser.add_argument(flag, action="store_true", default=None, help=meaning)
 
 
 def _add_features(parser: ArgumentParser) -> None:
@@ -217,6 +287,12 @@ def _rate(text: str) -> float:
         return float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
         raise ArgumentTypeError(f"expected a rate such as 0.001 or 0.1%, not {text!a}") from None
+
+
+def _mode(text: str) -> int:
+    if not (0 < len(text.removeprefix("0")) <= 3 and set(text) <= set("01234567")):
+        raise ArgumentTypeError(f"expected permissions such as 660, not {text!a}")
+    return int(text, 8)
 
 
 def _count(text: str) -> int:

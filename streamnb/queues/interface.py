@@ -39,7 +39,8 @@ class Batch(msgspec.Struct, frozen=True):
     Attributes:
         queue: Where the deliveries came from; None if there are none.
         more_to_learn: The learn queue has unfinished messages besides these.
-        drained: No message of either queue is unread or held by any worker.
+        drained: No message of either queue is unread or held by any worker. RabbitMQ does not
+            show what other workers are classifying.
     """
 
     queue: QueueName | None
@@ -75,7 +76,10 @@ class DeadLetter(msgspec.Struct, frozen=True):
 
 
 class Lag(msgspec.Struct, frozen=True):
-    """How many messages no worker has taken yet, and how many workers hold."""
+    """How many messages no worker has taken yet, and how many workers hold.
+
+    Only Redis tells the latter. Kafka counts them as unread, and RabbitMQ not at all.
+    """
 
     unread: int
     pending: int
@@ -97,12 +101,15 @@ class Consumer(Protocol):
         """Take a batch from the first of these queues that has one, without waiting.
 
         Whatever is still unsettled of the last batch is handed back, and counts as no attempt.
-        One consumer at a time gets lessons. With `learn_first`, there is nothing to classify
-        until every lesson is settled.
+        One consumer at a time gets the lessons that `send` queued. With `learn_first`, there is
+        nothing to classify until every lesson is settled.
         """
 
     def settle(self, batch: Batch, outcomes: Sequence[Outcome]) -> None:
-        """Publish an outcome per delivery and acknowledge it, unless another consumer has."""
+        """Publish an outcome per delivery, and only then acknowledge it.
+
+        On Redis that happens once. Elsewhere a message may get a second outcome, with the same id.
+        """
 
     def keep_alive(self, queue: QueueName) -> None:
         """Say that the batch is still being worked on. Any thread may call this."""
@@ -121,7 +128,7 @@ class Queues(Protocol):
     """One model's queues. Threads may share it."""
 
     def send(self, queue: QueueName, messages: Iterable[Fields]) -> Iterator[Ticket]:
-        """Queue each message once, in order, waiting while a full queue drains.
+        """Queue each message, in order, waiting while a full queue drains.
 
         A ticket is yielded once its message is queued. Raises QueueFull if the queue stops moving.
         """

@@ -10,10 +10,13 @@ import platformdirs
 from msgspec import Meta
 
 from streamnb.values.errors import InvalidSettings
+from streamnb.values.limits import MAX_DOCUMENT_BYTES
 
 _MODEL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _Count = Annotated[int, Meta(ge=1, le=2**50)]
 _Seconds = Annotated[float, Meta(ge=0, le=1e9)]
+_Timeout = Annotated[float, Meta(ge=0.05, le=1e9)]
+_SpamPoints = Annotated[float, Meta(ge=5, le=99.9)]
 
 
 def check_model_name(name: object) -> None:
@@ -28,6 +31,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     """config/streamnb.toml says what each setting means. Times are in seconds."""
 
     redis_url: str | None = None
+    queue_url: str | None = None
     model: str = "default"
     mirror: bool = True
     wait_replicas: Annotated[int, Meta(ge=0, le=100)] = 0
@@ -47,6 +51,21 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     queue_capacity: _Count = 1_000_000
     queue_bytes: _Count = 2**30
     send_timeout: _Seconds = 30.0
+
+    shadow: bool = False
+    reject_above: _SpamPoints | None = None
+    quarantine_above: _SpamPoints | None = None
+    allow_tell: bool = False
+    shared_teachers: tuple[str, ...] | str = ()
+    ignore_user_domains: bool = False
+    self_train: bool = False
+    self_train_probability: Annotated[float, Meta(gt=0.5, le=1)] = 0.9999
+    max_mail_bytes: Annotated[int, Meta(ge=1, le=MAX_DOCUMENT_BYTES)] = 32 * 2**20
+    max_buffered_bytes: _Count = 256 * 2**20
+    max_connections: Annotated[int, Meta(ge=1, le=100_000)] = 1000
+    idle_timeout: _Timeout = 30.0
+    request_timeout: _Timeout = 120.0
+    milter_idle_timeout: _Timeout = 7200.0
 
     def __post_init__(self) -> None:
         check_model_name(self.model)

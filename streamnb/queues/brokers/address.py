@@ -1,0 +1,80 @@
+"""The queue URL: where the broker is, and what its queues or topics are called."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import SplitResult, parse_qsl, urlsplit
+
+from streamnb.queues.interface import QueueName
+from streamnb.values.errors import InvalidSettings
+
+_ROLES = ("classify", "learn", "verdicts", "dead")
+_LABELLED = "learn."
+_HOST = re.compile(r"(?:\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::\d{1,5})?")
+
+
+class Source(NamedTuple):
+    """What a broker's queue feeds, and the label of its lessons that name none."""
+
+    queue: QueueName
+    label: bytes | None = None
+
+
+class Address(NamedTuple):
+    """A queue URL, taken apart.
+
+    Attributes:
+        hosts: Safe to show, unlike `url`.
+        names: The broker's name for `classify`, `learn`, `verdicts` and `dead`.
+        sources: All that workers read, by the broker's name.
+        options: The parameters that are left for the broker's client.
+    """
+
+    url: SplitResult
+    hosts: str
+    names: dict[str, str]
+    sources: dict[str, Source]
+    options: dict[str, str]
+
+    def feeding(self, queue: QueueName) -> list[str]:
+        return [name for name, source in self.sources.items() if source.queue == queue]
+
+    @property
+    def all_names(self) -> list[str]:
+        return [*self.sources, self.names["verdicts"], self.names["dead"]]
+
+
+def default_name(model: str, role: str) -> str:
+    return f"streamnb.{model}.{role}"
+
+
+def parse_address(text: str, model: str) -> Address:
+    """Raise InvalidSettings for a bad URL, without quoting it: it may hold a password."""
+    try:
+        url = urlsplit(text)
+    except ValueError:
+        url = urlsplit("")
+    hosts = url.netloc.rpartition("@")[2]
+    if url.fragment or "@" in url.path + url.query or not all(map(_is_host, hosts.split(","))):
+        raise InvalidSettings(
+            "The queue URL must look like SCHEME://USER:PASSWORD@HOST:PORT. Percent-encode any "
+            "@ / ? # [ or ] in a password or a parameter, as in %40 for @."
+        )
+    pairs = parse_qsl(url.query, keep_blank_values=True)
+    options = dict(pairs)
+    if len(options) < len(pairs):
+        raise InvalidSettings("The queue URL gives a parameter twice. Each takes one value.")
+    names = {role: options.pop(role, default_name(model, role)) for role in _ROLES}
+    labelled = {key: options.pop(key) for key, _ in pairs if key.startswith(_LABELLED)}
+    chosen = [*names.values(), *labelled.values()]
+    # A worker would take its own verdicts for messages, without end.
+    if len(set(chosen)) < len(chosen) or not all(0 < len(n.encode()) <= 240 for n in chosen):
+        raise InvalidSettings("Each queue in the queue URL needs its own name, of 1 to 240 bytes.")
+    sources = {names["classify"]: Source("classify"), names["learn"]: Source("learn")}
+    for key, name in labelled.items():
+        sources[name] = Source("learn", key.removeprefix(_LABELLED).encode())
+    return Address(url, hosts, names, sources, options)
+
+
+def _is_host(text: str) -> bool:
+    port = text.rpartition("]")[2].partition(":")[2]
+    return bool(_HOST.fullmatch(text)) and int(port or 0) < 2**16

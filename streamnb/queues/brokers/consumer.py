@@ -1,0 +1,136 @@
+"""A worker's side of a broker: publish a batch's outcomes, and only then acknowledge it."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import closing
+
+from streamnb.queues.brokers.address import Address
+from streamnb.queues.brokers.attempts import Attempts
+from streamnb.queues.brokers.broker import Broker
+from streamnb.queues.brokers.envelope import Envelope, Received
+from streamnb.queues.brokers.outcomes import dead_envelope, verdict_envelope
+from streamnb.queues.interface import Batch, Delivery, Outcome, QueueName, Rejection
+from streamnb.values.config import Config
+from streamnb.values.document import batched
+from streamnb.values.errors import StreamnbError
+from streamnb.values.verdict import Verdict
+
+
+class BrokerConsumer:
+    """See `Consumer`."""
+
+    def __init__(self, broker: Broker, address: Address, config: Config) -> None:
+        self._broker = broker
+        self._names = address.names
+        self._config = config
+        self._attempts = Attempts(config)
+        self._feed = broker.feed()
+        self._lock = threading.Lock()  # For `keep_alive`.
+        self._wanted: Sequence[QueueName] = ()
+        self._more_to_learn = False
+        self._batch: Batch | None = None
+        self._held: list[Received] = []
+        self._by_delivery: dict[int, Received] = {}
+        self._earlier_attempts: dict[str, int] = {}
+
+    def claim(self, order: Sequence[QueueName], learn_first: bool = False) -> Batch:
+        with self._lock:
+            self._hand_back()
+            feed = self._feed
+            if learn_first:
+                self._more_to_learn = feed.has_more("learn", 0)
+                order = [queue for queue in order if queue == "learn" or not self._more_to_learn]
+            self._wanted = order
+            feed.fetch(order)
+            for queue in order:
+                if held := self._take(queue):
+                    if queue == "learn":
+                        self._more_to_learn = feed.has_more("learn", len(held))
+                    return self._hold(queue, held)
+            self._more_to_learn = feed.has_more("learn", 0)
+            drained = not (self._more_to_learn or feed.has_more("classify", 0))
+            return Batch(None, [], self._more_to_learn, drained)
+
+    def settle(self, batch: Batch, outcomes: Sequence[Outcome]) -> None:
+        with self._lock:
+            if batch is self._batch and batch.queue:
+                self._finish(batch.queue, self._held, outcomes)
+                self._hand_back()
+
+    def keep_alive(self, queue: QueueName) -> None:
+        with self._lock:
+            self._feed.keep_alive()
+
+    def wait(self, seconds: float) -> None:
+        with self._lock:
+            self._feed.wait(self._wanted, seconds)
+
+    def identify(self, queue: QueueName, delivery: Delivery) -> tuple[str, int]:
+        message = self._by_delivery[id(delivery)]
+        return message.identity(), message.queued
+
+    def close(self) -> None:
+        with self._lock, closing(self._attempts), closing(self._feed):
+            self._hand_back()
+
+    def _hand_back(self) -> None:
+        self._batch, self._held, self._by_delivery = None, [], {}
+        self._attempts.write(self._earlier_attempts)
+        self._earlier_attempts = {}
+
+    def _hold(self, queue: QueueName, held: list[Received]) -> Batch:
+        # With no fields it is sure to be rejected, and `_finish` then gives the true reason.
+        deliveries = [Delivery(m.entry, {} if m.problem else m.fields) for m in held]
+        if queue == "learn":
+            self._by_delivery = dict(zip(map(id, deliveries), held, strict=True))
+        self._batch, self._held = Batch(queue, deliveries, self._more_to_learn, False), held
+        return self._batch
+
+    def _take(self, queue: QueueName) -> list[Received]:
+        """Return the next batch. What was in the hands of a worker that died comes alone."""
+        config = self._config
+        while fetched := self._feed.fetched(queue):
+            batch = next(batched(fetched, lambda m: m.size, config.batch_size, config.batch_bytes))
+            again = {place: m.identity() for place, m in enumerate(batch) if m.redelivered}
+            if not again:
+                return batch
+            counts = dict(zip(again, self._attempts.read(list(again.values())), strict=True))
+            suspect = next((place for place, count in counts.items() if count), len(batch))
+            batch = batch[: max(suspect, 1)]
+            earlier = {again[place]: counts[place] for place in again if place < len(batch)}
+            self._earlier_attempts = earlier
+            if (deaths := counts.get(0, 0)) <= config.max_attempts:
+                self._attempts.write({name: count + 1 for name, count in earlier.items()})
+                return batch
+            reason = f"The message stopped {deaths} workers in a row."
+            self._finish(queue, batch, [Rejection(reason)])
+        return []
+
+    def _finish(self, queue: QueueName, held: list[Received], outcomes: Sequence[Outcome]) -> None:
+        left = [pair for pair in zip(held, outcomes, strict=True) if pair[1] is not None]
+        # What is too large must shrink, or it would come back for ever.
+        for shrunk in range(3):
+            if left:
+                envelopes = [self._envelope(queue, m, each, shrunk) for m, each in left if each]
+                left = [left[place] for place in self._broker.publish(envelopes)]
+        if left:
+            raise StreamnbError(f"Even an empty dead letter is too large. {self._broker.size_cure}")
+        self._attempts.write(dict.fromkeys(self._earlier_attempts, 0))
+        self._earlier_attempts = {}
+        self._feed.acknowledge(queue, held)
+
+    def _envelope(
+        self, queue: QueueName, message: Received, outcome: Verdict | Rejection, shrunk: int
+    ) -> tuple[str, Envelope]:
+        """A verdict shrinks to a dead letter, and that to one without the message."""
+        if isinstance(outcome, Rejection):
+            reason = message.problem or outcome.reason
+        elif shrunk:
+            reason = "Its verdict is too large for the broker."
+        else:
+            return self._names["verdicts"], verdict_envelope(message, outcome)
+        if shrunk == 2:
+            reason += " The message is too large to keep with this letter."
+        if shrunk:
+            reason += f" {self._broker.size_cure}"
+        return self._names["dead"], dead_envelope(queue, message, reason, whole=shrunk < 2)

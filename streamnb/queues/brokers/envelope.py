@@ -1,0 +1,106 @@
+"""Fields as a broker carries them: the content is the body, and the rest are headers."""
+
+import hashlib
+import time
+from typing import Any
+
+import msgspec
+
+from streamnb.queues.brokers.address import Source
+from streamnb.queues.interface import Fields
+from streamnb.queues.messages import CONTENT_FIELDS
+from streamnb.readers.mail import LOOKS_LIKE_MAIL
+
+HEADER_PREFIX = "streamnb-"
+"""Producers have headers of their own called `id`, `version` or `user`."""
+
+_NO_CONTENT = b"none"
+_SNIFFED_BYTES = 2**16
+_CLOCK_SKEW_MICROSECONDS = 3600 * 10**6
+
+
+class Envelope(msgspec.Struct, gc=False):
+    """One message on a broker.
+
+    Attributes:
+        headers: Ours alone, without their prefix.
+        key: Kafka's record key, or AMQP's correlation id. The verdict gets it too.
+        reply_to: The queue of a sender that waits for a copy of the outcome.
+    """
+
+    body: bytes | None
+    headers: Fields
+    key: bytes | None = None
+    reply_to: str | None = None
+
+
+class Received(msgspec.Struct, gc=False):
+    """A message that a worker has fetched.
+
+    Attributes:
+        entry: Its name, which is the same at every delivery.
+        queued: Microseconds since 1970.
+        redelivered: It may have been with a worker before.
+        receipt: What the broker needs to acknowledge it.
+        problem: Why its headers cannot be used.
+    """
+
+    entry: bytes
+    queued: int
+    fields: Fields
+    key: bytes | None
+    reply_to: str | None
+    size: int
+    redelivered: bool
+    receipt: Any
+    problem: str | None = None
+
+    def identity(self) -> str:
+        """Return a name for it. The content counts too, since producers reuse message ids."""
+        packed = msgspec.msgpack.encode((self.entry, sorted(self.fields.items())))
+        return hashlib.sha256(packed).hexdigest()[:32]
+
+
+def microseconds() -> int:
+    return time.time_ns() // 1000
+
+
+def pack(fields: Fields, entry: bytes, queued: int | None) -> Envelope:
+    """Return the envelope of a message. Only a lesson needs its time."""
+    headers = {**fields, b"entry": entry, b"content": _NO_CONTENT}
+    if queued is not None:
+        headers[b"queued"] = b"%d" % queued
+    for name in CONTENT_FIELDS:
+        if name in fields:
+            headers[b"content"] = name
+            return Envelope(headers.pop(name), headers)
+    return Envelope(b"", headers)
+
+
+def unpack(
+    envelope: Envelope, source: Source, entry: bytes, queued: int, redelivered: bool, receipt: Any
+) -> Received:
+    """Use up an envelope. The broker's `entry` and `queued` stand in for missing headers."""
+    body, fields, problem = envelope.body, envelope.headers, None
+    entry = fields.pop(b"entry", entry)
+    if (stamp := fields.pop(b"queued", b"")).isdigit() and len(stamp) < 20:
+        queued = int(stamp)
+    # A lesson from the future would outrank every correction made until then.
+    if source.queue == "learn" and not 0 < queued < microseconds() + _CLOCK_SKEW_MICROSECONDS:
+        queued = microseconds()
+    kind = fields.pop(b"content", None) or _kind_of(body, fields)
+    if kind in CONTENT_FIELDS:
+        fields[kind] = body or b""
+    elif kind != _NO_CONTENT:
+        fields[_kind_of(body, fields)] = body or b""
+        problem = f"The header `{HEADER_PREFIX}content` must be mail, text, features or none."
+    if source.label is not None and b"labels" not in fields:
+        fields.setdefault(b"label", source.label)
+    key, reply_to, size = envelope.key, envelope.reply_to, len(body or b"")
+    return Received(entry, queued, fields, key, reply_to, size, redelivered, receipt, problem)
+
+
+def _kind_of(body: bytes | None, fields: Fields) -> bytes:
+    if body is None or (not body and b"action" in fields):
+        return _NO_CONTENT
+    return b"mail" if LOOKS_LIKE_MAIL.match(body, 0, _SNIFFED_BYTES) else b"text"

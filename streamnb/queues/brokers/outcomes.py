@@ -1,0 +1,70 @@
+"""Verdicts and dead letters, in envelopes."""
+
+import secrets
+
+import msgspec
+
+from streamnb.queues.brokers.envelope import Envelope, Received, pack
+from streamnb.queues.interface import DeadLetter, QueueName, Rejection
+from streamnb.queues.messages import VERSION
+from streamnb.values.errors import IncompatibleFormat
+from streamnb.values.verdict import Verdict
+
+LETTER = b"dead_letter"
+_MAX_REASON_BYTES = 2000
+_MAX_STUB_NAME_BYTES = 500
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(Verdict).decode
+
+
+def verdict_envelope(message: Received, verdict: Verdict) -> Envelope:
+    return Envelope(_encode(verdict), {b"entry": message.entry}, message.key, message.reply_to)
+
+
+def dead_envelope(queue: QueueName, message: Received, reason: str, whole: bool) -> Envelope:
+    """Return a dead letter. Unless it is `whole`, it only names the message."""
+    if whole:
+        envelope = pack(message.fields, message.entry, message.queued)
+        if message.key is not None:
+            envelope.headers[b"dead_key"] = message.key
+    else:
+        names = {
+            k: v[:_MAX_STUB_NAME_BYTES] for k in (b"id", b"origin") if (v := message.fields.get(k))
+        }
+        envelope = Envelope(b"", {**names, b"entry": message.entry[:_MAX_STUB_NAME_BYTES]})
+    # Kafka removes a record by its key, so each letter needs its own.
+    envelope.key = envelope.headers[LETTER] = secrets.token_hex(8).encode()
+    envelope.headers[b"dead_queue"] = queue.encode()
+    envelope.headers[b"dead_reason"] = reason.encode(errors="replace")[:_MAX_REASON_BYTES]
+    envelope.reply_to = message.reply_to
+    return envelope
+
+
+def revived(letter: Envelope) -> Envelope:
+    """Return the message that a dead letter holds."""
+    headers = {k: v for k, v in letter.headers.items() if not k.startswith(b"dead_")}
+    return Envelope(letter.body, headers, letter.headers.get(b"dead_key"))
+
+
+def read_letter(envelope: Envelope) -> DeadLetter:
+    def text(name: bytes) -> str:
+        return envelope.headers.get(name, b"").decode(errors="replace")
+
+    name, queue = text(b"id") or text(b"origin") or text(b"entry"), text(b"dead_queue")
+    retryable = b"content" in envelope.headers and queue in ("classify", "learn")
+    return DeadLetter(text(LETTER), queue, name, text(b"dead_reason"), retryable)
+
+
+def read_verdict(envelope: Envelope) -> Verdict:
+    try:
+        if envelope.headers.get(b"version", VERSION) == VERSION:
+            return _decode(envelope.body or b"")
+    except msgspec.DecodeError:
+        pass
+    raise IncompatibleFormat("A verdict is in a format that this streamnb cannot read. Upgrade it.")
+
+
+def read_outcome(envelope: Envelope) -> Verdict | Rejection:
+    if LETTER in envelope.headers:
+        return Rejection(read_letter(envelope).reason)
+    return read_verdict(envelope)

@@ -1,0 +1,130 @@
+"""Put messages on a broker, no faster than workers take them off, and wait for their outcomes."""
+
+import secrets
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+from streamnb.connection import retry
+from streamnb.queues.brokers.address import Address
+from streamnb.queues.brokers.broker import MAX_KEPT_REPLIES, Broker
+from streamnb.queues.brokers.envelope import Envelope, microseconds, pack
+from streamnb.queues.brokers.outcomes import read_outcome
+from streamnb.queues.interface import Fields, QueueName, Rejection, Ticket
+from streamnb.values.config import Config
+from streamnb.values.document import batched
+from streamnb.values.errors import InvalidDocument, QueueFull, StreamnbError
+from streamnb.values.verdict import Verdict
+
+_BATCH_MESSAGES = 1000
+# A larger message ends its batch, so nothing is queued after one that the broker refuses.
+_BATCH_BYTES = 900_000
+_MAX_HEADER_BYTES = 100_000
+_TURN_SECONDS = 0.05
+
+
+class Sender:
+    """Names each message, so that a repeat after a lost confirmation is known for one."""
+
+    def __init__(self, broker: Broker, address: Address, config: Config) -> None:
+        self._broker = broker
+        self._names = address.names
+        self._config = config
+        self._suffix = b"-" + secrets.token_hex(6).encode()
+        self._clock_lock, self._last_time = threading.Lock(), 0
+        self._replies_lock = threading.Lock()
+        self._kept: OrderedDict[str, Envelope] = OrderedDict()
+        self._waiters: dict[int, tuple[set[str], dict[str, Envelope]]] = {}
+
+    def send(self, queue: QueueName, messages: Iterable[Fields]) -> Iterator[Ticket]:
+        """Queue the messages in batches, yielding a ticket for each."""
+        broker, patience = self._broker, self._config.send_timeout
+        most = min(_BATCH_MESSAGES, self._config.queue_capacity)
+        for batch in batched(messages, _size, most, _BATCH_BYTES):
+            self._wait_for_room(queue, len(batch))
+            reply_to = retry(broker.expect_replies, patience) if queue == "classify" else None
+            envelopes, tickets, refusal = [], [], None
+            for queued, fields in enumerate(batch, self._reserve_times(len(batch))):
+                entry = b"%d%b" % (queued, self._suffix)
+                envelope = pack(fields, entry, queued if queue == "learn" else None)
+                if (size := _size(envelope.headers)) > _MAX_HEADER_BYTES:
+                    refusal = (
+                        f"The title, metadata and other fields have {size:,} bytes; the limit on "
+                        f"a broker is {_MAX_HEADER_BYTES:,}. Send an id in place of the metadata."
+                    )
+                    break
+                envelope.reply_to = reply_to
+                envelopes.append((self._names[queue], envelope))
+                tickets.append(Ticket(queue, entry.decode(), queued // 1000))
+            if refused := retry(partial(broker.publish, envelopes), patience):
+                del tickets[refused[0] :]
+                size = _size(batch[refused[0]])
+                refusal = f"A message of {size:,} bytes is too large. {broker.size_cure}"
+            yield from tickets
+            if refusal:
+                raise InvalidDocument(refusal)
+
+    def outcomes(self, tickets: Sequence[Ticket], seconds: float) -> dict[str, Verdict | Rejection]:
+        """Threads take turns to read the replies, each for all of them."""
+        deadline = time.monotonic() + seconds
+        wanted = {ticket.entry for ticket in tickets}
+        if not all(entry.encode().endswith(self._suffix) for entry in wanted):
+            raise StreamnbError("On RabbitMQ and Kafka, wait with the Client that sent the ticket.")
+        with self._replies_lock:
+            found = {entry: self._kept[entry] for entry in wanted if entry in self._kept}
+            self._waiters[id(found)] = wanted, found
+        try:
+            while len(found) < len(wanted):
+                left = max(deadline - time.monotonic(), 0)
+                if not retry(partial(self._read, wanted, found, left), left) and not left:
+                    break
+        finally:
+            with self._replies_lock:
+                del self._waiters[id(found)]
+        return {entry: read_outcome(envelope) for entry, envelope in found.items()}
+
+    def _read(self, ours: set[str], so_far: dict[str, Envelope], seconds: float) -> bool:
+        """Return whether any reply to this sender came."""
+        with self._replies_lock:
+            if len(so_far) == len(ours):
+                return True
+            came = False
+            for envelope in self._broker.replies(min(seconds, _TURN_SECONDS)):
+                if (name := envelope.headers.get(b"entry", b"")).endswith(self._suffix):
+                    came, entry = True, name.decode(errors="replace")
+                    self._kept[entry] = envelope
+                    if len(self._kept) > MAX_KEPT_REPLIES:
+                        self._kept.popitem(last=False)
+                    for wanted, found in self._waiters.values():
+                        if entry in wanted:
+                            found[entry] = envelope
+        time.sleep(0)  # Locks are not fair: let a thread that is waiting have its turn.
+        return came
+
+    def _reserve_times(self, count: int) -> int:
+        """Return the first of some microseconds that no other message of ours has."""
+        with self._clock_lock:
+            first = max(microseconds(), self._last_time + 1)
+            self._last_time = first + count - 1
+        return first
+
+    def _wait_for_room(self, queue: QueueName, count: int) -> None:
+        config, backlog = self._config, partial(self._broker.backlog, self._names[queue])
+        last, moved = None, time.monotonic()
+        while (length := retry(backlog, config.send_timeout)) + count > config.queue_capacity:
+            still = time.monotonic() - moved
+            if length != last:
+                last, moved = length, time.monotonic()
+            elif still >= config.send_timeout:
+                raise QueueFull(
+                    f"The queue {self._names[queue]!r} is full and has not moved for "
+                    f"{config.send_timeout:g} s. Start a worker (`streamnb work`), or raise "
+                    "queue_capacity."
+                )
+            time.sleep(min(0.002 + still / 4, 0.1))
+
+
+def _size(fields: Fields) -> int:
+    return sum(map(len, fields.values()))

@@ -1,0 +1,1 @@
+"""Queues on Kafka, through confluent-kafka."""

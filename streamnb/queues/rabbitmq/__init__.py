@@ -1,0 +1,1 @@
+"""Queues on RabbitMQ, through pika."""

@@ -1,0 +1,141 @@
+"""A worker's subscriptions."""
+
+import hashlib
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import pika
+
+from streamnb.queues.brokers.address import Address
+from streamnb.queues.brokers.envelope import Received, microseconds, unpack
+from streamnb.queues.interface import QueueName
+from streamnb.queues.rabbitmq.link import Refusal
+from streamnb.queues.rabbitmq.subscription import Subscription
+from streamnb.queues.rabbitmq.wire import as_bytes, read_envelope
+from streamnb.values.config import Config
+from streamnb.values.errors import StreamnbError
+
+_IN_EXCLUSIVE_USE = 403
+_LESSON_POLL_SECONDS = 0.1
+
+
+class RabbitFeed:
+    """See `Feed`.
+
+    AMQP does not say how many messages workers hold. So a worker subscribes to a learn queue
+    alone, and only while it has lessons: a subscriber there means that some are unfinished.
+    """
+
+    def __init__(
+        self,
+        parameters: pika.URLParameters,
+        address: Address,
+        config: Config,
+        inspect: Callable[[str], Any],
+    ) -> None:
+        self._parameters = parameters
+        self._address = address
+        self._config = config
+        self._inspect = inspect
+        self._open: dict[str, Subscription[Received]] = {}
+        self._turns = {queue: address.feeding(queue) for queue in ("classify", "learn")}
+        self._last_time = 0
+
+    def fetch(self, queues: Collection[QueueName]) -> None:
+        self._turns["learn"].append(self._turns["learn"].pop(0))  # No label's queue may starve.
+        for name, source in self._address.sources.items():
+            with self._using(name):
+                if source.queue in queues:
+                    self._fetch(name, source.queue == "learn")
+                elif name in self._open and source.queue == "learn":
+                    self._open.pop(name).close()
+                elif name in self._open:
+                    self._open[name].pump(0)
+
+    def fetched(self, queue: QueueName) -> Sequence[Received]:
+        subscriptions = (self._open[name] for name in self._turns[queue] if name in self._open)
+        return next((each.arrived for each in subscriptions if each.arrived), ())
+
+    def acknowledge(self, queue: QueueName, messages: Sequence[Received]) -> None:
+        name, tag = messages[-1].receipt
+        subscription = self._open.get(name)
+        if not (subscription and subscription.arrived and subscription.arrived[0] is messages[0]):
+            return  # We were cut off, and the broker has taken them back.
+        with self._using(name):
+            for message in messages:
+                subscription.arrived.popleft()
+                subscription.bytes_arrived -= message.size
+            subscription.acknowledge(tag, multiple=True)
+            if queue == "learn" and not subscription.has_more(0):
+                self._open.pop(name).close()
+
+    def has_more(self, queue: QueueName, held: int) -> bool:
+        fetched = self.fetched(queue)
+        for name in self._turns[queue]:
+            if subscription := self._open.get(name):
+                with self._using(name):
+                    if subscription.has_more(held if subscription.arrived is fetched else 0):
+                        return True
+            else:
+                state = self._inspect(name)
+                if state.message_count or (queue == "learn" and state.consumer_count):
+                    return True
+        return False
+
+    def wait(self, queues: Collection[QueueName], seconds: float) -> None:
+        names = [name for queue in queues for name in self._turns[queue] if name in self._open]
+        deadline = time.monotonic() + min(seconds, _LESSON_POLL_SECONDS)
+        while not any(map(self.fetched, queues)) and (left := deadline - time.monotonic()) > 0:
+            if not names:
+                time.sleep(left)
+            for name in names:
+                with self._using(name):
+                    self._open[name].pump(left if len(names) == 1 else 0.001)
+
+    def keep_alive(self) -> None:
+        for name, subscription in list(self._open.items()):
+            with suppress(StreamnbError), self._using(name):
+                subscription.pump(0)
+
+    def close(self) -> None:
+        while self._open:
+            self._open.popitem()[1].close()
+
+    @contextmanager
+    def _using(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except StreamnbError as error:
+            if name in self._open:
+                self._open.pop(name).close()
+            # Another worker has just become the learner.
+            if not (isinstance(error, Refusal) and error.code == _IN_EXCLUSIVE_USE):
+                raise
+
+    def _fetch(self, name: str, lessons: bool) -> None:
+        size, most_bytes = self._config.batch_size, self._config.batch_bytes
+        if name not in self._open:
+            state = self._inspect(name)
+            if lessons and (state.consumer_count or not state.message_count):
+                return
+            self._open[name] = Subscription(self._parameters, name, partial(self._receive, name))
+            # The broker sends the next batch while we work on this one.
+            self._open[name].start(2 * size, exclusive=lessons)
+        each = self._open[name]
+        while len(each.arrived) < size and each.bytes_arrived < most_bytes and each.pump(0):
+            pass
+        if lessons and not each.has_more(0):
+            self._open.pop(name).close()
+
+    def _receive(self, name: str, method: Any, properties: Any, body: bytes) -> Received:
+        envelope = read_envelope(properties, body)
+        entry = as_bytes(properties.message_id or envelope.key or b"")
+        if not (entry or b"entry" in envelope.headers):
+            entry = hashlib.sha256(body).hexdigest().encode()
+        # AMQP's own timestamp is in seconds: too coarse to put a correction after its mistake.
+        self._last_time = queued = max(microseconds(), self._last_time + 1)
+        source, receipt = self._address.sources[name], (name, method.delivery_tag)
+        return unpack(envelope, source, entry, queued, method.redelivered, receipt)
