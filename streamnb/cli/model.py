@@ -7,8 +7,9 @@ from streamnb.classifier import Classifier
 from streamnb.cli.arguments import config_of
 from streamnb.cli.console import Console, plural
 from streamnb.cli.inputs import in_batches, is_multi_label
+from streamnb.cli.reports import for_user, unwrapped, user_of
+from streamnb.serve.users import lessons_for, outcome_of, teaches_everyone
 from streamnb.values.document import Document
-from streamnb.values.lesson import Lesson
 from streamnb.values.settings import make_settings, settings_for
 
 
@@ -32,15 +33,16 @@ def learn(arguments: Namespace, console: Console) -> None:
         teacher.teach(documents)
 
     with Classifier(config=config_of(arguments)) as classifier:
-        teacher = _Teacher(classifier, console, unlearn=False)
+        teacher = _Teacher(classifier, console, arguments, unlearn=False)
         in_batches(arguments.paths, "learning", arguments, console, teach)
         classifier.refit_if_due()
+        teacher.say_who_learned()
     teacher.sum_up()
 
 
 def unlearn(arguments: Namespace, console: Console) -> None:
     with Classifier(config=config_of(arguments)) as classifier:
-        teacher = _Teacher(classifier, console, unlearn=True)
+        teacher = _Teacher(classifier, console, arguments, unlearn=True)
         teacher.teach([Document(None, id=known) for known in arguments.id])
         in_batches(arguments.paths, "unlearning", arguments, console, teacher.teach)
         classifier.refit_if_due()
@@ -56,25 +58,37 @@ def classify(arguments: Namespace, console: Console) -> None:
         if lack_numbers and (names := ",".join(classifier.stats().numbers)):
             console.note(f"The model also scores numbers. For a table: --number-columns {names}")
         verdicts = classifier.classify_many(
-            documents, explain=arguments.explain, perplexity=arguments.perplexity
+            for_user(documents, user), explain=arguments.explain, perplexity=arguments.perplexity
         )
         console.verdicts(verdicts)
 
-    with Classifier(config=config_of(arguments)) as classifier:
+    config = config_of(arguments)
+    user = user_of(arguments, config)
+    with Classifier(config=config) as classifier:
         in_batches(arguments.paths, "classifying", arguments, console, print_verdicts)
 
 
 class _Teacher:
     """Gives lessons, and reports on them."""
 
-    def __init__(self, classifier: Classifier, console: Console, unlearn: bool) -> None:
+    def __init__(
+        self, classifier: Classifier, console: Console, arguments: Namespace, unlearn: bool
+    ) -> None:
         self._classifier = classifier
         self._console = console
         self._unlearn = unlearn
+        self._config, self._forwarded = config_of(arguments), arguments.forwarded
+        self._user = user_of(arguments, self._config)
         self._statuses: Counter[str] = Counter()
 
     def teach(self, documents: list[Document]) -> None:
-        receipts = self._classifier.teach([Lesson(d, self._unlearn) for d in documents])
+        if self._forwarded:
+            documents = unwrapped(documents, self._console)
+        reports = [
+            lessons_for(d, self._unlearn, self._config) for d in for_user(documents, self._user)
+        ]
+        taught = iter(self._classifier.teach([lesson for each in reports for lesson in each]))
+        receipts = [outcome_of([next(taught) for _ in each]) for each in reports]
         self._statuses.update(receipt.status for receipt in receipts)
         if self._console.json:
             self._console.objects(receipts)
@@ -83,6 +97,16 @@ class _Teacher:
             if receipt.reason and not (receipt.status == "unchanged" and document.origin):
                 report = self._console.fail if receipt.status == "refused" else self._console.note
                 report(f"{document.origin or document.id}: {receipt.reason}")
+
+    def say_who_learned(self) -> None:
+        if self._user is None or teaches_everyone(self._user, self._config):
+            return
+        self._console.note(f"For {self._user} alone, who is not one of shared_teachers.")
+        if (verdict := self._classifier.classify("")).outcome == "untrained":
+            self._console.note(
+                "Personal corrections decide nothing until the shared model is trained, so also "
+                f"learn without --user. {verdict.reason}"
+            )
 
     def sum_up(self) -> None:
         counts = ", ".join(f"{count:,} {status}" for status, count in self._statuses.most_common())

@@ -1,28 +1,12 @@
-"""A process that is one worker, alone or as a supervisor's child.
+"""A process that is one worker, alone or as a supervisor's child."""
 
-A child reads its settings from standard input, since other users can see a command line and the
-URL may hold a password. The end of that input means that the supervisor is gone.
-"""
-
-import os
-import signal
-import sys
-import threading
-import time
 from contextlib import suppress
-from pathlib import Path
 
-import msgspec
-
+from streamnb import processes
 from streamnb.connection import retry
 from streamnb.values.config import Config
-from streamnb.values.errors import StreamnbError
-from streamnb.worker.signals import stopping_on_signals
 
-HOPELESS = 3
-"""A child's exit status when a restart cannot help. Its standard output says why."""
 _START_PATIENCE_SECONDS = 120
-_ORPHAN_SECONDS = 30
 
 
 class _StoppedEarly(BaseException):
@@ -41,7 +25,7 @@ def work(config: Config, drain: bool, start_patience: float = 0) -> None:
             raise _StoppedEarly
         worker.stop()
 
-    with suppress(_StoppedEarly), stopping_on_signals(stop):
+    with suppress(_StoppedEarly), processes.stopping_on_signals(stop):
         try:
             from streamnb.worker.loop import Worker  # A supervisor has no need of Numba.
 
@@ -58,26 +42,9 @@ def work(config: Config, drain: bool, start_patience: float = 0) -> None:
 
 def encode_orders(config: Config, drain: bool) -> bytes:
     """Return what a child expects on its standard input."""
-    return msgspec.json.encode((config, drain), enc_hook=os.fspath) + b"\n"
-
-
-def _follow_supervisor() -> None:
-    os.read(0, 1)
-    os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(_ORPHAN_SECONDS)
-    os._exit(1)
+    return processes.encode_orders((config, drain))
 
 
 def be_child() -> None:
     """Work as the supervisor on standard input orders."""
-    if not (orders := sys.stdin.buffer.readline()):
-        return
-    config, drain = msgspec.json.decode(
-        orders, type=tuple[Config, bool], dec_hook=lambda _, path: Path(path)
-    )
-    threading.Thread(target=_follow_supervisor, daemon=True).start()
-    try:
-        work(config, drain, _START_PATIENCE_SECONDS)
-    except StreamnbError as error:
-        print(error)
-        sys.exit(HOPELESS)
+    processes.be_child(tuple[Config, bool], lambda orders: work(*orders, _START_PATIENCE_SECONDS))

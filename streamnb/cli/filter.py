@@ -1,0 +1,68 @@
+"""The verb `filter`: a mail in, the same mail out, and tagged if all goes well."""
+
+import os
+import sys
+from argparse import Namespace
+
+from streamnb.cli.arguments import config_of
+from streamnb.cli.console import Console
+from streamnb.protocols import spamd
+from streamnb.protocols.headers import as_scanned, header_size, tag_header
+from streamnb.protocols.scores import Score, score_of, too_large
+from streamnb.serve.addresses import connect_to, parse_address
+from streamnb.serve.users import user_named
+from streamnb.values.config import Config
+from streamnb.values.document import Document
+from streamnb.values.errors import StreamnbError, Unavailable
+
+_MAX_REPLY_BYTES = 4096
+
+
+def filter(arguments: Namespace, console: Console) -> None:
+    mail = sys.stdin.buffer.read()
+    try:
+        config, size = config_of(arguments), header_size(mail)
+        header = tag_header(mail[:size], _score(mail, arguments, config), config.shadow)
+    except Exception as error:
+        # Only our own errors are known to quote no mail.
+        cause = error if isinstance(error, StreamnbError) else f"{type(error).__name__}."
+        console.note(f"{cause} The mail passes unchanged.")
+        header, size = b"", 0
+    _write(header, memoryview(mail)[size:])
+
+
+def pass_unchanged() -> None:
+    _write(sys.stdin.buffer.read())
+
+
+def _score(mail: bytes, arguments: Namespace, config: Config) -> Score:
+    if len(mail) > config.max_mail_bytes:
+        return too_large(config.max_mail_bytes)
+    if arguments.spamd is not None:
+        return _ask_server(mail, arguments.spamd, arguments.user, config.idle_timeout)
+    from streamnb.classifier import Classifier  # Numba takes a second to load.
+
+    with Classifier(config=config) as classifier:
+        verdict = classifier.classify(
+            Document(as_scanned(mail), user=user_named(arguments.user, config))
+        )
+        settings = classifier.stats().settings
+    return score_of(verdict, settings.threshold if settings else 1.0)
+
+
+def _ask_server(mail: bytes, address: str, user: str | None, timeout: float) -> Score:
+    try:
+        with connect_to(parse_address(address), timeout) as server, server.makefile("rb") as reply:
+            server.sendall(spamd.report_request(len(mail), user) + mail)
+            return spamd.read_report(reply.read(_MAX_REPLY_BYTES))
+    except OSError as error:
+        raise StreamnbError(f"No answer from {address}: {error.strerror or error}.") from None
+
+
+def _write(*pieces: bytes | memoryview) -> None:
+    """If the mail did not get out whole, the exit status must have it delivered again."""
+    try:
+        with open(os.dup(sys.stdout.fileno()), "wb") as output:
+            output.writelines(pieces)
+    except OSError as error:
+        raise Unavailable(f"Cannot write the mail: {error.strerror}.") from None

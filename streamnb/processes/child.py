@@ -1,0 +1,49 @@
+"""A supervisor's child.
+
+It reads its orders from standard input, since other users can see a command line and a URL may
+hold a password. The end of that input means that the supervisor is gone.
+"""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from streamnb.values.errors import StreamnbError
+
+T = TypeVar("T")
+
+HOPELESS = 3
+"""A child's exit status when a restart cannot help. Its standard output says why."""
+_ORPHAN_SECONDS = 30
+
+
+def encode_orders(orders: object) -> bytes:
+    """Return what a child expects on its standard input."""
+    return msgspec.json.encode(orders, enc_hook=os.fspath) + b"\n"
+
+
+def be_child(kind: type[T], obey: Callable[[T], None]) -> None:
+    """Read orders of this kind, and carry them out."""
+    if not (line := sys.stdin.buffer.readline()):
+        return
+    orders = msgspec.json.decode(line, type=kind, dec_hook=lambda _, path: Path(path))
+    threading.Thread(target=_follow_supervisor, daemon=True).start()
+    try:
+        obey(orders)
+    except StreamnbError as error:
+        print(error)
+        sys.exit(HOPELESS)
+
+
+def _follow_supervisor() -> None:
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(_ORPHAN_SECONDS)
+    os._exit(1)

@@ -1,0 +1,1 @@
+"""Mail protocols and verdict headers, as bytes in and bytes out. Nothing here does I/O."""

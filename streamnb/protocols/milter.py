@@ -1,0 +1,230 @@
+"""The milter protocol of Postfix and Sendmail: as much of it as tagging needs."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from streamnb.protocols.headers import reserved_prefixes, verdict_fields
+from streamnb.protocols.scores import Score
+from streamnb.values.errors import StreamnbError
+
+MAX_PACKET_BYTES = 2**20 + 1
+"""The largest body chunk that the protocol can agree on, and ten times Postfix's longest header."""
+_MAX_FORGED_BYTES = 2**20
+_VERSION = 6
+
+_ADD_HEADERS, _CHANGE_HEADERS, _QUARANTINE = 0x01, 0x10, 0x20
+# Connect, HELO, end of headers, unknown commands and DATA: none changes a score.
+_SKIPPED = 0x01 | 0x02 | 0x40 | 0x100 | 0x200
+_KEEP_LEADING_SPACE = 0x100000
+# Each event that may need an answer, and the flag which agrees that it does not.
+_NO_REPLY = {
+    ord("L"): 0x80,
+    ord("C"): 0x1000,
+    ord("H"): 0x2000,
+    ord("M"): 0x4000,
+    ord("R"): 0x8000,
+    ord("T"): 0x10000,
+    ord("U"): 0x20000,
+    ord("N"): 0x40000,
+    ord("B"): 0x80000,
+}
+_OPTIONS, _MACROS, _SENDER, _RECIPIENT, _HEADER, _BODY, _END, _ABORT, _QUIT, _REUSE = b"ODMRLBEAQK"
+_PREFIX = struct.Struct(">IB")
+_THREE_NUMBERS = struct.Struct(">III")
+
+Action = Literal["tag", "quarantine", "reject"]
+
+
+class ProtocolError(StreamnbError):
+    """The connection cannot go on."""
+
+
+class Mail(NamedTuple):
+    """`content` is None if it was not kept. `user` is its recipient, if it has just one."""
+
+    content: bytes | None
+    size: int
+    user: str | None
+
+
+def packet(command: bytes, data: bytes = b"") -> bytes:
+    return (len(data) + 1).to_bytes(4) + command + data
+
+
+_CONTINUE = packet(b"c")
+
+
+class Session:
+    """One connection from a mail server, which may carry many mails.
+
+    Attributes:
+        mails: How many mails have ended.
+        is_over: The mail server has said goodbye.
+    """
+
+    _content: bytearray | None
+
+    def __init__(
+        self,
+        decide: Callable[[Mail], tuple[Score, Action]],
+        max_mail_bytes: int,
+        shadow: bool = False,
+        quarantines: bool = False,
+    ) -> None:
+        self._decide, self._max_mail_bytes, self._shadow = decide, max_mail_bytes, shadow
+        self._actions = _ADD_HEADERS | _CHANGE_HEADERS | (_QUARANTINE if quarantines else 0)
+        self._reserved = reserved_prefixes(shadow)
+        self._unread = bytearray()
+        self._answers: dict[int, bytes] = {}
+        self._colon = b": "
+        self.mails = 0
+        self.is_over = False
+        self._reset()
+
+    @property
+    def held(self) -> int:
+        """How many bytes it holds."""
+        return len(self._unread) + len(self._content or b"") + self._forged_bytes
+
+    @property
+    def is_between_mails(self) -> bool:
+        """Whether the mail server may be waiting on its own client, and so be silent for long."""
+        return bool(self._answers) and not (self._unread or self._size)
+
+    def drop_content(self) -> bool:
+        """Let the current mail pass unscanned, to free memory. Return whether that freed any."""
+        if not self._content:
+            return False
+        self._content = None
+        return True
+
+    def feed(self, data: bytes) -> bytes:
+        """Take the next bytes, and return those to send back. Raise ProtocolError."""
+        if self._unread:
+            self._unread += data
+            if len(self._unread) < 5 or len(self._unread) < 4 + self._length_at(self._unread, 0):
+                return b""
+            data = bytes(self._unread)
+        replies = []
+        at, size = 0, len(data)
+        while size - at >= 5 and not self.is_over:
+            length, command = _PREFIX.unpack_from(data, at)
+            end = at + 4 + length
+            if end > size or not 0 < length <= MAX_PACKET_BYTES:
+                self._length_at(data, at)
+                break
+            if reply := self._handle(command, data[at + 5 : end]):
+                replies.append(reply)
+            at = end
+        self._unread = bytearray(b"" if self.is_over else data[at:])
+        return b"".join(replies)
+
+    @staticmethod
+    def _length_at(data: bytes | bytearray, at: int) -> int:
+        length = int.from_bytes(data[at : at + 4])
+        if not 0 < length <= MAX_PACKET_BYTES:
+            raise ProtocolError(f"A packet declares {length:,} bytes. Is the client a mail server?")
+        return length
+
+    def _reset(self) -> None:
+        self._content = bytearray()
+        self._size = self._forged_bytes = 0
+        self._in_body = self._is_local = self._has_several = False
+        self._user: str | None = None
+        self._forged: defaultdict[bytes, int] = defaultdict(int)
+
+    def _handle(self, command: int, data: bytes) -> bytes:
+        if command == _OPTIONS:
+            return self._negotiate(data)
+        if not self._answers:
+            raise ProtocolError("The mail server did not start with its options.")
+        if command == _HEADER:
+            self._add_header(data)
+        elif command == _BODY:
+            self._add_body(data)
+        elif command == _MACROS:
+            if data[:1] == b"R":
+                self._is_local = b"{rcpt_mailer}\0local\0" in data
+        elif command == _RECIPIENT:
+            self._add_recipient(data)
+        elif command == _END:
+            self._add_body(data)
+            return self._finish()
+        elif command in (_SENDER, _ABORT, _REUSE):
+            self._reset()
+        elif command == _QUIT:
+            self.is_over = True
+        elif command not in self._answers:
+            raise ProtocolError(f"Unknown command {chr(command)!a}.")
+        return self._answers.get(command, b"")
+
+    def _negotiate(self, data: bytes) -> bytes:
+        if len(data) < _THREE_NUMBERS.size:
+            raise ProtocolError("The mail server's options are cut short.")
+        version, actions, offered = _THREE_NUMBERS.unpack_from(data)
+        if version < 2 or self._actions & ~actions:
+            raise ProtocolError("The mail server allows too little. Set milter_protocol = 6.")
+        flags = offered & (_SKIPPED | _KEEP_LEADING_SPACE | sum(_NO_REPLY.values()))
+        self._answers = {
+            event: b"" if flags & flag else _CONTINUE for event, flag in _NO_REPLY.items()
+        }
+        self._colon = b":" if flags & _KEEP_LEADING_SPACE else b": "
+        return packet(b"O", _THREE_NUMBERS.pack(min(version, _VERSION), self._actions, flags))
+
+    def _add_recipient(self, data: bytes) -> None:
+        address = data.partition(b"\0")[0].strip(b"<> ").decode(errors="replace").casefold()
+        # A system account reports mail under its login name, whatever domain the mail came to.
+        user = address.partition("@")[0] if self._is_local else address
+        self._has_several |= self._user not in (None, user)
+        self._user = user
+
+    def _add_header(self, data: bytes) -> None:
+        name, found, value = data.partition(b"\0")
+        if not (found and value.endswith(b"\0")):
+            raise ProtocolError("A header is cut short.")
+        lower = name.lower()
+        if lower.startswith(self._reserved) and self._forged_bytes <= _MAX_FORGED_BYTES:
+            self._forged[lower.rstrip()] += 1
+            self._forged_bytes += len(name) + 16
+        self._keep(b"%b%b%b\n" % (name, self._colon, value[:-1]))
+
+    def _add_body(self, data: bytes) -> None:
+        if not self._in_body:
+            self._in_body = True
+            self._keep(b"\n")
+        self._keep(data)
+
+    def _keep(self, data: bytes) -> None:
+        self._size += len(data)
+        if self._size > self._max_mail_bytes:
+            self._content = None
+        elif self._content is not None:
+            self._content += data
+
+    def _finish(self) -> bytes:
+        content = None if self._content is None else bytes(self._content)
+        mail = Mail(content, self._size, None if self._has_several else self._user)
+        forged, is_flooded = self._forged, self._forged_bytes > _MAX_FORGED_BYTES
+        self._reset()
+        self.mails += 1
+        if is_flooded:  # Some were not counted, and would pass for ours.
+            return packet(b"y", b"451 4.7.1 Too many X-Spam headers\0")
+        score, action = self._decide(mail)
+        if action == "reject":
+            return packet(b"y", b"550 5.7.1 Rejected as spam\0")
+        # Highest first, because each deletion renumbers those after it.
+        edits = [
+            packet(b"m", b"%b%b\0\0" % (index.to_bytes(4), name))
+            for name, count in forged.items()
+            for index in range(count, 0, -1)
+        ]
+        space = b" " if self._colon == b":" else b""
+        edits += [
+            packet(b"h", b"%b\0%b%b\0" % (name, space, value))
+            for name, value in verdict_fields(score, self._shadow)
+        ]
+        if action == "quarantine":
+            edits.append(packet(b"q", b"streamnb: spam, %.1f points\0" % score.points))
+        return b"".join(edits) + _CONTINUE

@@ -1,0 +1,71 @@
+"""One server process: a model, an event loop, and every front on the supervisor's sockets."""
+
+import asyncio
+import gc
+import logging
+import resource
+import signal
+import socket
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+
+import uvloop
+
+from streamnb.classifier.live import LiveModel
+from streamnb.serve.addresses import BACKLOG
+from streamnb.serve.connections import Connection, Connections
+from streamnb.serve.milter import MilterConnection
+from streamnb.serve.scanner import Scanner
+from streamnb.serve.spamd import SpamdConnection
+from streamnb.serve.supervisor import Orders
+
+_FRONTS: dict[str, Callable[[Scanner, Connections], Connection]] = {
+    "spamd": SpamdConnection,
+    "milter": MilterConnection,
+}
+_WARM_UP_SECONDS = 10
+_FINISH_SECONDS = 10
+_SWEEP_SECONDS = 1.0
+
+
+def serve(orders: Orders) -> None:
+    """Serve until SIGTERM. Connections wait in the sockets' backlog until the model is ready."""
+    logging.basicConfig(format="streamnb: %(message)s")
+    # A connection takes a file descriptor, and another while its mail is on disk.
+    _allow_open_files(2 * orders.config.max_connections + BACKLOG)
+    with closing(LiveModel(orders.config)) as model:
+        model.warm_up(_WARM_UP_SECONDS)
+        gc.freeze()  # Each full collection would otherwise stall mail to walk Numba's objects.
+        with closing(Scanner(model, orders.config)) as scanner:
+            uvloop.run(_run(scanner, orders.listeners))
+
+
+async def _run(scanner: Scanner, listeners: list[tuple[str, int]]) -> None:
+    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_signal_handler(signal.SIGTERM, stopping.set)
+    connections = Connections(scanner)
+    servers = [
+        await loop.create_server(
+            partial(_FRONTS[front], scanner, connections),
+            sock=socket.socket(fileno=number),
+            backlog=BACKLOG,
+        )
+        for front, number in listeners
+    ]
+    while not stopping.is_set():
+        with suppress(TimeoutError):
+            pause = min(_SWEEP_SECONDS, scanner.config.idle_timeout / 2)
+            await asyncio.wait_for(stopping.wait(), pause)
+        connections.drop_late()
+    for server in servers:
+        server.close()
+    await connections.finish(_FINISH_SECONDS)
+
+
+def _allow_open_files(wanted: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))

@@ -1,0 +1,82 @@
+"""What every front of one process shares: scoring mail, and learning from reports."""
+
+import asyncio
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from streamnb.classifier.live import LiveModel
+from streamnb.protocols.headers import as_scanned
+from streamnb.protocols.scores import Score, score_of
+from streamnb.serve.self_training import SelfTrainer
+from streamnb.serve.users import lessons_for, outcome_of, teaches_everyone, user_named
+from streamnb.values.config import Config
+from streamnb.values.document import Document
+from streamnb.values.errors import StreamnbError
+from streamnb.values.lesson import Receipt
+from streamnb.values.limits import MAX_USER_CHARACTERS
+
+log = logging.getLogger("streamnb.serve")
+
+_QUIET_SECONDS = 300
+_PERSONAL_ONLY = (
+    "Reports by named users change only their own verdicts, and only once the shared model is "
+    "trained. To have some teach the shared model, name them in shared_teachers."
+)
+
+
+class Scanner:
+    """Use it from the event loop only."""
+
+    def __init__(self, model: LiveModel, config: Config) -> None:
+        self.config = config
+        self._model = model
+        self._teaching = ThreadPoolExecutor(1, "streamnb-teach")
+        self._self_trainer = SelfTrainer(model, config) if config.self_train else None
+        self._warned: dict[str, float] = {}
+
+    def scan(self, mail: bytes, user: str | None) -> Score:
+        """Never raises: a mail that cannot be scored must still be delivered."""
+        user = user_named(user, self.config)
+        if user and (len(user) > MAX_USER_CHARACTERS or "\0" in user):
+            user = None  # Such a user can have reported nothing.
+        try:
+            document = Document(as_scanned(mail), user=user)
+            verdict = self._model.classify(document)
+        except Exception as error:
+            # Only our own errors are known to quote no mail.
+            cause = error if isinstance(error, StreamnbError) else type(error).__name__
+            self.warn("failed", f"Mail is passing unscanned: {cause}")
+            return Score("not-scanned", reason="The scanner failed. See its log.")
+        settings = self._model.settings
+        score = score_of(verdict, settings.threshold if settings else 1.0)
+        if score.kind == "untrained":
+            self.warn("untrained", f"Mail is passing unjudged. {score.reason}")
+            if not self._model.is_connected:  # Recipients need not learn where Redis is.
+                return Score("untrained", reason="The model is out of reach. See the log.")
+        elif self._self_trainer:
+            self._self_trainer.offer(document, verdict)
+        return score
+
+    def report(self, mail: bytes, user: str | None, label: str | None) -> asyncio.Future[Receipt]:
+        """Learn a mail, or with no label unlearn it, in another thread."""
+        user = user_named(user, self.config)
+        if user and not teaches_everyone(user, self.config):
+            self.warn("personal", _PERSONAL_ONLY, quiet_seconds=24 * 3600)
+        document = Document(as_scanned(mail), labels=(label,) if label else None, user=user)
+        lessons = lessons_for(document, label is None, self.config)
+        return asyncio.get_running_loop().run_in_executor(
+            self._teaching, lambda: outcome_of(self._model.teach(lessons))
+        )
+
+    def warn(self, topic: str, message: str, quiet_seconds: float = _QUIET_SECONDS) -> None:
+        """Log a problem that may come with every mail, but not that often."""
+        now = time.monotonic()
+        if now >= self._warned.get(topic, now):
+            self._warned[topic] = now + quiet_seconds
+            log.warning("%s", message)
+
+    def close(self) -> None:
+        self._teaching.shutdown(cancel_futures=True)
+        if self._self_trainer:
+            self._self_trainer.close()

@@ -1,0 +1,66 @@
+"""Open the fronts' sockets, and keep some processes serving on them."""
+
+import logging
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+
+import msgspec
+
+from streamnb.connection import connect
+from streamnb.processes import encode_orders, supervise
+from streamnb.serve.addresses import listening, name_of
+from streamnb.values.config import Config
+from streamnb.values.errors import InvalidSettings, Unavailable
+
+log = logging.getLogger("streamnb.serve")
+
+
+class Orders(msgspec.Struct, frozen=True):
+    """What a server process is told. `listeners` pairs a front's name with a file descriptor."""
+
+    config: Config
+    listeners: list[tuple[str, int]]
+
+
+def run_servers(
+    config: Config,
+    addresses: Mapping[str, str],
+    processes: int,
+    socket_mode: int,
+    announce: Callable[[str], None],
+) -> None:
+    """Serve each front on its address, until SIGTERM or Ctrl-C."""
+    _check(config, addresses)
+    with ExitStack() as cleanup:
+        listeners = [
+            (front, listener)
+            for front, address in addresses.items()
+            for listener in cleanup.enter_context(listening(address, socket_mode))
+        ]
+        try:
+            # This reports a wrong URL or password once, rather than from every child.
+            cleanup.enter_context(connect(config))
+        except Unavailable as error:
+            log.warning("%s Until it answers, mail passes unjudged.", error)
+        for front, listener in listeners:
+            announce(f"Listening for {front} on {name_of(listener)}")
+        numbered = [(front, listener.fileno()) for front, listener in listeners]
+        supervise(
+            "streamnb.serve",
+            encode_orders(Orders(config, numbered)),
+            processes,
+            role="server",
+            inherited=[number for _, number in numbered],
+        )
+
+
+def _check(config: Config, addresses: Mapping[str, str]) -> None:
+    if config.reject_above is not None or config.quarantine_above is not None:
+        if config.shadow:
+            raise InvalidSettings("Shadow mode never rejects or quarantines. Choose one or other.")
+        if "milter" not in addresses:
+            raise InvalidSettings(
+                "Only --milter rejects or quarantines. With spamd, the mail server decides."
+            )
+    if config.max_buffered_bytes < config.max_mail_bytes:
+        raise InvalidSettings("max_buffered_bytes must be at least max_mail_bytes.")
