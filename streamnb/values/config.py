@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import platformdirs
@@ -34,6 +34,8 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     queue_url: str | None = None
     model: str = "default"
     mirror: bool = True
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
     wait_replicas: Annotated[int, Meta(ge=0, le=100)] = 0
 
     data_dir: Path = msgspec.field(default_factory=lambda: platformdirs.user_data_path("streamnb"))

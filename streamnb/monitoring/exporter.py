@@ -1,0 +1,106 @@
+"""The answers to /metrics, /healthz and /readyz, for any HTTP server to give."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily as Counter
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.core import HistogramMetricFamily as Histogram
+from prometheus_client.core import Metric
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+
+from streamnb.monitoring.board import BOUNDS, Board
+from streamnb.monitoring.fleet import Role
+from streamnb.monitoring.sampling import sample_model, sample_queues
+from streamnb.values.config import Config
+
+PATHS = ("/metrics", "/healthz", "/readyz")
+_DURATIONS = {
+    "worker": ("streamnb_batch_seconds", "From claiming a batch to settling it."),
+    "server": ("streamnb_scan_seconds", "From a whole message to its verdict."),
+}
+
+
+class Answer(NamedTuple):
+    status: int
+    body: bytes
+    content_type: str = "text/plain; charset=utf-8"
+
+
+class Exporter:
+    """Speaks for all the processes on a board, from any of them. No call blocks."""
+
+    def __init__(self, config: Config, role: Role, board: Board) -> None:
+        self._name, self._role, self._board = config.model, role, board
+        self._model = sample_model(config)
+        self._queues = sample_queues(config) if role == "worker" else None
+
+    def answer(self, path: str) -> Answer:
+        """Answer a GET of one of `PATHS`."""
+        if path == "/metrics":
+            return Answer(200, generate_latest(self), CONTENT_TYPE_PLAIN_0_0_4)
+        if path not in PATHS:
+            return Answer(404, f"Ask for {', '.join(PATHS)}.\n".encode())
+        problem = self._why_dead() if path == "/healthz" else self._why_unready()
+        return Answer(503, f"{problem}\n".encode()) if problem else Answer(200, b"ok\n")
+
+    def close(self) -> None:
+        self._model.close()
+        if self._queues:
+            self._queues.close()
+
+    def _why_dead(self) -> str | None:
+        """Only what a restart can cure. A server would lose the model it has in memory."""
+        return "A process is stuck." if self._board.totals().stuck else None
+
+    def _why_unready(self) -> str | None:
+        if not self._board.totals().ready:
+            return "No process has loaded the model, or all are stopping."
+        if self._queues and not (self._model.latest() and self._queues.latest()):
+            return "Redis or the queues are out of reach."
+        return None
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._own_metrics()
+        yield from self._shared_metrics()
+
+    def _own_metrics(self) -> Iterator[Metric]:
+        totals = self._board.totals()
+        info = Gauge("streamnb_info", "What this command is.", labels=["role", "model"])
+        info.add_metric([self._role, self._name], 1)
+        yield info
+        for name, meaning, label, counts in (
+            ("streamnb_messages", "Messages classified.", "outcome", totals.messages),
+            ("streamnb_lessons", "Lessons carried out.", "status", totals.lessons),
+        ):
+            counter = Counter(name, meaning, labels=[label])
+            for value, count in counts.items():
+                counter.add_metric([value], count)
+            yield counter
+        yield Counter("streamnb_dead_letters", "Messages refused.", totals.dead_letters)
+        buckets = list(zip([*map(str, BOUNDS), "+Inf"], accumulate(totals.buckets), strict=True))
+        yield Histogram(*_DURATIONS[self._role], buckets=buckets, sum_value=totals.seconds)
+        yield Gauge("streamnb_processes_ready", "Processes at work.", totals.ready)
+        yield Counter("streamnb_process_restarts", "Processes replaced.", totals.restarts)
+
+    def _shared_metrics(self) -> Iterator[Metric]:
+        """What cannot be read is left out, since a zero or an old value would mislead."""
+        model = self._model.latest()
+        yield Gauge("streamnb_redis_up", "Whether the model can be read.", bool(model))
+        if model:
+            yield Gauge("streamnb_model_documents", "Documents learned.", model.documents)
+            yield Gauge("streamnb_model_features", "The vocabulary's size.", model.vocabulary)
+            yield Gauge("streamnb_model_bytes", "The model's memory in Redis.", model.memory)
+        if not self._queues:
+            return
+        stats = self._queues.latest()
+        yield Gauge("streamnb_queues_up", "Whether the queues can be read.", bool(stats))
+        if stats:
+            lag = Gauge("streamnb_queue_lag", "Unfinished messages.", labels=["queue", "state"])
+            for queue, each in (("classify", stats.classify), ("learn", stats.learn)):
+                lag.add_metric([queue, "unread"], each.unread)
+                lag.add_metric([queue, "pending"], each.pending)
+            yield lag
+            yield Gauge("streamnb_dead_letters_kept", "Dead letters waiting.", stats.dead)

@@ -1,0 +1,84 @@
+"""Look at Redis and the queues in the background, so that a scrape or a probe never waits."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import redis
+
+from streamnb.connection import connect, retry, translated_errors
+from streamnb.queues import QueueStats, open_queues
+from streamnb.store.head import parse_head
+from streamnb.store.keys import Keys
+from streamnb.store.report import memory_by_part
+from streamnb.values.config import Config
+from streamnb.values.errors import StreamnbError
+
+log = logging.getLogger("streamnb.monitoring")
+
+T = TypeVar("T")
+
+_SAMPLE_SECONDS = 2.0
+_STALE_SECONDS = 10.0
+_WEIGH_SECONDS = 30.0
+
+
+class ModelSize(NamedTuple):
+    documents: int = 0
+    vocabulary: int = 0
+    memory: int = 0
+
+
+class Sampler(Generic[T]):
+    """Reads from a source now and then, and opens it anew after an error."""
+
+    def __init__(self, open_source: Callable[[], Any], read: Callable[[Any], T]) -> None:
+        self._open, self._read = open_source, read
+        self._sample: tuple[float, T] | None = None
+        self._closing = threading.Event()
+        threading.Thread(target=self._run, name="streamnb-sampler", daemon=True).start()
+
+    def latest(self) -> T | None:
+        """Return None while the source fails or hangs."""
+        sample = self._sample
+        return sample[1] if sample and time.monotonic() - sample[0] < _STALE_SECONDS else None
+
+    def close(self) -> None:
+        self._closing.set()
+
+    def _run(self) -> None:
+        while not self._closing.is_set():
+            try:
+                with closing(self._open()) as source:
+                    while not self._closing.is_set():
+                        value = self._read(source)
+                        self._sample = time.monotonic(), value
+                        self._closing.wait(_SAMPLE_SECONDS)
+            except StreamnbError as error:
+                self._sample = None
+                log.debug("Cannot take a sample for the metrics. %s", error)
+                self._closing.wait(_SAMPLE_SECONDS)
+
+
+def sample_queues(config: Config) -> Sampler[QueueStats]:
+    return Sampler(lambda: open_queues(config), lambda queues: queues.stats())
+
+
+def sample_model(config: Config) -> Sampler[ModelSize]:
+    keys, memory, weigh_at = Keys(config.model), 0, 0.0
+
+    def read(client: redis.Redis) -> ModelSize:
+        nonlocal memory, weigh_at
+        with translated_errors(client):
+            fields: Any = client.hgetall(keys.model)
+        if not (head := parse_head(fields)):
+            return ModelSize()
+        if time.monotonic() >= weigh_at:
+            memory = sum(memory_by_part(client, keys, head).values())
+            weigh_at = time.monotonic() + _WEIGH_SECONDS
+        return ModelSize(head.documents, head.vocabulary, memory)
+
+    return Sampler(lambda: connect(config), lambda client: retry(lambda: read(client), 0))
