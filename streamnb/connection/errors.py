@@ -1,5 +1,6 @@
 """Turn redis-py's errors into one-line errors of ours, and retry those that may pass."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,10 +27,11 @@ _PASSING = {
 }
 _MOVING = "is moving the data to another node. If that lasts, run `redis-cli --cluster check`."
 _MOVING_SECONDS = 10
+_HUNG_UP = re.compile("(?i)reset by peer|closed by server|broken pipe|ssl")
 
 
 class Moving(Unavailable):
-    """The keys are on another cluster node, or on their way there. The command did not run."""
+    """The keys are on another cluster node, or on their way there."""
 
 
 class AccessDenied(StreamnbError):
@@ -72,7 +74,7 @@ def _diagnose(error: redis.RedisError) -> tuple[type[StreamnbError], str]:
         return AccessDenied, f"has a certificate that cannot be trusted ({text}). {cure}."
     if isinstance(error, redis.ConnectionError | redis.TimeoutError):
         cure = "Check that it is running"
-        if any(sign in text for sign in ("reset by peer", "closed by server", "SSL", "Timeout co")):
+        if _HUNG_UP.search(text):
             cure += ", and whether it needs TLS (rediss://) or a client certificate"
         return Unavailable, f"cannot be reached ({text}). {cure}."
     if isinstance(error, redis.InvalidResponse):

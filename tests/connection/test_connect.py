@@ -35,6 +35,13 @@ def test_a_server_that_is_down_is_named_without_its_password(tmp_path):
         "redis://user:12?hunter2@localhost",
         "redis://:hunter2@localhost/one",
         "redis://:hunter2@localhost?colour=red",
+        "redis://:hunter2@localhost,localhost",
+        "redis+cluster://:hunter2@localhost,",
+        "redis+cluster://:hunter2@localhost/1",
+        "redis+cluster://user:12/hunter2@localhost",
+        "redis+sentinel://:hunter2@localhost",
+        "redis+sentinel://user:12/hunter2@localhost/mail",
+        "redis+sentinel://:hunter2@localhost/mail/one",
     ],
 )
 def test_a_bad_url_is_refused_without_being_quoted(url, monkeypatch):

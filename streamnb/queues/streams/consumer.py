@@ -54,7 +54,7 @@ class StreamConsumer:
         drained: dict[int, bool] = {}
         failure = None
         for number, queues in self._visits(order, learn_first):
-            if number and learn_first and (self._more_to_learn or 0 not in drained):
+            if number and learn_first and (self._more_to_learn or failure):
                 continue
             try:
                 batch = self._visit(self._members[number], queues, learn_first)
@@ -65,6 +65,7 @@ class StreamConsumer:
                 self._grow()
                 return Batch(batch.queue, batch.deliveries, self._more_to_learn, False)
             drained[number] = batch.drained
+        self._due[_LESSONS] = 0
         if self._grow():
             return self.claim(order, learn_first)
         if failure:
@@ -106,12 +107,11 @@ class StreamConsumer:
         lanes = [lane for lane in self._due if lane != _LESSONS and "classify" in order]
         lanes.sort(key=self._due.__getitem__)
         if "learn" in order:
-            is_due = order[0] == "learn" and self._due[_LESSONS] <= self._turn
-            leads = is_due or (learn_first and len(self._members) > 1)
+            is_due = self._due[_LESSONS] <= self._turn or (learn_first and self._more_to_learn)
+            leads = is_due and (learn_first or order[0] == "learn")
             lanes.insert(0 if leads else len(lanes), _LESSONS)
         visits = [(n, [queue for _, queue in run]) for n, run in groupby(lanes, lambda x: x[0])]
-        # Only partition 0 can say whether every lesson is settled.
-        return [(0, []), *visits] if not visits or (learn_first and visits[0][0]) else visits
+        return visits or [(0, [])]
 
     def _visit(self, member: Member, queues: list[QueueName], learn_first: bool) -> Batch:
         number, started = member.partition.number, time.monotonic()
