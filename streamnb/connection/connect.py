@@ -1,5 +1,6 @@
 """Open a client on the configured Redis: one server, a cluster, or the Sentinels' primary."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ from streamnb.connection.program import is_supported
 from streamnb.connection.routing import Cluster, RoutedConnection, RoutedTlsConnection, Sentinels
 from streamnb.connection.urls import Address, parse
 from streamnb.values.config import Config
-from streamnb.values.errors import InvalidSettings
+from streamnb.values.errors import InvalidSettings, Unavailable
 
 # A URL may change these, as in `redis://host?socket_timeout=60`.
 _DEFAULTS = {"socket_connect_timeout": 5, "socket_timeout": 20, "socket_read_size": 256 * 1024}
@@ -21,6 +22,7 @@ _DEFAULTS = {"socket_connect_timeout": 5, "socket_timeout": 20, "socket_read_siz
 _PINNED = {"protocol": 2, "decode_responses": False, "retry": Retry(NoBackoff(), 0)}
 _ROUTED = {None: RoutedConnection, redis.SSLConnection: RoutedTlsConnection}
 _MAX_CONNECTIONS = 10_000
+_HUNG_UP = re.compile("(?i)reset by peer|closed by server|broken pipe|ssl")
 
 
 def connect(config: Config, key: str | None = None) -> redis.Redis:
@@ -68,8 +70,11 @@ def _connect(address: Address, key: str) -> redis.Redis:
     client = _client(address, key)
     try:
         mode = retry(lambda: _greet(client), 0)
-    except BaseException:
+    except BaseException as error:
         client.close()
+        if type(error) is Unavailable and "host" in address.options and _HUNG_UP.search(str(error)):
+            hint = "It may need TLS (rediss://), or a client certificate."
+            raise Unavailable(f"{error} {hint}") from None
         raise
     if mode == b"standalone" or (mode == b"cluster" and address.nodes):
         return client

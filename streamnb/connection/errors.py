@@ -1,6 +1,5 @@
 """Turn redis-py's errors into one-line errors of ours, and retry those that may pass."""
 
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,7 +26,6 @@ _PASSING = {
 }
 _MOVING = "is moving the data to another node. If that lasts, run `redis-cli --cluster check`."
 _MOVING_SECONDS = 10
-_HUNG_UP = re.compile("(?i)reset by peer|closed by server|broken pipe|ssl")
 
 
 class Moving(Unavailable):
@@ -73,10 +71,7 @@ def _diagnose(error: redis.RedisError) -> tuple[type[StreamnbError], str]:
         cure = "Use the host name on it, and give its authority in the URL: ?ssl_ca_certs=FILE"
         return AccessDenied, f"has a certificate that cannot be trusted ({text}). {cure}."
     if isinstance(error, redis.ConnectionError | redis.TimeoutError):
-        cure = "Check that it is running"
-        if _HUNG_UP.search(text):
-            cure += ", and whether it needs TLS (rediss://) or a client certificate"
-        return Unavailable, f"cannot be reached ({text}). {cure}."
+        return Unavailable, f"cannot be reached ({text}). Check that it is running."
     if isinstance(error, redis.InvalidResponse):
         return StreamnbError, "does not answer like Redis. Check the address."
     return StreamnbError, f"refused a command: {text}."
