@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.__main__ import PARTS
+from benchmarks.brokers import RABBITMQ
 from benchmarks.timing import Cost, Timing, race
 from tests.models import topical_texts
 from tests.programs import require
@@ -61,7 +62,7 @@ def benchmarks(redis_program, tmp_path_factory):
 @pytest.fixture(scope="module")
 def tables(benchmarks, corpora):
     """The rows of each table, by part."""
-    require("bogofilter", "tar", "xz")
+    require("bogofilter", RABBITMQ, "tar", "xz")
     result = benchmarks(corpora, "--repeats", "1", "--json")
     assert result.returncode == 0, result.stdout + result.stderr
     found = {}

@@ -52,6 +52,7 @@ def rabbitmq(certificate):
 def mock_kafka():
     with MockKafka() as cluster:
         cluster.control("set_group_consumer_heartbeat_interval_ms", 50)
+        cluster.control("set_group_consumer_session_timeout_ms", 2000)
         yield cluster
 
 

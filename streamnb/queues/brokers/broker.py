@@ -11,7 +11,7 @@ MAX_KEPT_REPLIES = 100_000
 
 
 class Feed(Protocol):
-    """A worker's subscription."""
+    """A worker's subscription, for one thread at a time."""
 
     def fetch(self, queues: Collection[QueueName]) -> None:
         """Take in what has arrived for these queues, up to about a batch, without waiting."""
@@ -28,8 +28,8 @@ class Feed(Protocol):
     def wait(self, queues: Collection[QueueName], seconds: float) -> None:
         """Block until a fetch may bring something, or the time is up."""
 
-    def keep_alive(self) -> None:
-        """Stay connected. Another thread calls this, but never during another method."""
+    def read_ahead(self) -> None:
+        """Stay connected while a batch is held, and maybe fetch the next. It raises nothing."""
 
     def close(self) -> None:
         """Leave, and let the broker give what is unacknowledged to others."""
@@ -44,8 +44,13 @@ class Broker(Protocol):
 
     size_cure: str
 
-    def publish(self, messages: Sequence[tuple[str, Envelope]]) -> list[int]:
-        """Return once each is safe in the named queue, but for those too large: their places."""
+    def publish(
+        self, messages: Sequence[tuple[str, Envelope]], meanwhile: Callable[[], object] = bool
+    ) -> list[int]:
+        """Return once each is safe in the named queue, but for those too large: their places.
+
+        `meanwhile` may be called while the broker is at work. It must not use this object.
+        """
 
     def backlog(self, name: str) -> int:
         """Return how many messages a queue has for its readers."""

@@ -59,7 +59,7 @@ class BrokerConsumer:
 
     def keep_alive(self, queue: QueueName) -> None:
         with self._lock:
-            self._feed.keep_alive()
+            self._feed.read_ahead()
 
     def wait(self, seconds: float) -> None:
         with self._lock:
@@ -112,7 +112,8 @@ class BrokerConsumer:
         for shrunk in range(3):
             if left:
                 envelopes = [self._envelope(queue, m, each, shrunk) for m, each in left if each]
-                left = [left[place] for place in self._broker.publish(envelopes)]
+                too_large = self._broker.publish(envelopes, self._feed.read_ahead)
+                left = [left[place] for place in too_large]
         if left:
             raise StreamnbError(f"Even an empty dead letter is too large. {self._broker.size_cure}")
         self._attempts.write(dict.fromkeys(self._earlier_attempts, 0))

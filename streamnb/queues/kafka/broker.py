@@ -44,7 +44,9 @@ class KafkaBroker:
         self._replies: Reader | None = None
         self._standing: tuple[Offsets, Offsets, set[bytes | None]] = {}, {}, set()
 
-    def publish(self, messages: Sequence[tuple[str, Envelope]]) -> list[int]:
+    def publish(
+        self, messages: Sequence[tuple[str, Envelope]], meanwhile: Callable[[], object] = bool
+    ) -> list[int]:
         errors = self._produce(messages)
         for error in errors.values():
             if error.code() not in _TOO_LARGE:

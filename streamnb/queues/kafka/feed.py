@@ -34,7 +34,7 @@ class KafkaFeed:
         self._clients = clients
         self._topics = topics
         self._address = address
-        self._batch_size = config.batch_size
+        self._config = config
         self._fetched: dict[QueueName, deque[Received]] = {"classify": deque(), "learn": deque()}
         self._owned: dict[Place, int] = {}  # How many records each has brought.
         self._paused: set[Place] = set()
@@ -55,8 +55,10 @@ class KafkaFeed:
                 self._client.pause([TopicPartition(*p) for p in unwanted - self._paused])
                 self._client.resume([TopicPartition(*p) for p in self._paused - unwanted])
                 self._paused = unwanted
-            room = self._batch_size - sum(len(self._fetched[queue]) for queue in queues)
-            self._take_in(self._client.consume(room, 0) if room > 0 else [])
+            sizes = [message.size for queue in queues for message in self._fetched[queue]]
+            room = self._config.batch_size - len(sizes)
+            if room > 0 and sum(sizes) < self._config.batch_bytes:
+                self._take_in(self._client.consume(room, 0))
             # A producer's transaction markers take up offsets, and no record tells of them.
             for place in [p for p in self._ends if not self._fetched[self._queue_of(p)]]:
                 self._finished[place] = max(self._ends.pop(place), self._finished.get(place, 0))
@@ -83,8 +85,8 @@ class KafkaFeed:
                 record = self._client.poll(seconds)
                 self._take_in([] if record is None else [record])
 
-    def keep_alive(self) -> None:
-        """librdkafka's own thread sends the heartbeats."""
+    def read_ahead(self) -> None:
+        """librdkafka's own threads fetch, and send the heartbeats."""
 
     def close(self) -> None:
         with suppress(KafkaException):

@@ -56,11 +56,12 @@ class RabbitBroker:
         self._publisher = Publisher(self._parameters, queues)
         self._publisher.inspect(verdicts)
 
-    def publish(self, messages: Sequence[tuple[str, Envelope]]) -> list[int]:
+    def publish(
+        self, messages: Sequence[tuple[str, Envelope]], meanwhile: Callable[[], object] = bool
+    ) -> list[int]:
         copies = self._copies.get
-        return self._publisher.publish(
-            [(name, each.body or b"", properties_of(each, copies(name))) for name, each in messages]
-        )
+        batch = [(name, e.body or b"", properties_of(e, copies(name))) for name, e in messages]
+        return self._publisher.publish(batch, meanwhile)
 
     def backlog(self, name: str) -> int:
         return int(self._publisher.inspect(name).message_count)

@@ -95,10 +95,10 @@ class RabbitFeed:
                 with self._using(name):
                     self._open[name].pump(left if len(names) == 1 else 0.001)
 
-    def keep_alive(self) -> None:
+    def read_ahead(self) -> None:
         for name, subscription in list(self._open.items()):
             with suppress(StreamnbError), self._using(name):
-                subscription.pump(0)
+                self._read(subscription, batches=2)
 
     def close(self) -> None:
         while self._open:
@@ -116,19 +116,22 @@ class RabbitFeed:
                 raise
 
     def _fetch(self, name: str, lessons: bool) -> None:
-        size, most_bytes = self._config.batch_size, self._config.batch_bytes
         if name not in self._open:
             state = self._inspect(name)
             if lessons and (state.consumer_count or not state.message_count):
                 return
             self._open[name] = Subscription(self._parameters, name, partial(self._receive, name))
             # The broker sends the next batch while we work on this one.
-            self._open[name].start(2 * size, exclusive=lessons)
-        each = self._open[name]
-        while len(each.arrived) < size and each.bytes_arrived < most_bytes and each.pump(0):
-            pass
-        if lessons and not each.has_more(0):
+            self._open[name].start(2 * self._config.batch_size, exclusive=lessons)
+        self._read(self._open[name], batches=1)
+        if lessons and not self._open[name].has_more(0):
             self._open.pop(name).close()
+
+    def _read(self, subscription: Subscription[Received], batches: int) -> None:
+        most, most_bytes = batches * self._config.batch_size, batches * self._config.batch_bytes
+        while subscription.pump(0):
+            if len(subscription.arrived) >= most or subscription.bytes_arrived >= most_bytes:
+                break
 
     def _receive(self, name: str, method: Any, properties: Any, body: bytes) -> Received:
         envelope = read_envelope(properties, body)

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,7 +16,7 @@ _SIZE_LIMIT = re.compile(r"is larger than (?:configured )?max size (\d+)")
 _FRAME_OVERHEAD_BYTES = 200
 _SURELY_FITS_BYTES = 2000
 
-Publication = tuple[str, bytes, pika.BasicProperties]
+Publication = tuple[str, bytes, Any]
 
 
 class Publisher:
@@ -53,7 +53,7 @@ class Publisher:
         with self.linked() as link:
             return link.call("queue_declare", name, passive=True)
 
-    def publish(self, batch: Sequence[Publication]) -> list[int]:
+    def publish(self, batch: Sequence[Publication], meanwhile: Callable[[], object]) -> list[int]:
         """Return the places of the messages that are too large."""
         frame = self._parameters.frame_max - _FRAME_OVERHEAD_BYTES
         refused = {place for place, each in enumerate(batch) if not _fits(each[2], frame)}
@@ -61,7 +61,7 @@ class Publisher:
         confirmed: set[int] = set()
         while places := [p for p in places if p not in refused and p not in confirmed]:
             try:
-                self._publish(batch, places, confirmed)
+                self._publish(batch, places, confirmed, meanwhile)
             except Refusal as error:
                 # The broker tells its limit only by closing the channel.
                 limit = _SIZE_LIMIT.search(str(error))
@@ -76,7 +76,11 @@ class Publisher:
             self._drop()
 
     def _publish(
-        self, batch: Sequence[Publication], places: list[int], confirmed: set[int]
+        self,
+        batch: Sequence[Publication],
+        places: list[int],
+        confirmed: set[int],
+        meanwhile: Callable[[], object],
     ) -> None:
         with self.linked() as link:
             self._failure, self._unconfirmed, self._confirmed = None, {}, confirmed
@@ -90,9 +94,14 @@ class Publisher:
                 self._unconfirmed[self._tag] = place
                 if self._tag % 64 == 0:  # Let the broker start on these.
                     link.pump(0)
+            link.pump(0)
+            meanwhile()
             link.until(lambda: not self._unconfirmed)
             if self._failure:
                 raise self._failure
+            # The broker returns a message only if no queue took it, but a copy may have gone on.
+            for name in {name for name, _, properties in batch if "BCC" in properties.headers}:
+                link.call("queue_declare", name, passive=True)
 
     def _prepare(self, link: Link) -> None:
         for name, arguments in self._queues.items():

@@ -1,0 +1,134 @@
+"""What is particular to RabbitMQ."""
+
+import hashlib
+import json
+import os
+from contextlib import closing
+from pathlib import Path
+
+import pika
+import pytest
+from msgspec.structs import replace
+
+from streamnb.connection import AccessDenied
+from streamnb.queues import open_queues
+from streamnb.values.errors import QueueFull, StreamnbError, Unavailable
+from tests.queues.brokers import amqp_channel, name_of, produce, with_options, work_off
+from tests.queues.helpers import finish, labels, next_batch, send
+from tests.servers import wait_for
+from tests.worker.helpers import counters, drain
+
+
+@pytest.fixture
+def config(on_broker):
+    return on_broker("rabbitmq")
+
+
+def test_the_test_server_listens_on_loopback_alone(rabbitmq):
+    pids = rabbitmq.process.pid, rabbitmq.epmd.pid
+    sockets = {os.path.realpath(fd) for pid in pids for fd in Path(f"/proc/{pid}/fd").iterdir()}
+    inodes = {name.rpartition("socket:[")[2].rstrip("]") for name in sockets}
+    tables = [path for path in map(Path, ("/proc/net/tcp", "/proc/net/tcp6")) if path.exists()]
+    rows = [line.split() for table in tables for line in table.read_text().splitlines()[1:]]
+    hosts = [row[1].split(":")[0] for row in rows if row[3] == "0A" and row[9] in inodes]
+    assert len(hosts) >= 4
+    assert set(hosts) <= {"0100007F", "00000000000000000000000001000000"}
+
+
+def test_existing_quorum_queues_serve_a_plain_producer_and_consumer(config):
+    source, target = name_of(config, "classify"), f"{config.model}-scored"
+    config = with_options(config, verdicts=target)
+    with amqp_channel(config) as channel:
+        for name in (source, target, name_of(config, "learn")):
+            channel.queue_declare(name, durable=True, arguments={"x-queue-type": "quorum"})
+        channel.basic_publish("", source, b"a", pika.BasicProperties(correlation_id="job-1"))
+        channel.basic_publish("", source, b"b")
+        channel.basic_publish("", name_of(config, "learn"), b"c")
+        with closing(open_queues(config)) as queues, closing(queues.consumer()) as consumer:
+            assert ["c"] in work_off(consumer)
+        _, properties, first = channel.basic_get(target, auto_ack=True)
+        _, _, second = channel.basic_get(target, auto_ack=True)
+    assert properties.correlation_id == json.loads(first)["id"] == "job-1"
+    assert json.loads(second)["id"] == hashlib.sha256(b"b").hexdigest()
+
+
+def test_bare_lessons_count_once_if_nothing_tells_them_apart(config, queues):
+    name, headers = name_of(config, "learn"), {"streamnb-labels": ["spam"]}
+    produce(config, name, b"same", b"same", headers=headers)
+    produce(config, name, b"one", b"another", headers=headers, key="a reused id")
+    drain(config)
+    assert counters(config).documents == 3
+
+
+def test_a_message_waits_while_the_verdict_queue_refuses_more(config):
+    full = {"x-max-length": 1, "x-overflow": "reject-publish"}
+    with amqp_channel(config) as channel:
+        channel.queue_declare(name_of(config, "verdicts"), durable=True, arguments=full)
+        with closing(open_queues(config)) as queues, closing(queues.consumer()) as consumer:
+            send(queues, "a")
+            work_off(consumer)
+            send(queues, "b")
+            with pytest.raises(QueueFull, match="max-length"):
+                finish(consumer, next_batch(consumer))
+            channel.queue_purge(name_of(config, "verdicts"))
+            assert (work_off(consumer), labels(queues)) == ([["b"]], ["b"])
+
+
+def test_deleted_queues_are_made_again_and_no_verdict_falls_through(config, queues):
+    def works():
+        try:
+            return work_off(consumer)
+        except Unavailable:
+            return False
+
+    with closing(queues.consumer()) as consumer, amqp_channel(config) as channel:
+        assert work_off(consumer) == []
+        channel.queue_delete(name_of(config, "classify"))
+        send(queues, "a")
+        channel.queue_delete(name_of(config, "verdicts"))
+        wait_for(works)
+    assert labels(queues) == ["a"]
+
+
+def test_a_listing_longer_than_a_page_keeps_its_order(queues, monkeypatch):
+    monkeypatch.setattr("streamnb.queues.rabbitmq.broker._LISTING_PAGE", 7)
+    texts = [str(number) for number in range(30)]
+    send(queues, *texts)
+    with closing(queues.consumer()) as consumer:
+        work_off(consumer)
+    assert labels(queues) == labels(queues) == texts
+
+
+def test_a_second_follower_is_told_why_it_cannot_follow(queues):
+    send(queues, "a")
+    with closing(queues.consumer()) as consumer, closing(queues.verdicts(follow=True)) as first:
+        work_off(consumer)
+        next(first)
+        with pytest.raises(StreamnbError, match="one process at a time"):
+            next(queues.verdicts(follow=True))
+
+
+def test_tls_checks_the_certificate_and_the_host(config, rabbitmq, certificate):
+    def over_tls(host, **options):
+        secure = replace(config, queue_url=f"amqps://guest:guest@{host}:{rabbitmq.tls_port}")
+        return open_queues(with_options(secure, **options))
+
+    trust = repr({"ca_certs": str(certificate[0])})
+    with closing(over_tls("localhost", ssl_options=trust)) as queues:
+        send(queues, "x" * 200_000)
+        with closing(queues.consumer()) as consumer:
+            assert work_off(consumer) == [["x" * 200_000]]
+    with pytest.raises(AccessDenied, match="not trusted"):
+        over_tls("localhost")
+    with pytest.raises(AccessDenied, match="not trusted"):
+        over_tls("127.0.0.1", ssl_options=trust)
+
+
+@pytest.mark.parametrize(
+    ("login", "path", "cause"),
+    [("guest:s3cret", "", "refused the login"), ("guest:guest", "/other", "virtual host")],
+)
+def test_a_refused_login_is_named_without_its_password(open_with, rabbitmq, login, path, cause):
+    with pytest.raises(AccessDenied, match=cause) as refusal:
+        open_with(queue_url=f"amqp://{login}@127.0.0.1:{rabbitmq.port}{path}")
+    assert login.partition(":")[2] not in str(refusal.value)
