@@ -6,15 +6,14 @@ Kernels do not check bounds either; set NUMBA_BOUNDSCHECK=1 to test them with ch
 """
 
 import logging
-import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
 from numba.extending import register_jitable
 from numpy.typing import NDArray
+
+from streamnb.arrays.cache import cache_folder
 
 Array = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -22,20 +21,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def _cache_folder() -> Path:
-    # Numba notices a change to a kernel's own file, but not to the kernels that it calls.
-    # So the folder's name covers every file that can hold one.
-    package = Path(__file__).parent.parent
-    stamp = zlib.crc32(str(numba.config.BOUNDSCHECK).encode())
-    for layer in ("arrays", "features", "rules", "store", "classifier"):
-        for source in sorted((package / layer).glob("*.py")):
-            if b"arrays.jit" in (code := source.read_bytes()):
-                stamp = zlib.crc32(code, stamp)
-    root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("streamnb")
-    return Path(root, f"kernels-{stamp:08x}")
-
-
-_CACHE = _cache_folder()
+_CACHE = cache_folder()
 if not _CACHE.exists():
     logging.getLogger("streamnb").info("Compiling the kernels. This happens only once.")
 

@@ -49,6 +49,11 @@ class LiveModel:
         return self._source.problem is None
 
     @property
+    def is_loaded(self) -> bool:
+        """Whether the model has been read whole. That stays so while Redis is away."""
+        return self._source.is_ready.is_set()
+
+    @property
     def writer(self) -> Classifier:
         """The same model for all other uses. Its calls block, and raise while Redis is down."""
         with self._writing:

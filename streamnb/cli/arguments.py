@@ -87,6 +87,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     work = verb("work", "work", "run a worker on both queues")
     work.add_argument("--drain", action="store_true", help="exit once the queues are empty")
     work.add_argument("--processes", type=_count, default=1, metavar="N", help="run N workers")
+    _add_monitoring(work)
 
     results = verb("results", "queueing", "print the workers' verdicts so far", "each verdict")
     results.add_argument("--follow", action="store_true", help="then wait for more")
@@ -99,6 +100,9 @@ def parse(argv: Sequence[str] | None) -> Namespace:
 
     serve = verb("serve", "serve", "filter live mail, as a spamd server or a milter")
     _add_serving(serve)
+    _add_monitoring(serve)
+
+    verb("compile", "running", "compile the kernels now, as when building an image")
 
     tag = verb("filter", "filter", "copy a mail from standard input to output, with its verdict")
     _add_user(tag)
@@ -145,6 +149,7 @@ def config_of(arguments: Namespace) -> Config:
     """Return the settings: flags, then STREAMNB_* variables, then the file."""
     names: tuple[str, ...] = ("redis_url", "queue_url", "model", "data_dir")
     names += ("shadow", "allow_tell", "self_train", "reject_above", "quarantine_above")
+    names += ("log_format", "log_level")
     flags = {name: getattr(arguments, name, None) for name in names}
     return load_config(getattr(arguments, "config", None), **flags)
 
@@ -210,6 +215,15 @@ def _add_serving(parser: ArgumentParser) -> None:
     for action in ("reject", "quarantine"):
         meaning = f"have the milter {action} spam from this score up; spam starts at 5"
         add(f"--{action}-above", type=float, metavar="POINTS", help=meaning)
+
+
+def _add_monitoring(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("monitoring").add_argument
+    usual = "localhost:9464"
+    meaning = f"answer /metrics, /healthz and /readyz there (default: {usual})"
+    add("--metrics", nargs="?", const=usual, metavar="ADDR", help=meaning)
+    add("--log-format", choices=("text", "json"), help="default: text")
+    add("--log-level", choices=("debug", "info", "warning", "error"), help="default: info")
 
 
 def _add_front(parser: ArgumentParser, front: str, meaning: str) -> None:

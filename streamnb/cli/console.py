@@ -1,5 +1,6 @@
 """All output: results on standard output; problems, notes and progress on standard error."""
 
+import logging
 import os
 import re
 import sys
@@ -71,6 +72,8 @@ class Console:
     def __init__(self) -> None:
         self.json = False
         self.failures = 0
+        self.log: logging.Logger | None = None
+        """If set, notes and failures go there, so that standard error has one format."""
         self._bar: Any = None
         self._reasons: set[str] = set()
 
@@ -81,13 +84,16 @@ class Console:
         else:
             self.rows([[line]])
 
-    def note(self, message: object) -> None:
-        self._to_stderr(f"streamnb: {message}")
+    def note(self, message: object, level: int = logging.INFO) -> None:
+        if self.log:
+            self.log.log(level, "%s", message)
+        else:
+            self._to_stderr(f"streamnb: {message}")
 
     def fail(self, message: object) -> None:
         """Report a problem, which makes the exit status non-zero."""
         self.failures += 1
-        self.note(message)
+        self.note(message, logging.ERROR)
 
     def rows(self, rows: Iterable[Iterable[str]]) -> None:
         """Print tab-separated cells."""

@@ -1,18 +1,19 @@
 """The verb `serve`."""
 
-import logging
 import os
 from argparse import Namespace
 
 from streamnb.cli.arguments import FRONTS, config_of
 from streamnb.cli.console import Console
+from streamnb.cli.running import monitored
 from streamnb.serve.supervisor import run_servers
 
 _MOST_PROCESSES_UNASKED = 4
 
 
 def serve(arguments: Namespace, console: Console) -> None:
-    logging.basicConfig(format="streamnb: %(message)s")
     addresses = {front: at for front in FRONTS if (at := getattr(arguments, front)) is not None}
     processes = arguments.processes or min(os.cpu_count() or 1, _MOST_PROCESSES_UNASKED)
-    run_servers(config_of(arguments), addresses, processes, arguments.socket_mode, console.note)
+    config = config_of(arguments)
+    with monitored(config, "server", processes, arguments.metrics, console) as board:
+        run_servers(config, addresses, processes, arguments.socket_mode, console.note, board)

@@ -1,13 +1,14 @@
 """The verb `work`."""
 
-import logging
 from argparse import Namespace
 
 from streamnb.cli.arguments import config_of
 from streamnb.cli.console import Console
+from streamnb.cli.running import monitored
 from streamnb.worker import run_workers
 
 
 def work(arguments: Namespace, console: Console) -> None:
-    logging.basicConfig(format="streamnb: %(message)s")
-    run_workers(config_of(arguments), arguments.processes, arguments.drain)
+    config = config_of(arguments)
+    with monitored(config, "worker", arguments.processes, arguments.metrics, console) as board:
+        run_workers(config, arguments.processes, arguments.drain, board)

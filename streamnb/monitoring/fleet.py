@@ -72,7 +72,7 @@ class Reporter:
 
     def _run(self) -> None:
         model = self._config.model
-        while not self._closing.is_set():
+        while not self._closing.wait(REPORT_SECONDS):
             try:
                 with connect(self._config) as client, translated_errors(client):
                     if gone := [name for name, each in _read(client, model).items() if not each]:
@@ -83,7 +83,6 @@ class Reporter:
                     client.hdel(_key(model), self._name)
             except StreamnbError as error:
                 log.debug("Cannot report to the fleet. %s", error)
-                self._closing.wait(REPORT_SECONDS)
 
     def _report(self, client: redis.Redis) -> None:
         totals, now = self._board.totals(), time.monotonic()

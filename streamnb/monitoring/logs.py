@@ -62,7 +62,7 @@ def _describe(error: BaseException) -> str:
     text = f": {error}" if isinstance(error, StreamnbError | ImportError | OSError) else ""
     calls = reversed(traceback.extract_tb(error.__traceback__)[-20:])
     places = ", from ".join(f"{call.name} ({call.filename}:{call.lineno})" for call in calls)
-    return f"{type(error).__name__}{text} in {places}"
+    return f"{type(error).__name__}{text}. Traceback, latest call first: {places}"
 
 
 def _log_uncaught(

@@ -77,9 +77,10 @@ class MilterConnection(Connection):
     def _decide(self, mail: Mail) -> tuple[Score, Action]:
         config = self.config
         if mail.size > config.max_mail_bytes:
-            return too_large(config.max_mail_bytes), "tag"
+            return self.scanner.skip(too_large(config.max_mail_bytes)), "tag"
         if mail.content is None:
-            return Score("not-scanned", reason="The server was at max_buffered_bytes."), "tag"
+            score = Score("not-scanned", reason="The server was at max_buffered_bytes.")
+            return self.scanner.skip(score), "tag"
         score = self.scanner.scan(mail.content, mail.user)
         if score.is_spam:
             if config.reject_above is not None and score.points >= config.reject_above:

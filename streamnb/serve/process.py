@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import logging
 import resource
 import signal
 import socket
@@ -13,6 +12,7 @@ from functools import partial
 import uvloop
 
 from streamnb.classifier.live import LiveModel
+from streamnb.monitoring import Board, configure_logging
 from streamnb.serve.addresses import BACKLOG
 from streamnb.serve.connections import Connection, Connections
 from streamnb.serve.milter import MilterConnection
@@ -27,17 +27,20 @@ _FRONTS: dict[str, Callable[[Scanner, Connections], Connection]] = {
 _WARM_UP_SECONDS = 10
 _FINISH_SECONDS = 10
 _SWEEP_SECONDS = 1.0
+_STUCK_SECONDS = 60
 
 
 def serve(orders: Orders) -> None:
     """Serve until SIGTERM. Connections wait in the sockets' backlog until the model is ready."""
-    logging.basicConfig(format="streamnb: %(message)s")
+    configure_logging(orders.config, "server")
+    meter = Board(orders.board).join()
     # A connection takes a file descriptor, and another while its mail is on disk.
     _allow_open_files(2 * orders.config.max_connections + BACKLOG)
     with closing(LiveModel(orders.config)) as model:
-        model.warm_up(_WARM_UP_SECONDS)
+        if not model.warm_up(0) and model.is_connected:  # Mail must not wait for a dead Redis.
+            model.warm_up(_WARM_UP_SECONDS)
         gc.freeze()  # Each full collection would otherwise stall mail to walk Numba's objects.
-        with closing(Scanner(model, orders.config)) as scanner:
+        with closing(Scanner(model, orders.config, meter)) as scanner:
             uvloop.run(_run(scanner, orders.listeners))
 
 
@@ -54,10 +57,12 @@ async def _run(scanner: Scanner, listeners: list[tuple[str, int]]) -> None:
         for front, number in listeners
     ]
     while not stopping.is_set():
+        scanner.meter.tick(_STUCK_SECONDS, scanner.is_ready)
         with suppress(TimeoutError):
             pause = min(_SWEEP_SECONDS, scanner.config.idle_timeout / 2)
             await asyncio.wait_for(stopping.wait(), pause)
         connections.drop_late()
+    scanner.meter.tick(_STUCK_SECONDS, is_ready=False)
     for server in servers:
         server.close()
     await connections.finish(_FINISH_SECONDS)

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from streamnb.classifier.live import LiveModel
+from streamnb.monitoring import Meter
 from streamnb.protocols.headers import as_scanned
 from streamnb.protocols.scores import Score, score_of
 from streamnb.serve.self_training import SelfTrainer
@@ -28,15 +29,30 @@ _PERSONAL_ONLY = (
 class Scanner:
     """Use it from the event loop only."""
 
-    def __init__(self, model: LiveModel, config: Config) -> None:
-        self.config = config
+    def __init__(self, model: LiveModel, config: Config, meter: Meter) -> None:
+        self.config, self.meter = config, meter
         self._model = model
         self._teaching = ThreadPoolExecutor(1, "streamnb-teach")
-        self._self_trainer = SelfTrainer(model, config) if config.self_train else None
+        self._self_trainer = SelfTrainer(model, config, meter) if config.self_train else None
         self._warned: dict[str, float] = {}
+
+    @property
+    def is_ready(self) -> bool:
+        return self._model.is_loaded
 
     def scan(self, mail: bytes, user: str | None) -> Score:
         """Never raises: a mail that cannot be scored must still be delivered."""
+        started = time.monotonic()
+        score = self._score(mail, user)
+        self.meter.message(score.kind, time.monotonic() - started)
+        return score
+
+    def skip(self, score: Score) -> Score:
+        """Count a mail that passes without a scan."""
+        self.meter.message(score.kind)
+        return score
+
+    def _score(self, mail: bytes, user: str | None) -> Score:
         user = user_named(user, self.config)
         if user and (len(user) > MAX_USER_CHARACTERS or "\0" in user):
             user = None  # Such a user can have reported nothing.
@@ -65,9 +81,13 @@ class Scanner:
             self.warn("personal", _PERSONAL_ONLY, quiet_seconds=24 * 3600)
         document = Document(as_scanned(mail), labels=(label,) if label else None, user=user)
         lessons = lessons_for(document, label is None, self.config)
-        return asyncio.get_running_loop().run_in_executor(
-            self._teaching, lambda: outcome_of(self._model.teach(lessons))
-        )
+
+        def teach() -> Receipt:
+            receipts = self._model.teach(lessons)
+            self.meter.lessons(receipts)
+            return outcome_of(receipts)
+
+        return asyncio.get_running_loop().run_in_executor(self._teaching, teach)
 
     def warn(self, topic: str, message: str, quiet_seconds: float = _QUIET_SECONDS) -> None:
         """Log a problem that may come with every mail, but not that often."""

@@ -6,6 +6,7 @@ import threading
 from msgspec.structs import replace
 
 from streamnb.classifier.live import LiveModel
+from streamnb.monitoring import Meter
 from streamnb.values.config import Config
 from streamnb.values.document import Document
 from streamnb.values.errors import StreamnbError, Unavailable
@@ -22,7 +23,8 @@ _MAX_WAITING_BYTES = 8 * 2**20
 class SelfTrainer:
     """No one is promised these lessons, so those that do not fit, or fail, are dropped."""
 
-    def __init__(self, model: LiveModel, config: Config) -> None:
+    def __init__(self, model: LiveModel, config: Config, meter: Meter) -> None:
+        self._meter = meter
         self._model, self._least = model, config.self_train_probability
         self._waiting: list[Document] = []
         self._waiting_bytes = 0
@@ -71,4 +73,4 @@ class SelfTrainer:
             ):
                 lessons.append(Lesson(shared, automatic=True, source="self-training"))
         if lessons:
-            self._model.teach(lessons)
+            self._meter.lessons(self._model.teach(lessons))

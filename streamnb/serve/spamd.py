@@ -128,7 +128,11 @@ class SpamdConnection(Connection):
         elif request.verb == "TELL":
             self._tell(request, mail, user)
         else:
-            score = too_large(limit) if len(mail) > limit else self.scanner.scan(mail[:], user)
+            score = (
+                self.scanner.skip(too_large(limit))
+                if len(mail) > limit
+                else self.scanner.scan(mail[:], user)
+            )
             if request.verb not in ("PROCESS", "HEADERS"):
                 self._reply(spamd.verdict_reply(request, score))
                 return

@@ -7,7 +7,9 @@ from contextlib import ExitStack
 import msgspec
 
 from streamnb.connection import connect
+from streamnb.monitoring import Board
 from streamnb.processes import encode_orders, supervise
+from streamnb.processes.kernels import prepare_kernels
 from streamnb.serve.addresses import listening, name_of
 from streamnb.values.config import Config
 from streamnb.values.errors import InvalidSettings, Unavailable
@@ -20,6 +22,7 @@ class Orders(msgspec.Struct, frozen=True):
 
     config: Config
     listeners: list[tuple[str, int]]
+    board: int
 
 
 def run_servers(
@@ -28,6 +31,7 @@ def run_servers(
     processes: int,
     socket_mode: int,
     announce: Callable[[str], None],
+    board: Board,
 ) -> None:
     """Serve each front on its address, until SIGTERM or Ctrl-C."""
     _check(config, addresses)
@@ -44,13 +48,15 @@ def run_servers(
             log.warning("%s Until it answers, mail passes unjudged.", error)
         for front, listener in listeners:
             announce(f"Listening for {front} on {name_of(listener)}")
+        if not prepare_kernels():
+            return
         numbered = [(front, listener.fileno()) for front, listener in listeners]
         supervise(
             "streamnb.serve",
-            encode_orders(Orders(config, numbered)),
+            encode_orders(Orders(config, numbered, board.descriptor)),
             processes,
             role="server",
-            inherited=[number for _, number in numbered],
+            inherited=[board.descriptor, *(number for _, number in numbered)],
         )
 
 

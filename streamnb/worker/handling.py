@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from streamnb.connection import AccessDenied
+from streamnb.monitoring import Meter
 from streamnb.queues.interface import Batch, Consumer, Delivery, Outcome, Rejection
 from streamnb.queues.messages import (
     NO_DETAIL,
@@ -29,7 +30,9 @@ log = logging.getLogger("streamnb.worker")
 T = TypeVar("T")
 
 
-def handle(batch: Batch, consumer: Consumer, models: Models, own_model: str) -> list[Outcome]:
+def handle(
+    batch: Batch, consumer: Consumer, models: Models, own_model: str, meter: Meter
+) -> list[Outcome]:
     """Learn or classify a batch, and return an outcome per delivery.
 
     Raises when the fault is no message's: Redis is away, or the worker's own model is unusable.
@@ -59,9 +62,11 @@ def handle(batch: Batch, consumer: Consumer, models: Models, own_model: str) -> 
             first = (lesson.document for lesson in lessons if not lesson.unlearn)
             with suppress(InvalidSettings):  # Someone else has just made the model.
                 classifier.create(settings_for(first, changes={"multi_label": True}))
+        receipts = classifier.teach(lessons)
+        meter.lessons(receipts)
         return [
             Rejection(r.reason or r.status) if r.status in ("refused", "expired") else None
-            for r in classifier.teach(lessons)
+            for r in receipts
         ]
 
     if batch.queue == "learn":

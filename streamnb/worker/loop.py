@@ -2,15 +2,19 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from streamnb.classifier import Classifier
-from streamnb.queues import Batch, QueueName, open_queues
+from streamnb.monitoring import Meter
+from streamnb.queues import Batch, QueueName, Rejection, open_queues
+from streamnb.queues.interface import Outcome
 from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError, Unavailable
+from streamnb.values.verdict import Verdict
 from streamnb.worker.handling import handle
-from streamnb.worker.heartbeat import Heartbeat
+from streamnb.worker.heartbeat import LONGEST_BATCH_SECONDS, Heartbeat
 from streamnb.worker.models import Models
 
 log = logging.getLogger("streamnb.worker")
@@ -35,9 +39,11 @@ class Worker:
         config: Config,
         drain: bool = False,
         open_classifier: Callable[..., Classifier] = Classifier,
+        meter: Meter | None = None,
     ) -> None:
         self._config = config
         self._drain = drain
+        self._meter = meter or Meter()
         self._stopping = False
         self._order: list[QueueName] = ["learn", "classify"]
         self._writes_resume = 0.0
@@ -64,6 +70,7 @@ class Worker:
         with self._resources:
             try:
                 while not self._stopping:
+                    self._meter.tick(LONGEST_BATCH_SECONDS)
                     try:
                         self._step()
                     except Unavailable as error:
@@ -81,6 +88,7 @@ class Worker:
         if batch.queue is None:
             self._idle(batch, may_write)
             return
+        started = time.monotonic()
         with self._heartbeat.holding(batch.queue):
             if batch.queue == "learn":
                 self._order = ["classify", "learn"]
@@ -88,24 +96,31 @@ class Worker:
             else:
                 self._order = ["learn", "classify"]
                 self._classify(batch, may_write)
+        self._meter.took(time.monotonic() - started)
 
     def _learn(self, batch: Batch) -> None:
         try:
-            outcomes = handle(batch, self._consumer, self._models, self._config.model)
+            outcomes = handle(batch, self._consumer, self._models, self._config.model, self._meter)
         except Unavailable as error:
             self._put_off_writes(error)
             return
         # While we hold the lessons, draining workers do not classify with stale corrections.
         self._refit(batch)
-        self._consumer.settle(batch, outcomes)
-        self._failing_since = None
+        self._settle(batch, outcomes)
 
     def _classify(self, batch: Batch, may_write: bool) -> None:
         if may_write:
             self._refit(batch)
-        outcomes = handle(batch, self._consumer, self._models, self._config.model)
+        outcomes = handle(batch, self._consumer, self._models, self._config.model, self._meter)
+        self._settle(batch, outcomes)
+
+    def _settle(self, batch: Batch, outcomes: list[Outcome]) -> None:
         self._consumer.settle(batch, outcomes)
         self._failing_since = None
+        verdicts = [each.outcome for each in outcomes if type(each) is Verdict]
+        self._meter.messages(Counter(verdicts))
+        if len(verdicts) < len(outcomes):
+            self._meter.dead_letters(sum(type(each) is Rejection for each in outcomes))
 
     def _idle(self, batch: Batch, may_write: bool) -> None:
         if may_write and self._refit(batch):

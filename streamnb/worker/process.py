@@ -1,20 +1,33 @@
 """A process that is one worker, alone or as a supervisor's child."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from streamnb import processes
 from streamnb.connection import retry
+from streamnb.monitoring import Board, configure_logging
 from streamnb.values.config import Config
 
 _START_PATIENCE_SECONDS = 120
+
+
+class Orders(NamedTuple):
+    """What a child is told. `board` is a file descriptor."""
+
+    config: Config
+    drain: bool
+    board: int | None
 
 
 class _StoppedEarly(BaseException):
     """Breaks off the start, which holds no message and may spend long compiling."""
 
 
-def work(config: Config, drain: bool, start_patience: float = 0) -> None:
+def work(
+    config: Config, drain: bool, board: Board | None = None, start_patience: float = 0
+) -> None:
     """Be a worker until it is drained or a signal stops it."""
+    meter = board.join() if board else None
     worker = None
     stopped = False
 
@@ -29,7 +42,7 @@ def work(config: Config, drain: bool, start_patience: float = 0) -> None:
         try:
             from streamnb.worker.loop import Worker  # A supervisor has no need of Numba.
 
-            worker = retry(lambda: Worker(config, drain), start_patience)
+            worker = retry(lambda: Worker(config, drain, meter=meter), start_patience)
         except Exception:
             # Compiled code may swallow the interruption, or turn it into another error.
             if stopped:
@@ -40,11 +53,17 @@ def work(config: Config, drain: bool, start_patience: float = 0) -> None:
         worker.run()
 
 
-def encode_orders(config: Config, drain: bool) -> bytes:
+def encode_orders(config: Config, drain: bool, board: Board | None = None) -> bytes:
     """Return what a child expects on its standard input."""
-    return processes.encode_orders((config, drain))
+    return processes.encode_orders((config, drain, board.descriptor if board else None))
 
 
 def be_child() -> None:
     """Work as the supervisor on standard input orders."""
-    processes.be_child(tuple[Config, bool], lambda orders: work(*orders, _START_PATIENCE_SECONDS))
+    processes.be_child(Orders, _obey)
+
+
+def _obey(orders: Orders) -> None:
+    config, drain, board = orders
+    configure_logging(config, "worker")
+    work(config, drain, None if board is None else Board(board), _START_PATIENCE_SECONDS)

@@ -1,23 +1,31 @@
 """Run one worker, or several."""
 
 from streamnb.connection import connect
+from streamnb.monitoring import Board
 from streamnb.processes import supervise
+from streamnb.processes.kernels import has_kernels, prepare_kernels
 from streamnb.values.config import Config
 from streamnb.values.errors import InvalidSettings
 from streamnb.worker.process import encode_orders, work
 
 
-def run_workers(config: Config, processes: int = 1, drain: bool = False) -> None:
+def run_workers(
+    config: Config, processes: int = 1, drain: bool = False, board: Board | None = None
+) -> None:
     """Work on a model's queues until SIGTERM or Ctrl-C, or with `drain` until they are empty.
 
     One worker runs in this process; more run as its children.
     """
     if processes < 1:
         raise InvalidSettings(f"The number of processes must be at least 1, not {processes}.")
+    if not has_kernels():
+        connect(config).close()  # A wrong address should not wait for the compiler.
+        if not prepare_kernels():
+            return
     if processes == 1:
-        work(config, drain)
+        work(config, drain, board)
         return
     # Connecting first reports a wrong address once, rather than from every child.
     with connect(config):
-        orders = encode_orders(config, drain)
-        supervise("streamnb.worker", orders, processes, role="worker", may_finish=drain)
+        orders, inherited = encode_orders(config, drain, board), [board.descriptor] if board else []
+        supervise("streamnb.worker", orders, processes, "worker", drain, inherited)

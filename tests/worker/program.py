@@ -8,11 +8,11 @@ from pathlib import Path
 import msgspec
 
 from streamnb.classifier import Classifier
-from streamnb.values.config import Config
 from streamnb.worker import run_workers
+from streamnb.worker.process import Orders
 
 orders, processes, fault = sys.argv[1:]
-config, drain = msgspec.json.decode(orders, type=tuple[Config, bool], dec_hook=lambda _, p: Path(p))
+config, drain, _ = msgspec.json.decode(orders, type=Orders, dec_hook=lambda _, p: Path(p))
 
 
 def strike_after(method, condition, number):
