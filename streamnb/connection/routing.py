@@ -28,7 +28,7 @@ class Directory:
         self._nodes = list(nodes)
         self.name = ",".join(f"{host}:{port}" for host, port in self._nodes)
         limits = {"socket_connect_timeout": _ASK_SECONDS, "socket_timeout": _ASK_SECONDS}
-        self._options = options | limits
+        self._options: dict[str, Any] = options | limits
         self._lock = threading.Lock()
 
     def locate(self, key: str) -> Node:
@@ -44,7 +44,7 @@ class Directory:
         """Return the first server that has an answer, and that answer."""
         failure: Exception | None = None
         for node in self._nodes:
-            options = self._options | {"host": node[0], "port": node[1]}
+            options: dict[str, Any] = self._options | {"host": node[0], "port": node[1]}
             connection = options.pop("connection_class", redis.Connection)(**options)
             try:
                 connection.send_command(*command)
