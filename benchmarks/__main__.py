@@ -4,13 +4,32 @@ import argparse
 import os
 import sys
 import tempfile
+import time
+import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks.bench import Bench
 from benchmarks.corpora import Corpora
-from benchmarks.parts import accuracy, faults, learning, machine, memory, round_trips, speed
+from benchmarks.parts import (
+    accuracy,
+    brokers,
+    budget,
+    faults,
+    fronts,
+    in_order,
+    learning,
+    machine,
+    memory,
+    round_trips,
+    scaling,
+    servers,
+    speed,
+    start_up,
+    text_speed,
+)
 from benchmarks.peers import MAIL_PEERS
+from benchmarks.peers.text import TEXT_PEERS
 from benchmarks.programs import BenchmarkError
 from benchmarks.tables import Table
 from streamnb import StreamnbError
@@ -20,10 +39,18 @@ PARTS: dict[str, Callable[[Bench], Iterator[Table]]] = {
     "round-trips": round_trips.measure,
     "learning": learning.measure,
     "memory": memory.measure,
-    "mail-accuracy": accuracy.on_mail,
+    "mail-accuracy": in_order.accuracy,
+    "feedback": in_order.feedback,
     "training-order": accuracy.by_training_order,
     "text-accuracy": accuracy.on_text,
+    "text-speed": text_speed.measure,
+    "start-up": start_up.measure,
+    "scaling": scaling.measure,
+    "budget": budget.measure,
     "faults": faults.measure,
+    "servers": servers.measure,
+    "fronts": fronts.measure,
+    "brokers": brokers.measure,
 }
 
 
@@ -35,6 +62,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("parts", metavar="PART", nargs="*", help=f"default: {' '.join(PARTS)}")
     parser.add_argument("--repeats", metavar="N", type=int, default=5, help="default: 5")
     parser.add_argument("--no-peers", action="store_true", help="measure streamnb alone")
+    parser.add_argument("--small", action="store_true", help="shrink the generated loads")
     parser.add_argument("--json", action="store_true", help="print a line of JSON per table")
     arguments = parser.parse_intermixed_args()
     if unknown := [name for name in arguments.parts if name not in PARTS]:
@@ -60,17 +88,34 @@ def use_default_settings(scratch: Path) -> None:
 
 def run(arguments: argparse.Namespace, scratch: Path) -> None:
     use_default_settings(scratch)
-    peers = [] if arguments.no_peers else MAIL_PEERS
-    bench = Bench(Corpora(arguments.corpora, scratch), scratch, peers, arguments.repeats)
+    peers, text_peers = ([], []) if arguments.no_peers else (MAIL_PEERS, TEXT_PEERS)
+    corpora = Corpora(arguments.corpora, scratch)
+    bench = Bench(corpora, scratch, peers, arguments.repeats, text_peers, arguments.small)
     bench.load_kernels()
     failed = []
     for name in ["machine", *(arguments.parts or PARTS)]:
-        for table in {"machine": machine.describe, **PARTS}[name](bench):
-            print(table.json(name) if arguments.json else table.markdown(), flush=True)
-            if table.failed:
-                failed.append(table.title)
+        started = time.monotonic()
+        if problems := run_part(name, bench, arguments.json):
+            failed.append(name)
+        for line in (*problems, f"took {time.monotonic() - started:.0f} s"):
+            print(f"benchmarks: {name}: {line}", file=sys.stderr)
     if failed:
-        raise BenchmarkError(f"A promise was broken; see {', '.join(map(repr, failed))}.")
+        raise BenchmarkError(f"These parts failed: {', '.join(failed)}.")
+
+
+def run_part(name: str, bench: Bench, as_json: bool) -> list[str]:
+    """Print a part's tables, and return what went wrong, so that the other parts can go on."""
+    problems = []
+    try:
+        for table in {"machine": machine.describe, **PARTS}[name](bench):
+            print(table.json(name) if as_json else table.markdown(), flush=True)
+            if table.failed:
+                problems.append(f"A promise was broken; see {table.title!r}.")
+    except (BenchmarkError, StreamnbError) as error:
+        problems.append(str(error))
+    except Exception:
+        problems.append(traceback.format_exc())
+    return problems
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks.corpora import Corpora, Mail
 from benchmarks.peers import MailPeer
+from benchmarks.peers.text.interface import TextPeer
 from benchmarks.server import Server
 from streamnb import Classifier
 from streamnb.connection import find_server, stop
@@ -16,12 +17,14 @@ from streamnb.values.config import load_config
 
 @dataclass(frozen=True)
 class Bench:
-    """One run. `scratch` is deleted when it ends."""
+    """One run. `scratch` is deleted when it ends. `small` shrinks the generated loads."""
 
     corpora: Corpora
     scratch: Path
     peers: Sequence[type[MailPeer]]
     repeats: int
+    text_peers: Sequence[type[TextPeer]]
+    small: bool
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))

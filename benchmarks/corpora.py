@@ -1,8 +1,10 @@
 """Find the corpora in a folder, packed or not."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from benchmarks.programs import BenchmarkError, output_of
 from streamnb import Document, InvalidDocument
@@ -15,7 +17,9 @@ MAIL_SETS = {
     "enron2": "enron.tar.xz",
     "enron3": "enron.tar.xz",
 }
-TEXT_SETS = ("sms", "20news")
+TEXT_SETS = ("sms", "20news", "reuters")
+
+T = TypeVar("T")
 
 
 class MissingCorpus(BenchmarkError):
@@ -33,6 +37,9 @@ class Mail:
     def document(self) -> Document:
         return Document(self.content, labels=(self.label,))
 
+    def mislabelled(self) -> "Mail":
+        return replace(self, label="ham" if self.label == "spam" else "spam")
+
 
 @dataclass(frozen=True)
 class Corpora:
@@ -45,6 +52,16 @@ class Corpora:
         lines = (line.split(None, 1) for line in index.read_text().splitlines() if line.strip())
         listed = ((label, index.parent / path) for label, path in lines)
         return [Mail(label, path, path.read_bytes()) for label, path in listed]
+
+    def unlabelled_mail(self, name: str) -> list[bytes]:
+        """Return every .eml file of a folder or archive."""
+        folder, archive = self.folder / name, self.folder / f"{name}.tar.xz"
+        if not folder.exists() and archive.exists():
+            output_of("tar", "-xf", archive.absolute(), "-C", self.scratch)
+            folder = self.scratch / name
+        if not (paths := sorted(folder.rglob("*.eml"))):
+            raise MissingCorpus(self.folder, f"{name}/", archive.name)
+        return [path.read_bytes() for path in paths]
 
     def text(self, name: str, split: str) -> Iterator[Document]:
         """Yield the `train` or `test` split of a text set."""
@@ -66,3 +83,14 @@ class Corpora:
         if not index.exists():
             raise MissingCorpus(self.folder, f"{name}/index", f"{archive.name} that holds it")
         return index
+
+
+def where_present(names: Iterable[str], load: Callable[[str], T]) -> dict[str, T]:
+    """Load each of the sets that is there, and say which are not."""
+    found = {}
+    for name in names:
+        try:
+            found[name] = load(name)
+        except MissingCorpus as error:
+            print(f"benchmarks: leaving out {name}: {error}", file=sys.stderr)
+    return found

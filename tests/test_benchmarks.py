@@ -11,7 +11,11 @@ from pathlib import Path
 import pytest
 
 from benchmarks.__main__ import PARTS
+from benchmarks.bench import Bench
 from benchmarks.brokers import RABBITMQ
+from benchmarks.corpora import Corpora
+from benchmarks.parts import in_order
+from benchmarks.peers.bogofilter import Bogofilter
 from benchmarks.timing import Cost, Timing, race
 from tests.models import topical_texts
 from tests.programs import require
@@ -32,12 +36,16 @@ def corpora(tmp_path_factory):
             (folder / name / f"{number}.eml").write_text(f"Subject: {text[:30]}\n\n{text}\n")
         lines = [f"{label} {number}.eml\n" for number, (_, label) in enumerate(texts)]
         (folder / name / "index").write_text("".join(lines))
+    (folder / "mime").mkdir()
+    (folder / "mime" / "odd.eml").write_bytes(b"X-Spam-Flag: NO\r\nTo: a\r\nno field\r\n\r\n\xff")
     shutil.make_archive(folder / "enron", "xztar", folder, "enron1")
     shutil.rmtree(folder / "enron1")
     for split, some in (("train", texts[::2]), ("test", texts[1::2])):
         rows = "".join(json.dumps({"text": text, "label": label}) + "\n" for text, label in some)
         (folder / f"sms-{split}.jsonl").write_text(rows)
         (folder / f"20news-{split}.jsonl.xz").write_bytes(lzma.compress(rows.encode()))
+        rows = "".join(json.dumps({"text": t, "labels": [x, f"{x}2"]}) + "\n" for t, x in some)
+        (folder / f"reuters-{split}.jsonl").write_text(rows)
     return folder
 
 
@@ -62,8 +70,8 @@ def benchmarks(redis_program, tmp_path_factory):
 @pytest.fixture(scope="module")
 def tables(benchmarks, corpora):
     """The rows of each table, by part."""
-    require("bogofilter", RABBITMQ, "tar", "xz")
-    result = benchmarks(corpora, "--repeats", "1", "--json")
+    require("bogofilter", "rspamd", RABBITMQ, "tar", "xz")
+    result = benchmarks(corpora, "--repeats", "1", "--small", "--json")
     assert result.returncode == 0, result.stdout + result.stderr
     found = {}
     for table in map(json.loads, result.stdout.splitlines()):
@@ -81,6 +89,17 @@ def test_each_race_has_the_peer_in_it(tables):
         assert rows[0]["Path"] == "bogofilter, in bulk"
 
 
+def test_each_server_is_timed_beside_rspamd(tables):
+    (rows,) = tables["servers"]
+    assert rows[0]["Server"].startswith("rspamd")
+    assert [row["Judged"] for row in rows[1:]] == [1] * (len(rows) - 1)
+
+
+def test_every_front_gets_every_mail(tables):
+    (rows,) = tables["fronts"]
+    assert [row["Mails"] for row in rows] == 4 * [MAILS] + 4 * [1]
+
+
 def test_a_batch_takes_at_least_a_claim_and_a_settle(tables):
     (rows,) = tables["round-trips"]
     assert rows[0]["Batches"] == 1
@@ -88,10 +107,35 @@ def test_a_batch_takes_at_least_a_claim_and_a_settle(tables):
 
 
 def test_every_filter_ranks_an_easy_corpus_well(tables):
-    (in_order,), (held_out,) = tables["mail-accuracy"], tables["training-order"]
+    (in_order, _), (held_out,) = tables["mail-accuracy"], tables["training-order"]
     assert [row["Corpus"] for row in in_order] == 2 * ["spamassassin"] + 2 * ["enron1"]
     assert all(row["100 × (1 − ROC area)"] < 20 for row in in_order + held_out)
-    assert [row["Accuracy"] > 0.8 for row in tables["text-accuracy"][0]] == [True, True]
+    assert [row["Micro F1"] > 0.8 for row in tables["text-accuracy"][0]] == 9 * [True]
+
+
+def test_every_timed_library_really_classifies(tables):
+    for rows in tables["text-speed"]:
+        assert [row["Accuracy"] > 0.7 for row in rows if "Classify" in row["Work"]] == 8 * [True]
+
+
+def test_sparse_feedback_teaches_each_filter_only_some_mails(tables):
+    (rows,) = tables["feedback"]
+    assert [row["Taught"] < MAILS for row in rows] == 4 * [False] + 4 * [True]
+
+
+def test_scoring_ahead_gives_the_scores_of_one_mail_at_a_time(corpora, tmp_path, monkeypatch):
+    require("bogofilter")
+    bench = Bench(Corpora(corpora, tmp_path), tmp_path, [], 1, [], small=True)
+    case = (bench, Bogofilter, "spamassassin", in_order.Feedback("", "errors"))
+    ahead = in_order._peer(*case)
+    monkeypatch.setattr(in_order, "_AHEAD", 1)
+    assert ahead == in_order._peer(*case)
+
+
+def test_the_generated_words_reach_the_model(tables):
+    usual, large = tables["scaling"][-1]
+    assert large["Words"] >= usual["Words"] + 20_000
+    assert tables["budget"][0][-1]["Highest on the way"] > 0.8
 
 
 def test_killed_workers_lose_and_repeat_nothing(tables):
@@ -102,8 +146,9 @@ def test_killed_workers_lose_and_repeat_nothing(tables):
     assert found["Counters that differ"] == found["Mails without exactly one"] == 0
 
 
-def test_a_missing_corpus_is_named(benchmarks, tmp_path):
-    result = benchmarks(tmp_path, "speed", "--no-peers")
+def test_a_missing_corpus_is_named_and_later_parts_still_run(benchmarks, tmp_path):
+    result = benchmarks(tmp_path, "speed", "text-accuracy", "--no-peers")
+    assert "### Text" in result.stdout
     assert result.returncode == 1
     assert "has no spamassassin/index" in result.stderr
 

@@ -23,6 +23,7 @@ def describe(bench: Bench) -> Iterator[Table]:
         ["Python", f"{platform.python_version()}, with Numba {version('numba')}"],
         ["Valkey", info["valkey_version"]] if is_valkey else ["Redis", info["redis_version"]],
         *([peer.name, peer.version()] for peer in bench.peers),
+        *([peer.name, version(peer.package)] for peer in bench.text_peers),
         ["Repeats", str(bench.repeats)],
     ]
     yield Table("Machine", {"What": "", "Which": ""}, rows)

@@ -1,6 +1,7 @@
 """bogofilter in bulk mode: one process for any number of files."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
@@ -24,6 +25,11 @@ class Bogofilter:
     def version() -> str:
         program, database = output_of("bogofilter", "-V").decode().splitlines()[:2]
         return f"{program.split()[-1]}, on {database.split(':')[1].strip()}"
+
+    def cut_offs(self) -> tuple[float, float]:
+        said = output_of("bogofilter", "-C", "-d", self._folder, "-Q").decode()
+        found = dict(re.findall(r"(\w+)_cutoff += (\S+)", said))
+        return float(found["ham"]), float(found["spam"])
 
     def learn(self, mails: Sequence[Mail]) -> None:
         for label, flag in (("spam", "-s"), ("ham", "-n")):

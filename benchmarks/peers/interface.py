@@ -18,6 +18,9 @@ class MailPeer(Protocol):
     @staticmethod
     def version() -> str: ...
 
+    def cut_offs(self) -> tuple[float, float]:
+        """Return the highest score that it calls ham, and the lowest that it calls spam."""
+
     def learn(self, mails: Sequence[Mail]) -> None: ...
 
     def scores(self, mails: Sequence[Mail]) -> list[float]:
