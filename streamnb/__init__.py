@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from streamnb.classifier import Classifier
     from streamnb.client import Client
     from streamnb.evaluation import evaluate
+    from streamnb.upkeep import export_model, import_model
 
 __all__ = [
     "AsyncClassifier",
@@ -42,6 +43,8 @@ __all__ = [
     "Unavailable",
     "Verdict",
     "evaluate",
+    "export_model",
+    "import_model",
 ]
 
 # These load Numba or the Redis client, which takes longer than a whole `streamnb --help` may.
@@ -51,6 +54,8 @@ _LOADED_ON_USE = {
     "Classifier": "streamnb.classifier",
     "Client": "streamnb.client",
     "evaluate": "streamnb.evaluation",
+    "export_model": "streamnb.upkeep",
+    "import_model": "streamnb.upkeep",
 }
 
 

@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         console.json = getattr(arguments, "json", False)
         # Each verb pays only for its own imports: Numba takes longer than most verbs do.
         module = importlib.import_module(f"streamnb.cli.{arguments.module}")
-        getattr(module, arguments.verb)(arguments, console)
+        getattr(module, getattr(arguments, "function", arguments.verb))(arguments, console)
     except StreamnbError as error:
         console.fail(error)
         return os.EX_TEMPFAIL if isinstance(error, Unavailable) else 1

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from streamnb.cli.changes import change, merged
+from streamnb.cli.sources import add_source
+from streamnb.cli.upkeep_arguments import add_upkeep
 from streamnb.readers import FORMATS
 from streamnb.values.config import Config, load_config
 from streamnb.values.settings import PRESETS
@@ -58,6 +60,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     learn = verb("learn", "model", "learn labelled documents now", "a receipt per document")
     _add_label(learn, "the label of them all, in place of their own")
     _add_report(learn)
+    add_source(learn)
     _add_input(learn, "+")
 
     unlearn = verb("unlearn", "model", "take back learned documents", "a receipt per document")
@@ -81,6 +84,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     lesson = send.add_mutually_exclusive_group()
     _add_label(lesson, "have them learned under this label")
     lesson.add_argument("--learn", action="store_true", help="have them learned under their own")
+    add_source(send)
     _add_detail(send)
     _add_input(send, "+")
 
@@ -110,6 +114,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     _add_switch(tag, "--shadow", _SHADOW_HELP)
 
     verb("stats", "stats", "print the counters, memory and queue lag", "them")
+    add_upkeep(verb)
 
     evaluate = verb("evaluate", "evaluate", "measure accuracy on a scratch model", "the report")
     _add_evaluation(evaluate)
@@ -137,6 +142,10 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     is_lesson = chosen is send and (arguments.learn or arguments.label)
     if is_lesson and (arguments.explain or arguments.perplexity):
         chosen.error("a lesson gets no verdict, so no --explain or --perplexity")
+    if chosen is send and arguments.source and not is_lesson:
+        chosen.error("--source goes with --learn or --label")
+    if chosen is learn and arguments.source and arguments.user:
+        chosen.error("a report's source is its user, so give --user or --source")
     if hasattr(arguments, "set"):
         try:
             arguments.set = merged(arguments.set)

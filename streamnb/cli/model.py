@@ -8,6 +8,7 @@ from streamnb.cli.arguments import config_of
 from streamnb.cli.console import Console, plural
 from streamnb.cli.inputs import in_batches, is_multi_label
 from streamnb.cli.reports import for_user, unwrapped, user_of
+from streamnb.cli.sources import source_of
 from streamnb.serve.users import lessons_for, outcome_of, teaches_everyone
 from streamnb.values.document import Document
 from streamnb.values.settings import make_settings, settings_for
@@ -79,13 +80,15 @@ class _Teacher:
         self._unlearn = unlearn
         self._config, self._forwarded = config_of(arguments), arguments.forwarded
         self._user = user_of(arguments, self._config)
+        self._source = "" if unlearn else source_of(arguments)
         self._statuses: Counter[str] = Counter()
 
     def teach(self, documents: list[Document]) -> None:
         if self._forwarded:
             documents = unwrapped(documents, self._console)
         reports = [
-            lessons_for(d, self._unlearn, self._config) for d in for_user(documents, self._user)
+            lessons_for(d, self._unlearn, self._config, self._source)
+            for d in for_user(documents, self._user)
         ]
         taught = iter(self._classifier.teach([lesson for each in reports for lesson in each]))
         receipts = [outcome_of([next(taught) for _ in each]) for each in reports]

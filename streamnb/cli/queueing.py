@@ -7,6 +7,7 @@ from contextlib import closing
 from streamnb.cli.arguments import config_of
 from streamnb.cli.console import Console, plural
 from streamnb.cli.inputs import BATCH_DOCUMENTS, Purpose, in_batches, is_multi_label
+from streamnb.cli.sources import source_of
 from streamnb.queues import QueueName, open_queues
 from streamnb.queues.interface import Fields
 from streamnb.queues.messages import Detail, encode_document, encode_lesson
@@ -21,14 +22,15 @@ def send(arguments: Namespace, console: Console) -> None:
     queue: QueueName = "learn" if to_learn else "classify"
     purpose: Purpose = "learning" if to_learn else "classifying"
     config, detail = config_of(arguments), Detail(arguments.explain, arguments.perplexity)
-    queued = 0
+    queued, source = 0, source_of(arguments)
     multi_label: bool | None = None if to_learn else False
 
     def messages(documents: list[Document]) -> Iterator[Fields]:
         for document in documents:
             try:
                 if to_learn:
-                    yield encode_lesson(Lesson(document), multi_label=bool(multi_label))
+                    lesson = Lesson(document, source=source)
+                    yield encode_lesson(lesson, multi_label=bool(multi_label))
                 else:
                     yield encode_document(document, detail=detail)
             except InvalidDocument as error:

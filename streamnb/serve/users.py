@@ -27,11 +27,13 @@ def teaches_everyone(user: str, config: Config) -> bool:
     return any(fnmatchcase(user, pattern.casefold()) for pattern in patterns)
 
 
-def lessons_for(document: Document, unlearn: bool, config: Config) -> list[Lesson]:
+def lessons_for(
+    document: Document, unlearn: bool, config: Config, source: str = ""
+) -> list[Lesson]:
     """Return what a report of a document teaches: its user's corrections, the model, or both."""
     user = document.user
     if user is None:
-        return [Lesson(document, unlearn)]
+        return [Lesson(document, unlearn, source=source)]
     personal = Lesson(document, unlearn, source=user)
     if not teaches_everyone(user, config):
         return [personal]

@@ -4,7 +4,7 @@ An entry's id is the number of bytes that the journal has held up to its end. So
 the journal in bytes.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from streamnb.store.cells import Cells
 from streamnb.store.commands import pack
 from streamnb.store.head import Head
 from streamnb.store.interface import Field
-from streamnb.store.keys import Keys
+from streamnb.store.keys import VOCABULARY, Keys, column_name
 from streamnb.store.packing import compress, decompress
 from streamnb.store.table import Table
 from streamnb.store.wire import as_dict
@@ -66,24 +66,39 @@ def read_commands(keys: Keys, since: Head | None) -> list[bytes]:
 
 
 def replay(table: Table, since: Head, entries: list[Any], latest: Head | None) -> bool:
-    """Bring a table from one head to the latest. Return False, having done nothing, if we cannot.
-
-    That is so when the journal was trimmed past `since`, or Redis went back in time.
-    """
-    if latest is None:
+    """Bring a table from one head to the latest, or do nothing and return False."""
+    if latest is None or (commits := between(since, entries, latest)) is None:
         return False
+    for commit in commits:
+        table.apply(_decode(commit[b"cells"]))
+    return True
+
+
+def between(since: Head, entries: list[Any], latest: Head) -> list[dict[bytes, bytes]] | None:
+    """Return the commits that lead from one head to the latest.
+
+    None means that the journal was trimmed, the model was replaced, or Redis went back in time.
+    """
     end = latest.books.journal_end
     commits = [as_dict(fields) for entry_id, fields in entries if int(entry_id[:-2]) <= end]
     stamp = since.books.stamp.encode()
     for commit in commits:
         if commit[b"parent"] != stamp:
-            return False
+            return None
         stamp = commit[b"stamp"]
-    if latest.books.stamp.encode() != stamp:
-        return False
-    for commit in commits:
-        table.apply(_decode(commit[b"cells"]))
-    return True
+    return commits if latest.books.stamp.encode() == stamp else None
+
+
+def changed_fields(commit: dict[bytes, bytes], head: Head) -> Iterator[tuple[str, list[bytes]]]:
+    """Yield the names of hashes, each with the fields that a commit may have changed."""
+    cells = _decode(commit[b"cells"])
+    if words := cells.words.to_list():
+        yield VOCABULARY, words
+    for column in np.unique(cells.columns).tolist():
+        rows = cells.rows[cells.columns == column].tolist()
+        yield column_name(head, column), [words[row] for row in rows]
+    for name, fields in decompress([commit[b"touched"]])[0].items():
+        yield name, [each if isinstance(each, bytes) else str(each).encode() for each in fields]
 
 
 def _decode(encoded: bytes) -> Cells:

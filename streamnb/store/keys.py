@@ -17,6 +17,7 @@ class Keys:
         self.model = f"{self.prefix}:model"
         self.journal = f"{self.prefix}:journal"
         self.writer = f"{self.prefix}:writer"
+        self.replacer = f"{self.prefix}:replacer"
         self.replicated = f"{self.prefix}:replicated"
 
     def hash(self, head: Head, name: str) -> str:

@@ -20,9 +20,18 @@ from streamnb.store.reader import Reader
 from streamnb.store.wire import Wire
 from streamnb.values.errors import StreamnbError, Unavailable
 
-_LEASE_MILLISECONDS = 2000
-_MOST_WAIT_SECONDS = 60
+LEASE_MILLISECONDS = 2000
+MOST_WAIT_SECONDS = 60
 _COMMIT_SCRIPT = (files(__package__) / "commit.lua").read_bytes()
+
+
+def refuse_eviction(memory: object) -> None:
+    """`memory` is the reply to INFO memory, or the error that denied it."""
+    if isinstance(memory, bytes) and b"maxmemory_policy:allkeys-" in memory:
+        raise Unavailable(
+            "Redis has an allkeys-* eviction policy, which would silently delete counters. "
+            "Set maxmemory-policy to noeviction."
+        )
 
 
 class RedisTransaction:
@@ -38,10 +47,10 @@ class RedisTransaction:
         """Wait for a turn, then read the head."""
         commands = [
             pack("TIME"),
-            pack("SET", self._keys.writer, self._writer, "NX", "GET", "PX", _LEASE_MILLISECONDS),
+            pack("SET", self._keys.writer, self._writer, "NX", "GET", "PX", LEASE_MILLISECONDS),
             pack("INFO", "memory"),  # Managed services may deny it.
         ]
-        deadline = time.monotonic() + _MOST_WAIT_SECONDS
+        deadline = time.monotonic() + MOST_WAIT_SECONDS
         while True:
             # A full Redis grants nobody the lease, and freeing goes on without it.
             clock, holder, memory = self._wire.send(commands, optional=1 + self._freeing)
@@ -51,11 +60,7 @@ class RedisTransaction:
                 raise Unavailable("Other processes kept the model busy for a minute. Try again.")
             time.sleep(random.uniform(0.001, 0.01))
         self._has_turn = True
-        if isinstance(memory, bytes) and b"maxmemory_policy:allkeys-" in memory:
-            raise Unavailable(
-                "Redis has an allkeys-* eviction policy, which would silently delete counters. "
-                "Set maxmemory-policy to noeviction."
-            )
+        refuse_eviction(memory)
         self.now = int(clock[0]) * 1_000_000 + int(clock[1])
         self.head = self._reader.head()
 
@@ -125,4 +130,4 @@ class RedisTransaction:
             raise Conflict
 
     def _renewal(self) -> bytes:
-        return pack("PEXPIRE", self._keys.writer, _LEASE_MILLISECONDS)
+        return pack("PEXPIRE", self._keys.writer, LEASE_MILLISECONDS)

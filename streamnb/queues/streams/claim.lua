@@ -149,6 +149,10 @@ end
 local more_to_learn = unfinished(queues.learn, source == 'learn' and #entries or 0)
 local drained = false
 if source == '' then
+  -- Reading its empty history shows that an idle consumer is alive. Redis 7.0 sees no other sign.
+  if #order > 0 then
+    redis.call('XREADGROUP', 'GROUP', GROUP, consumer, 'STREAMS', queues.classify.key, 0)
+  end
   local learn_done, classify_done = trim_queue(queues.learn), trim_queue(queues.classify)
   trim_verdicts(retention)
   again = again or not (learn_done and classify_done)

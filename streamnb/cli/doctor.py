@@ -1,0 +1,24 @@
+"""The verb `doctor`."""
+
+from argparse import Namespace
+
+from streamnb.cli.arguments import config_of
+from streamnb.cli.console import Console
+from streamnb.upkeep import diagnose
+
+_ONLY_WARNINGS = 3
+
+
+def doctor(arguments: Namespace, console: Console) -> None:
+    findings = diagnose(config_of(arguments))
+    if console.json:
+        console.objects(findings)
+    else:
+        for finding in findings:
+            console.say(f"{finding.level:8} {finding.check:13} {finding.detail}")
+            if finding.cure:
+                console.say(f"{'':8} {'cure':>12}: {finding.cure}")
+    levels = [finding.level for finding in findings]
+    console.failures += levels.count("problem")
+    if "warning" in levels and not console.failures:
+        raise SystemExit(_ONLY_WARNINGS)

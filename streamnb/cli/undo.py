@@ -1,0 +1,72 @@
+"""The verb `undo`."""
+
+import os
+from argparse import Namespace
+from collections import Counter
+from datetime import datetime
+
+from streamnb.classifier import Classifier
+from streamnb.cli.arguments import config_of
+from streamnb.cli.console import Console, plural
+from streamnb.cli.reports import user_of
+from streamnb.upkeep.snapshot import no_such_model
+from streamnb.values.lesson import Taught
+
+_MOST_SOURCES = 20
+
+
+def undo(arguments: Namespace, console: Console) -> None:
+    filters = {name: getattr(arguments, name) for name in ("source", "user", "since", "until")}
+    if not any(filters.values()):
+        arguments.usage_error("say what to undo, with --source, --user, --since or --until")
+    if arguments.since and arguments.until and arguments.since >= arguments.until:
+        arguments.usage_error("--since must be earlier than --until")
+    config = config_of(arguments)
+    filters["user"] = user_of(arguments, config)
+    with Classifier(config=config) as classifier:
+        if classifier.stats().settings is None:
+            raise no_such_model(config.model)
+        taught = classifier.taught(**filters)
+        if not taught and arguments.source:  # `learn` records a PATH in full.
+            taught = classifier.taught(**filters | {"source": os.path.abspath(arguments.source)})
+        possible = [each for each in taught if each.can_undo]
+        receipts = [] if arguments.dry_run else classifier.undo(possible)
+
+    if console.json:
+        console.objects(taught if arguments.dry_run else receipts)
+    elif arguments.dry_run:
+        console.rows(map(_row, taught))
+    for name, word in (("since", "From"), ("until", "Before")):
+        if filters[name]:
+            console.say(f"{word} {filters[name].isoformat(' ', 'seconds')}.")
+    if not taught:
+        console.say("No document matches. `undo --dry-run --until now` shows every source.")
+        return
+    _sum_up(taught, console)
+    statuses = Counter(receipt.status for receipt in receipts)
+    if arguments.dry_run:
+        console.say(f"Would unlearn {plural(len(possible), 'document')}. Nothing was changed.")
+    else:
+        console.say(f"Unlearned {plural(statuses.pop('unlearned', 0), 'document')}.")
+    too_old = len(taught) - len(possible) + statuses.pop("expired", 0)
+    if statuses:
+        console.say(f"Left alone, because they changed meanwhile: {statuses.total():,}.")
+    if too_old:
+        (console.note if arguments.dry_run else console.fail)(
+            f"Past the undo window, so their counts stay: {plural(too_old, 'document')}. "
+            "To be rid of them, import an earlier export, or train a new model."
+        )
+
+
+def _row(taught: Taught) -> tuple[str, ...]:
+    when = datetime.fromtimestamp(taught.submitted // 10**6).astimezone().isoformat()
+    labels, state = ",".join(taught.labels), "undoable" if taught.can_undo else "expired"
+    return when, taught.id, labels or "-", taught.source or "-", taught.user or "-", state
+
+
+def _sum_up(taught: list[Taught], console: Console) -> None:
+    counts = Counter((each.source or "-", ",".join(each.labels) or "-") for each in taught)
+    rows = [(*group, f"{count:,}") for group, count in counts.most_common(_MOST_SOURCES)]
+    console.table([("source", "label", "documents"), *rows])
+    if len(counts) > _MOST_SOURCES:
+        console.say(f"... and {len(counts) - _MOST_SOURCES:,} more such rows.")

@@ -1,0 +1,80 @@
+"""List and delete models."""
+
+from collections import defaultdict
+from contextlib import closing
+from functools import partial
+
+from streamnb.connection import client_for, connect, retry, scan_keys, translated_errors
+from streamnb.store.head import stats_of
+from streamnb.store.keys import Keys
+from streamnb.store.wire import Wire
+from streamnb.upkeep.replacing import ANY_MODEL, replacing
+from streamnb.upkeep.snapshot import read_head
+from streamnb.values.config import Config
+from streamnb.values.errors import IncompatibleFormat
+from streamnb.values.stats import Stats
+
+_KEYS_AT_A_TIME = 200
+
+
+def list_models(config: Config) -> dict[str, Stats | None]:
+    """Return every model's counters, by name. None is a model that this streamnb cannot read."""
+    models: dict[str, Stats | None] = {}
+    with connect(config) as client:
+        for key in sorted(retry(lambda: scan_keys(client, Keys("*").model), 0)):
+            keys = Keys(name := _tag_of(key))
+            if ":" in name or key != keys.model.encode():  # A label or a user may end like that.
+                continue
+            with closing(Wire(client_for(client, name))) as wire:
+                try:
+                    models[name] = stats_of(retry(partial(read_head, wire, keys), 0))
+                except IncompatibleFormat:
+                    models[name] = None
+    return dict(sorted(models.items()))
+
+
+def exists(config: Config) -> bool:
+    return _has_key(config, Keys(config.model).model)
+
+
+def delete_model(config: Config) -> None:
+    """Delete a model at one instant, with any leftovers. Its queues stay."""
+    with replacing(config) as replacement:
+        # An empty model stands in until the hashes are gone, or a new one could inherit them.
+        stand_in = replacement.switch(replacement.empty, ANY_MODEL)
+        assert stand_in
+        replacement.sweep()
+        replacement.remove(stand_in)
+
+
+def delete_queues(config: Config) -> None:
+    """Delete a model's waiting messages, verdicts and dead letters."""
+    partitions = defaultdict(list)
+    with connect(config) as client:
+        for key in retry(lambda: scan_keys(client, Keys(f"{config.model}:*").prefix + ":*"), 0):
+            partitions[_tag_of(key)].append(key)
+        for tag, keys in partitions.items():
+            with client_for(client, tag) as holder:
+                unlink = translated_errors(holder)(holder.unlink)
+                for at in range(0, len(keys), _KEYS_AT_A_TIME):
+                    retry(partial(unlink, *keys[at : at + _KEYS_AT_A_TIME]), 0)
+
+
+def is_being_replaced(config: Config) -> bool:
+    return _has_key(config, Keys(config.model).replacer)
+
+
+def clear_leftovers(config: Config) -> None:
+    """Delete what a dead import or delete left, unless one may still be running."""
+    if not is_being_replaced(config):
+        with replacing(config):
+            pass
+
+
+def _has_key(config: Config, key: str) -> bool:
+    with connect(config) as client:
+        return bool(retry(partial(translated_errors(client)(client.exists), key), 0))
+
+
+def _tag_of(key: bytes) -> str:
+    return key.partition(b"{")[2].partition(b"}")[0].decode(errors="replace")

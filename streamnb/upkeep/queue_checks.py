@@ -1,0 +1,101 @@
+"""Check that a model's queues are moving."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from streamnb.connection import translated_errors
+from streamnb.queues import QueueStats, open_queues
+from streamnb.queues.streams.keys import GROUP
+from streamnb.queues.streams.partitions import Partition, Partitions
+from streamnb.upkeep.findings import Finding
+from streamnb.values.config import Config
+
+_LATE_SECONDS = 60
+# An idle worker asks for work twice a second.
+_IDLE_SECONDS = 2
+
+
+def check_queues(config: Config) -> Iterator[Finding]:
+    with closing(open_queues(config)) as queues:
+        stats = queues.stats()
+    survey = _Survey(config.reclaim_after + _IDLE_SECONDS)
+    if config.queue_url:
+        yield from _check_broker(stats)
+        return
+    with closing(Partitions(config)) as partitions:
+        for partition in partitions.every():
+            with translated_errors(partition.client):
+                survey.look(partition, "classify")
+                survey.look(partition, "learn")
+    unread = stats.classify.unread + stats.learn.unread
+    pending = stats.classify.pending + stats.learn.pending
+
+    if unread + pending and not survey.workers:
+        detail = f"None is alive, and messages are waiting: {unread + pending:,}."
+        yield Finding("workers", "problem", detail, "Start one: `streamnb work`.")
+    else:
+        alive = f"{len(survey.workers):,} alive."
+        yield Finding("workers", "ok", alive if survey.workers else "None, and nothing waits.")
+
+    detail = _unread(stats)
+    if survey.longest_unread > _LATE_SECONDS:
+        detail += f" The oldest has waited {survey.longest_unread:,.0f} s."
+        cure = "Add workers: `streamnb work --processes N`. Only one learns at a time."
+        yield Finding("lag", "warning", detail, cure)
+    else:
+        yield Finding("lag", "ok", detail)
+
+    detail = f"{pending:,} held by workers."
+    if survey.longest_held > _LATE_SECONDS + config.reclaim_after:
+        detail += f" One has been held for {survey.longest_held:,.0f} s."
+        cure = "Read the workers' logs and restart them. A new worker takes the messages over."
+        yield Finding("stuck", "problem", detail, cure)
+    else:
+        yield Finding("stuck", "ok", detail)
+
+    yield _check_dead(stats)
+
+
+def _check_broker(stats: QueueStats) -> Iterator[Finding]:
+    detail = f"{_unread(stats)} Only the broker knows their age, and which workers are alive."
+    yield Finding("lag", "unknown", detail, "Look at the queues' consumers on the broker.")
+    yield _check_dead(stats)
+
+
+def _check_dead(stats: QueueStats) -> Finding:
+    if not stats.dead:
+        return Finding("dead letters", "ok", "None.")
+    cure = "`streamnb dead` gives the reasons. Then add --retry or --discard."
+    return Finding("dead letters", "warning", f"{stats.dead:,} kept.", cure)
+
+
+def _unread(stats: QueueStats) -> str:
+    return f"{stats.classify.unread:,} unread to classify, and {stats.learn.unread:,} to learn."
+
+
+class _Survey:
+    """Times are in seconds, on Redis's clock."""
+
+    def __init__(self, dead_after: float) -> None:
+        self._dead_after = dead_after
+        self.workers: set[bytes] = set()
+        self.longest_unread = self.longest_held = 0.0
+
+    def look(self, partition: Partition, queue: str) -> None:
+        client: Any = partition.client
+        key = partition.keys.queue(queue)
+        groups = client.xinfo_groups(key) if client.exists(key) else []
+        group = next((each for each in groups if each["name"] == GROUP.encode()), None)
+        delivered = group["last-delivered-id"] if group else b"0-0"
+        for entry, _ in client.xrange(key, b"(" + delivered, "+", 1):
+            waited = client.time()[0] - int(entry.partition(b"-")[0]) / 1000
+            self.longest_unread = max(self.longest_unread, waited)
+        if group is None:
+            return
+        for consumer in client.xinfo_consumers(key, GROUP):
+            # `returned` holds what workers handed back.
+            if consumer["name"] != b"returned" and consumer["idle"] < 1000 * self._dead_after:
+                self.workers.add(consumer["name"])
+        for held in client.xpending_range(key, GROUP, "-", "+", 100):
+            self.longest_held = max(self.longest_held, held["time_since_delivered"] / 1000)

@@ -1,0 +1,42 @@
+import io
+
+import redis
+
+from streamnb import Classifier, Document, HandRule, HandRules, export_model
+from streamnb.store.head import parse_head
+from tests.models import topical_texts
+
+TEXTS = topical_texts(300)
+PROBES = [text for text, _ in topical_texts(20, seed=1)]
+
+
+def documents(pairs, prefix=""):
+    return [Document(text, f"{prefix}{n}", (label,)) for n, (text, label) in enumerate(pairs)]
+
+
+def train(config, pairs=TEXTS, **settings):
+    with Classifier(config=config, preset="text", **settings) as classifier:
+        classifier.learn_many(documents(pairs))
+
+
+def exported(config):
+    file = io.BytesIO()
+    export_model(file, config=config)
+    return io.BytesIO(file.getvalue())
+
+
+def contents(config):
+    """Return all of a model's hashes, and its head, but for what an import renews."""
+    with redis.Redis.from_url(config.redis_url) as client:
+        prefix = f"streamnb:{{{config.model}}}:"
+        fields = client.hgetall(prefix + "model")
+        books = parse_head(fields).books
+        fields[b"books"] = repr(books).replace(books.stamp, "").partition("generation=")[0]
+        fields[b"revision"] = books.revision
+        prefix += f"{books.generation}:"
+        hashes = {key[len(prefix) :]: client.hgetall(key) for key in client.keys(prefix + "*")}
+    return hashes | {b"model": fields}
+
+
+def a_rule():
+    return HandRules((HandRule(name="offer", label="spam", pattern="wb wb", weight=2.0),))
