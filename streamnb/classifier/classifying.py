@@ -61,7 +61,7 @@ class Classifying:
             if not (self._scorer and self._scorer.head is head):
                 self._scorer = Scorer(head, featurizer.visible_text)
             personal = None
-            if head.books.has_users and any(documents.users):
+            if head.books.user_marks and any(documents.users):
                 personal = personal_scores(self._source, head, documents.users, words, bags, counts)
             return self._scorer, Batch(documents, cut, words, bags, counts, personal)
         return None

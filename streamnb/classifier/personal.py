@@ -4,8 +4,10 @@ A user's hash maps a word to its corrections by label, as JSON. They sit mostly 
 that a report moves mail like it and little else.
 """
 
+import zlib
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -18,11 +20,17 @@ from streamnb.store.interface import Source
 from streamnb.store.keys import personal_names
 
 UNIT = 10_000
+_MARKS = 512
 decode_corrections = msgspec.json.Decoder(dict[str, int]).decode
 
 
 def scope_of(user: str) -> str:
     return user.casefold()
+
+
+def mark_of(scope: str) -> int:
+    """Return a small number for a user. Most users never report, and their marks spare a read."""
+    return zlib.crc32(scope.encode()) % _MARKS
 
 
 def shares(counts: Counts, rows: Array) -> Array:
@@ -39,13 +47,15 @@ def personal_scores(
     words: Words,
     bags: Bags,
     counts: Counts,
-) -> Array:
-    """Return what each document's user adds to its scores, by document and class."""
-    rows = np.split(bags.rows, bags.bounds[1:-1])
+) -> Array | None:
+    """Return what each document's user adds to its scores, by document and class, if anything."""
     places = defaultdict(list)
     for place, user in enumerate(users):
-        if user:
+        if user and mark_of(scope_of(user)) in head.books.user_marks:
             places[personal_names(scope_of(user))[0]].append(place)
+    if not places:
+        return None
+    rows = [bags.rows[first:stop] for first, stop in pairwise(bags.bounds.tolist())]
     wanted = {
         name: words.text(np.concatenate([rows[place] for place in own])).to_list()
         for name, own in places.items()

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from streamnb.classifier.classifying import Classifying
 from streamnb.classifier.deciding import Known, objection, renewed, submitted_at, unchanged
 from streamnb.classifier.inputs import columns_of
-from streamnb.classifier.personal import UNIT, decode_corrections, scope_of, shares
+from streamnb.classifier.personal import UNIT, decode_corrections, mark_of, scope_of, shares
 from streamnb.store import ledger
 from streamnb.store.head import Head
 from streamnb.store.interface import Change, Conflict, Field, Store, Transaction
@@ -148,6 +148,7 @@ class _Report:
     ) -> None:
         head = self._transaction.head or self._head
         if USERS in hashes:
-            head = replace(head, books=replace(head.books, has_users=True))
+            marks = tuple(sorted({*head.books.user_marks, mark_of(self._user)}))
+            head = replace(head, books=replace(head.books, user_marks=marks))
         hashes[LEDGER] = ledger.encode_records({self._key: record})
         self._transaction.commit(Change(head, hashes=hashes), more)

@@ -30,7 +30,7 @@ class Books(msgspec.Struct, frozen=True):
         provisional: The model exists only to hold tombstones, and its settings are still open.
         restricted: Whether scoring uses only the selected words.
         run: The last label learned, and how many times in a row.
-        has_users: Whether anyone has personal corrections.
+        user_marks: The marks of the users who have personal corrections; see `personal`.
         horizon: Documents learned before this revision may have lost words to pruning.
         refit_due: Whether the corrections should be recomputed.
         generation: Part of every other key's name, so that a new model can be built aside.
@@ -45,7 +45,7 @@ class Books(msgspec.Struct, frozen=True):
     provisional: bool = False
     restricted: bool = False
     run: tuple[str, int] = ("", 0)
-    has_users: bool = False
+    user_marks: tuple[int, ...] = ()
     horizon: int = 0
     refit_due: bool = False
     generation: int = 1

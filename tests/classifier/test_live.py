@@ -38,7 +38,7 @@ def test_it_classifies_through_an_outage_but_never_claims_to_learn(own_server, h
         teacher.learn_many(TEXTS, LABELS)
         teacher.learn(Document("tulips", user="ann"), "spam")
         expected = teacher.classify_many(TEXTS)
-    documents = [Document(text, user="bob") for text in TEXTS]
+    documents = [Document(text, user="ann") for text in TEXTS]
     with closing(LiveModel(Config(redis_url=own_server.url))) as model:
         assert model.warm_up(30)
         if hangs:
