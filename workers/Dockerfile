@@ -5,7 +5,7 @@ ARG EXTRAS=""
 WORKDIR /src
 COPY . .
 RUN python -m venv /opt/streamnb \
- && /opt/streamnb/bin/pip install --no-cache-dir -c requirements.lock ".[$EXTRAS]"
+ && /opt/streamnb/bin/pip install --no-cache-dir -c requirements.lock ".${EXTRAS:+[$EXTRAS]}"
 
 FROM python:3.11-slim
 COPY --from=build /opt/streamnb /opt/streamnb

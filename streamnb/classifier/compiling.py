@@ -2,7 +2,11 @@
 
 from typing import get_args
 
+import numpy as np
+
 from streamnb.classifier.classifier import load_kernels
+from streamnb.features.html import new_page, visible_text
+from streamnb.store.table import Table
 from streamnb.values.settings import PRESETS, Settings, changed_settings
 
 
@@ -13,6 +17,9 @@ def compile_all() -> None:
         for multi_label in (False, True):
             changes = {"rule": rule, "multi_label": multi_label}
             load_kernels(changed_settings(PRESETS["text"], changes))
+    # These two run only for some mail, and once a mirror outgrows its table.
+    visible_text(b"", new_page())
+    Table().put(np.arange(1, 10_000), 0, np.ones(9_999, np.int64))
 
 
 if __name__ == "__main__":

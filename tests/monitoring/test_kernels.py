@@ -1,0 +1,60 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from streamnb.processes.kernels import compile_kernels, has_kernels
+from streamnb.values.errors import StreamnbError
+from tests.serve.helpers import STREAMNB
+from tests.servers import wait_for
+
+LIST_KERNELS_LEFT_OUT = """
+import gc, importlib, numba
+from streamnb.arrays.cache import kernel_sources
+from streamnb.classifier.compiling import compile_all
+compile_all()
+for source in kernel_sources():
+    importlib.import_module(f"streamnb.{source.parent.name}.{source.stem}")
+for each in gc.get_objects():
+    if type(each) is numba.core.registry.CPUDispatcher and each.stats.cache_path:
+        if each.stats.cache_misses or not each.signatures:
+            print(each.__name__)
+"""
+
+
+def test_after_compiling_every_kernel_comes_from_the_cache():
+    assert compile_kernels()
+    assert has_kernels()
+    assert subprocess.check_output([sys.executable, "-c", LIST_KERNELS_LEFT_OUT], text=True) == ""
+
+
+def test_another_processor_needs_its_own_kernels(monkeypatch):
+    assert compile_kernels()
+    monkeypatch.setenv("NUMBA_CPU_NAME", "another")
+    assert not has_kernels()
+
+
+def test_commands_share_one_compiler_and_stop_it_on_sigterm(start, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    first = start("work", "--processes", "2")
+    listing = ["pgrep", "-P", str(first.process.pid)]
+    [compiler] = wait_for(lambda: subprocess.run(listing, capture_output=True).stdout.split())
+    second = start("serve", "--spamd", "127.0.0.1:0", "--metrics", "127.0.0.1:0")
+    second.address("spamd")
+    assert (second.get("/healthz")[0], second.get("/readyz")[0]) == (200, 503)
+    assert not any("Compiling" in line["message"] for line in second.logs())
+    first.process.terminate()
+    assert first.process.wait(30) == 0
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(compiler), 0)
+    wait_for(lambda: any("Compiling" in line["message"] for line in second.logs()))
+    assert not has_kernels()
+
+
+def test_a_cache_that_cannot_be_written_is_named(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "file"))
+    with pytest.raises(StreamnbError, match="Set NUMBA_CACHE_DIR"):
+        compile_kernels()
+    assert subprocess.run([*STREAMNB, "compile"], capture_output=True).returncode == 1
