@@ -14,7 +14,8 @@ from streamnb.store.wire import Wire
 from streamnb.worker.loop import Worker
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload([__name__, "tests.faults.preload"])
+# Each child imports the main program again, and so pytest.
+_forks.set_forkserver_preload([__name__, "tests.faults.preload", "pytest"])
 
 
 def start(function, *arguments):
