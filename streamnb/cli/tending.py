@@ -29,8 +29,8 @@ def set_(arguments: Namespace, console: Console) -> None:
 
 def prune(arguments: Namespace, console: Console) -> None:
     config = config_of(arguments)
-    clear_leftovers(config)
     before, used_before = read_stats(config), read_memory(config)
+    clear_leftovers(config)  # Only now, when we know that the model is not from a newer streamnb.
     if (settings := before.settings) is None:
         raise no_such_model(config.model)
     with Classifier(config=config) as classifier:

@@ -5,6 +5,7 @@ are read again. The result is exact once the head stays the same across that sec
 Holding the writers' turn only makes sure that it soon does.
 """
 
+import math
 import secrets
 import time
 from collections import defaultdict
@@ -24,7 +25,7 @@ from streamnb.values.errors import InvalidSettings, StreamnbError, Unavailable
 # Each takes Redis about 3 ms. Bulky values are whole documents.
 _STEP, _BULKY_STEP, _USERS_AT_A_TIME = 4000, 100, 16
 # Bounds both our memory and how long writers wait.
-_MOST_STALE = 200_000
+_MOST_STALE, _SCANNED_PER_STALE = 200_000, 3
 _ATTEMPTS, _ATTEMPTS_BESIDE_WRITERS = 6, 2
 _RECONNECT_SECONDS = 10
 
@@ -82,12 +83,13 @@ class _Reading:
         self._wire, self._keys, self._head = wire, keys, head
         self._sink, self._is_wanted = sink, is_wanted
         self._stale: defaultdict[str, set[bytes]] = defaultdict(set)
-        self._has_turn = False
+        self._has_turn, self._steps_in_turn = False, 0.0
 
     def run(self, alone: bool) -> Head:
         """With `alone`, writers wait from start to end."""
         if alone:
             self._take_turn(lambda: None)
+            self._steps_in_turn = math.inf
             self._head = read_head(self._wire, self._keys) or self._head
         # A hash that is made later has all its fields in the journal.
         for name in filter(self._is_wanted, shared_names(self._head)):
@@ -114,11 +116,18 @@ class _Reading:
                 if found:
                     self._sink.add(name, found[::2], found[1::2])
             self._follow()
-            if sum(map(len, self._stale.values())) > _MOST_STALE:
-                self._settle()
-                self.end_turn()
+            self._keep_ahead()
             if USERS in replies:
                 self._scan_personal(replies[USERS][1][::2])
+
+    def _keep_ahead(self) -> None:
+        """Writers can add words faster than we scan. Once they are far ahead, make them wait."""
+        self._steps_in_turn -= 1
+        if (stale := sum(map(len, self._stale.values()))) > _MOST_STALE:
+            self._settle()
+            self._steps_in_turn = _SCANNED_PER_STALE * stale / _STEP
+        elif self._steps_in_turn <= 0:
+            self.end_turn()
 
     def _scan_personal(self, users: list[bytes]) -> None:
         names = [name for user in users for name in personal_names(user.decode())]

@@ -152,6 +152,14 @@ def test_the_manual_s_examples_run(streamnb, own_server, monkeypatch):
     page = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
     script = "".join(re.findall("```sh\n(.*?)```", page, re.DOTALL))
     streamnb("learn reviews.csv")
-    assert "Unlearned 1 document." in subprocess.check_output(["sh", "-ec", script], text=True)
+    printed = ""
+    for line in script.splitlines():
+        if "|" in line:  # Only a pipeline is worth the time that new processes take.
+            subprocess.run(["bash", "-o", "pipefail", "-c", line], check=True)
+        else:
+            result = streamnb(line.removeprefix("streamnb "))
+            assert result.status == 0, line
+            printed += result.out
+    assert "Unlearned 1 document." in printed
     exec(re.search("```python\n(.*?)```", page, re.DOTALL)[1], {})
     assert [each["model"] for each in streamnb("models --json").objects] == ["default", "staging"]

@@ -24,6 +24,7 @@ from streamnb.classifier.live import LiveModel
 from streamnb.store import journal, read_stats
 from streamnb.store.interface import Change, Conflict
 from streamnb.store.redis_store import RedisStore
+from streamnb.store.transaction import RedisTransaction
 from streamnb.upkeep import copy_model, delete_model, diagnose, list_models, snapshot
 from streamnb.upkeep.archive import MAGIC, ArchiveWriter
 from streamnb.upkeep.models import clear_leftovers
@@ -156,6 +157,24 @@ def test_exports_and_sums_hold_beside_bulk_learning(journal_bytes, config, elsew
     assert [f.level for f in findings + diagnose(elsewhere) if f.check == "sums"] == ["ok", "ok"]
 
 
+def test_an_export_gains_on_a_writer_that_adds_words_faster_than_it_scans(
+    config, shared_server, monkeypatch
+):
+    monkeypatch.setattr(snapshot, "_STEP", 100)
+    monkeypatch.setattr(snapshot, "_MOST_STALE", 2000)
+    train(config)
+    learned = []
+
+    def learn_if_allowed():
+        assert len(learned) < 100
+        if not shared_server.client.exists("streamnb:{default}:writer"):
+            learned.append(classifier.learn({f"{len(learned)}:{n}": 1 for n in range(500)}, "ham"))
+
+    with Classifier(config=config) as classifier:
+        after_call(monkeypatch, ArchiveWriter, "add", learn_if_allowed, calls=range(10**6))
+        assert export_model(io.BytesIO(), config=config).documents > len(TEXTS)
+
+
 def test_an_export_is_private_and_replaces_only_an_export_and_only_whole(config, tmp_path):
     train(config)
     path, other = tmp_path / "backup", tmp_path / "corpus.csv"
@@ -269,6 +288,21 @@ def test_running_readers_and_writers_move_to_an_imported_model(config):
     assert contents(config) == contents(other)
     readers[0].learn("one more", "red")
     assert readers[1].stats().documents == len(OTHER_TEXTS) + 1
+
+
+@pytest.mark.parametrize("mirror", [True, False])
+@pytest.mark.parametrize("turn", [1, 2])
+def test_an_import_amid_an_unlearn_and_its_refit_harms_neither(turn, mirror, config, monkeypatch):
+    train(config)
+    backup = exported(config)
+    restore = lambda: import_model(backup, config=config, replace=True)  # noqa: E731
+    after_call(monkeypatch, RedisTransaction, "begin", restore, calls=[turn])
+    with Classifier(config=replace(config, mirror=mirror)) as classifier:
+        assert classifier.unlearn(id="5").status == "unlearned"
+        assert classifier.stats().documents == len(contents(config)[b"retained:ham"]) + len(
+            contents(config)[b"retained:spam"]
+        )
+    assert [f.level for f in diagnose(config) if f.check == "sums"] == ["ok"]
 
 
 def test_a_delete_that_is_broken_off_leaves_nothing_to_inherit(config, monkeypatch):
