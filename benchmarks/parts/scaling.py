@@ -4,7 +4,7 @@ import math
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
@@ -25,6 +25,7 @@ _PER_SECOND = 1e9 / 86_400
 _PEAK = 3
 _MOST_LOAD = 0.7
 _MB = 1e6
+_ROOM = "2GB"  # The default budget would prune the large model to below 5 million words.
 
 
 @dataclass(frozen=True)
@@ -50,24 +51,19 @@ class Pool:
 
     def wait_until_loaded(self) -> None:
         # A worker waits on Redis only once it has no work and its mirror is whole.
-        def are_loaded() -> bool:
-            if any(worker.poll() is not None for worker in self._workers):
-                raise BenchmarkError("A worker ended by itself.")
-            return bool(self._server.redis.info("clients")["blocked_clients"] >= len(self._workers))
-
-        wait_until("the workers to load", are_loaded)
+        info, count = self._server.redis.info, len(self._workers)
+        self._wait("the workers to load", lambda: info("clients")["blocked_clients"] >= count)
         self._signal(signal.SIGSTOP)
 
     def send(self) -> None:
         self._sent += len(self._server.client.send_many(self._contents))
 
-    def published(self) -> int:
-        # Not the queues' own statistics, since a script run so often would show in Redis's time.
-        return int(self._server.redis.xlen(Keys(self._server.config.model).verdicts))
+    def wait_for_a_verdict(self) -> None:
+        self._wait("the first verdict", self._published)
 
     def wait_for_verdicts(self) -> None:
-        wait_until("the verdicts", lambda: self.published() >= self._sent)
-        expect("published verdicts", self.published(), self._sent)
+        self._wait("the verdicts", lambda: self._published() >= self._sent)
+        expect("published verdicts", self._published(), self._sent)
 
     def clear_backlog(self, workers: int) -> Round:
         sending, before = cost_of(self.send, self._server), self._cpu_seconds()
@@ -84,6 +80,19 @@ class Pool:
             self.send()
         self.wait_for_verdicts()
         self._signal(signal.SIGSTOP, workers)
+
+    def _published(self) -> int:
+        # Not the queues' own statistics, since a script run so often would show in Redis's time.
+        return int(self._server.redis.xlen(Keys(self._server.config.model).verdicts))
+
+    def _wait(self, what: str, condition: Callable[[], object]) -> None:
+        def checked() -> object:
+            for worker in self._workers:
+                if (status := worker.poll()) is not None:
+                    raise BenchmarkError(f"A worker ended with status {status}.")
+            return condition()
+
+        wait_until(what, checked)
 
     def _signal(self, number: int, workers: int | None = None) -> None:
         for worker in self._workers[:workers]:
@@ -165,7 +174,7 @@ def _by_model_size(bench: Bench, index: Path, contents: list[bytes]) -> Table:
     with ExitStack() as stack:
         for words in added:
             server = stack.enter_context(bench.server())
-            with Classifier(config=server.config) as classifier:
+            with Classifier(config=server.config, preset="mail", memory_budget=_ROOM) as classifier:
                 classifier.learn_many(islice(mails_of_new_words(), words // WORDS_PER_MAIL))
                 server.run("learn", index)
                 vocabulary = classifier.stats().vocabulary
@@ -194,7 +203,7 @@ def _start_cold(pool: Pool) -> tuple[float, float, float]:
     """Return the seconds to the first verdict, to the last, and until the worker is idle."""
     started = time.perf_counter()
     pool.start(1)
-    wait_until("the first verdict", pool.published)
+    pool.wait_for_a_verdict()
     first = time.perf_counter() - started
     pool.wait_for_verdicts()
     last = time.perf_counter() - started
