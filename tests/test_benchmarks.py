@@ -14,9 +14,10 @@ from benchmarks.__main__ import PARTS
 from benchmarks.bench import Bench
 from benchmarks.brokers import RABBITMQ
 from benchmarks.corpora import Corpora
-from benchmarks.parts import in_order
+from benchmarks.parts import fronts, in_order
 from benchmarks.peers.bogofilter import Bogofilter
 from benchmarks.timing import Cost, Timing, race
+from streamnb import Classifier
 from tests.models import topical_texts
 from tests.programs import require
 
@@ -98,6 +99,15 @@ def test_each_server_is_timed_beside_rspamd(tables):
 def test_every_front_gets_every_mail(tables):
     (rows,) = tables["fronts"]
     assert [row["Mails"] for row in rows] == 4 * [MAILS] + 4 * [1]
+
+
+def test_a_front_that_changes_a_byte_or_a_score_is_caught(config):
+    def route(mail):
+        return mail, b"X-Streamnb-Verdict: ham; score=1.0\n" + mail.replace(b"a\n\n", b"a \n\n")
+
+    with Classifier(config=config) as model:
+        model.learn(b"Subject: a\n\na", "ham")
+        assert fronts.count_faults(route, [b"To: a\n\nb", b"To: b\n\nb"], model) == (2, 1)
 
 
 def test_a_batch_takes_at_least_a_claim_and_a_settle(tables):

@@ -43,13 +43,14 @@ def measure(bench: Bench) -> Iterator[Table]:
             }
             for name, mails in sets.items():
                 for front, route in routes.items():
-                    rows.append([name, front, len(mails), *_faults(route, mails, model)])
+                    rows.append([name, front, len(mails), *count_faults(route, mails, model)])
     columns = {"Corpus": "", "Front": "", "Mails": ",", "Another score": ",", "Other changes": ","}
     failed = any(any(row[3:]) for row in rows)
     yield Table("Every mail through each front", columns, rows, failed)
 
 
-def _faults(route: Route, mails: list[bytes], model: Classifier) -> tuple[int, int]:
+def count_faults(route: Route, mails: list[bytes], model: Classifier) -> tuple[int, int]:
+    """Return how many mails got another score, and how many were changed."""
     settings = model.stats().settings
     assert settings
     other_scores = changed = 0

@@ -15,6 +15,8 @@ from benchmarks.programs import BenchmarkError
 from benchmarks.server import Server
 from benchmarks.tables import Table, Value
 
+Step = Callable[[bytes], bytes]
+
 _WARM_UP_MAILS = 50
 _JUDGED = (b"STREAMNB_SPAM", b"STREAMNB_HAM", b"STREAMNB_UNSURE")
 
@@ -25,8 +27,8 @@ class Front:
 
     pid: int
     redis: Server
-    encode: Callable[[bytes], bytes]
-    ask: Callable[[bytes], bytes]
+    encode: Step
+    ask: Step
     marks: Sequence[bytes]
 
     def cpu_seconds(self) -> float:
@@ -75,7 +77,7 @@ def _our_fronts(server: Server, stack: ExitStack) -> dict[str, Front]:
     def milter(request: bytes) -> bytes:
         return b"".join(data for _, data in clients.milter_exchange(sockets["milter"], request))
 
-    ways = {
+    ways: dict[str, tuple[Step, Step]] = {
         "spamd, the verdict": (partial(clients.spamd_request, "SYMBOLS"), spamd),
         "spamd, the tagged mail": (partial(clients.spamd_request, "PROCESS"), spamd),
         "Milter": (clients.milter_request, milter),
