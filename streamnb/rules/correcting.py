@@ -1,0 +1,139 @@
+"""How the corrected rule moves its corrections as it learns."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamnb.arrays.bags import Bags
+from streamnb.arrays.counts import Counts
+from streamnb.arrays.jit import Array, inlined, inner, kernel
+from streamnb.arrays.machine import unsigned
+from streamnb.rules.counting import FORGET, LEARN, REHEARSE, Steps, count
+from streamnb.rules.weighing import (
+    EVIDENCE,
+    NOT_COUNTED,
+    UNIT,
+    class_sizes,
+    evidence,
+    finish,
+    norm,
+    weigh,
+)
+
+MARGIN = 3.0  # The lead in log-odds that training aims beyond.
+RATE = 10.0
+FLOOR = 0.1  # Smaller errors move nothing, which keeps corrections sparse.
+DOUBT = 2.0  # A label that the evidence contradicts by this much may be wrong.
+SETTLE = 2.0  # The lead that a corrected verdict is given.
+
+
+class _Room(NamedTuple):
+    """Working space for one document."""
+
+    per_document: Array
+    weights: Array
+    sums: Array
+    scores: Array
+    moves: Array
+    shares: Array
+
+
+def learn(bags: Bags, counts: Counts, steps: Steps) -> None:
+    classes = len(counts.documents)
+    weights, sums = np.empty((2, EVIDENCE + 2 * classes))
+    per_document, scores, moves = np.empty((3, classes))
+    room = _Room(per_document, weights, sums, scores, moves, np.empty(len(counts.totals)))
+    _learn(bags, counts, steps, room)
+
+
+@kernel
+def _learn(bags: Bags, counts: Counts, steps: Steps, room: _Room) -> None:
+    for step in range(len(steps.actions)):
+        action, document = steps.actions[step], steps.documents[step]
+        labels = steps.labels[document]
+        if action != FORGET:
+            label = 0
+            while not labels[label]:
+                label += 1
+            _correct(bags, document, label, action == LEARN, counts, room)
+        if action != REHEARSE:
+            count(bags, document, labels, 1 if action == LEARN else -1, counts)
+
+
+@inner
+def _correct(
+    bags: Bags, document: int, label: int, is_new: bool, counts: Counts, room: _Room
+) -> None:
+    """Score a document as if it had not been learned, and move its words' corrections."""
+    own = NOT_COUNTED if is_new else label
+    classes = class_sizes(counts, own, room.per_document)
+    if classes < 2:
+        return
+    classes += counts.documents[label] == 0
+    first, stop = bags.bounds[document], bags.bounds[document + 1]
+    if len(room.scores) == 2:
+        _sum_weights(bags, first, stop, own, counts, classes, 2, room)
+    else:
+        _sum_weights(bags, first, stop, own, counts, classes, len(room.scores), room)
+    finish(room.sums, room.sums, room.scores)
+    for other in range(len(room.scores)):
+        if counts.documents[other] == 0 and other != label:
+            room.scores[other] = -np.inf
+
+    _choose_moves(label, is_new, room)
+    if classes == 2 and room.moves[0] != 0 and room.moves[1] != 0:
+        # Only the difference matters, so one class can do without corrections.
+        room.moves[0], room.moves[1] = 0, room.moves[1] - room.moves[0]
+    for other in range(len(room.moves)):
+        if room.moves[other] != 0:
+            move = room.moves[other] * UNIT / norm(room.sums)
+            for entry in range(first, stop):
+                row = bags.rows[entry]
+                if is_new or counts.totals[row]:
+                    counts.corrections[row, other] += math.floor(move * room.shares[row] + 0.5)
+
+
+@inlined
+def _sum_weights(
+    bags: Bags,
+    first: int,
+    stop: int,
+    own: int,
+    counts: Counts,
+    classes: int,
+    width: int,
+    room: _Room,
+) -> None:
+    for column in range(len(room.sums)):
+        room.sums[column] = 0
+    for entry in range(unsigned(first), unsigned(stop)):
+        row = bags.rows[entry]
+        room.shares[unsigned(row)] = weigh(
+            counts, row, own, room.per_document, classes, width, room.weights
+        )
+        for column in range(EVIDENCE + 2 * width):
+            room.sums[column] += room.weights[column]
+
+
+@inner
+def _choose_moves(label: int, is_new: bool, room: _Room) -> None:
+    """Work out how far each class's score for this document should move."""
+    sums, scores, moves = room.sums, room.scores, room.moves
+    rival, is_doubted = label, False
+    for other in range(len(moves)):
+        rival = other if scores[other] > scores[rival] else rival
+        is_doubted |= evidence(sums, sums, other) - evidence(sums, sums, label) > DOUBT
+    total = 0.0
+    for other in range(len(moves)):
+        handicap = MARGIN * (other == label)
+        moves[other] = math.exp(scores[other] - handicap - scores[rival])
+        total += moves[other]
+    for other in range(len(moves)):
+        error = (other == label) - moves[other] / total
+        moves[other] = RATE / 2 * error if abs(error) > FLOOR and not is_doubted else 0.0
+    if is_new and rival != label:
+        # Whoever corrects a verdict must see it change, doubt or no doubt.
+        lead = scores[label] + moves[label] - scores[rival] - moves[rival]
+        moves[label] += max(SETTLE - lead, 0) / 2
+        moves[rival] -= max(SETTLE - lead, 0) / 2
