@@ -21,6 +21,15 @@ from streamnb.store.keys import personal_names
 
 UNIT = 10_000
 _MARKS = 512
+# A reported copy has these and a scanned one may not. They are also alike in all of a user's mail.
+_ABOUT_DELIVERY = (
+    b"received:",
+    b"delivered-to:",
+    b"x-original-to:",
+    b"return-path:",
+    b"to:",
+    b"order:",
+)
 decode_corrections = msgspec.json.Decoder(dict[str, int]).decode
 
 
@@ -33,9 +42,10 @@ def mark_of(scope: str) -> int:
     return zlib.crc32(scope.encode()) % _MARKS
 
 
-def shares(counts: Counts, rows: Array) -> Array:
+def shares(counts: Counts, rows: Array, texts: Sequence[bytes]) -> Array:
     """Return how much of one document's correction each of its words carries: a unit vector."""
     rarity = np.log((counts.overall[DOCUMENTS] + 2) / (counts.totals[rows] + 1)) ** 2
+    rarity *= [not text.startswith(_ABOUT_DELIVERY) for text in texts]
     unit: Array = rarity / max(np.linalg.norm(rarity), 1e-9)
     return unit
 
@@ -56,16 +66,17 @@ def personal_scores(
     if not places:
         return None
     rows = [bags.rows[first:stop] for first, stop in pairwise(bags.bounds.tolist())]
+    texts = {place: words.text(rows[place]).to_list() for own in places.values() for place in own}
     wanted = {
-        name: words.text(np.concatenate([rows[place] for place in own])).to_list()
-        for name, own in places.items()
+        name: [text for place in own for text in texts[place]] for name, own in places.items()
     }
     columns = {label.casefold(): column for column, label in enumerate(head.books.labels)}
     scores = np.zeros((len(users), len(columns)))
     for name, values in source.fetch(head, wanted).items():
         found = iter(values)
         for place in places[name] if any(values) else ():
-            for share, value in zip(shares(counts, rows[place]).tolist(), found, strict=False):
+            own_shares = shares(counts, rows[place], texts[place]).tolist()
+            for share, value in zip(own_shares, found, strict=False):
                 for label, correction in decode_corrections(value).items() if value else ():
                     if label in columns:
                         scores[place, columns[label]] += share * correction / UNIT

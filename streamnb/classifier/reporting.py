@@ -3,6 +3,7 @@
 Each report keeps just what it added, so taking it back is a subtraction.
 """
 
+import itertools
 import math
 from contextlib import suppress
 
@@ -107,12 +108,13 @@ class _Report:
         gap = min(math.log(threshold / (1 - threshold)) + 1 - lead, 1e6)
         if not gap > 0:
             return None, counts_now
-        amounts = np.rint(gap * UNIT * shares(batch.counts, batch.bags.rows)).astype(int)
+        texts = batch.words.text(batch.bags.rows).to_list()
+        amounts = np.rint(gap * UNIT * shares(batch.counts, batch.bags.rows, texts)).astype(int)
         # The commonest words would take memory and move nothing.
         worth = amounts > amounts.max(initial=0) // 20
         return (
             label,
-            batch.words.text(batch.bags.rows[worth]).to_list(),
+            list(itertools.compress(texts, worth)),
             amounts[worth].tolist(),
         ), counts_now
 

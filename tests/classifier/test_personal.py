@@ -84,3 +84,15 @@ def test_a_report_can_also_teach_the_shared_model(classifier):
 def test_a_user_s_name_cannot_reach_another_s_records(classifier):
     with pytest.raises(InvalidDocument, match="NUL"):
         classifier.unlearn(id="1\0ann")
+
+
+def test_a_report_on_a_delivered_copy_counts_in_full_for_mail_on_its_way(config):
+    classifier = Classifier(config=config, preset="mail")
+    classifier.learn_many(TEXTS, LABELS)
+    scanned = f"Subject: Digest\n\n{NEWSLETTER}"
+    hops = (
+        "Delivered-To: ann@example.org\nReceived: from mx.example.org by store with LMTP for ann\n"
+    )
+    classifier.learn(by("ann", hops + scanned), "spam")
+    assert classifier.classify(by("ann", scanned)).outcome == "sure"
+    assert classifier.classify(by("ann", scanned)).label == "spam"
