@@ -26,7 +26,7 @@ def find_taught(
         cursor, found = store.scan(head, LEDGER, cursor or 0, 5000)
         for key, value in zip(found[::2], found[1::2], strict=True):
             record = ledger.decode_record(value)
-            identity, scope = ledger.split_key(key.decode())
+            scope = ledger.split_key(key.decode())[1]
             if (
                 record.labels is not None
                 and earliest <= record.submitted < latest
@@ -34,16 +34,7 @@ def find_taught(
                 # A user's report may also have taught the shared model, in that user's name.
                 and (user is None or scope_of(user) in (scope, scope_of(record.source)))
             ):
-                can_undo = bool(scope) or ledger.is_in_window(head.books, record)
-                yield Taught(
-                    identity,
-                    record.labels,
-                    record.source,
-                    scope or None,
-                    record.submitted,
-                    record.automatic,
-                    can_undo,
-                )
+                yield ledger.taught_of(head.books, key.decode(), record)
 
 
 def undoing(taught: Taught) -> Lesson:

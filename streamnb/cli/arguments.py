@@ -13,10 +13,11 @@ from streamnb.values.config import Config, load_config
 from streamnb.values.settings import PRESETS
 from streamnb.values.verdict import USUAL_EXPLAINED
 
-FRONTS = {"spamd": "localhost:783", "milter": "localhost:7831"}
+FRONTS = {"spamd": "localhost:783", "milter": "localhost:7831", "http": "localhost:7832"}
 """What `serve` can speak, and where it does so by default."""
 
 _PATH_HELP = "a mail, folder, Maildir, mbox, corpus index, JSON Lines, CSV, text or archive, or -"
+_REVIEW_HELP = "keep unsure messages in Redis, to label on the page of `serve --http`"
 _SHADOW_HELP = "write only X-Streamnb-Verdict, to run beside another filter"
 
 
@@ -91,6 +92,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     work = verb("work", "work", "run a worker on both queues")
     work.add_argument("--drain", action="store_true", help="exit once the queues are empty")
     work.add_argument("--processes", type=_count, default=1, metavar="N", help="run N workers")
+    _add_switch(work, "--review", _REVIEW_HELP)
     _add_monitoring(work)
 
     results = verb("results", "queueing", "print the workers' verdicts so far", "each verdict")
@@ -102,7 +104,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     action.add_argument("--retry", action="store_true", help="queue them again")
     action.add_argument("--discard", action="store_true", help="delete them")
 
-    serve = verb("serve", "serve", "filter live mail, as a spamd server or a milter")
+    serve = verb("serve", "serve", "answer as a spamd server, a milter, or an HTTP API with a page")
     _add_serving(serve)
     _add_monitoring(serve)
 
@@ -158,7 +160,7 @@ def config_of(arguments: Namespace) -> Config:
     """Return the settings: flags, then STREAMNB_* variables, then the file."""
     names: tuple[str, ...] = ("redis_url", "queue_url", "model", "data_dir")
     names += ("shadow", "allow_tell", "self_train", "reject_above", "quarantine_above")
-    names += ("log_format", "log_level")
+    names += ("log_format", "log_level", "review")
     flags = {name: getattr(arguments, name, None) for name in names}
     return load_config(getattr(arguments, "config", None), **flags)
 
@@ -215,10 +217,12 @@ def _add_report(parser: ArgumentParser) -> None:
 def _add_serving(parser: ArgumentParser) -> None:
     _add_front(parser, "spamd", "answer spamc, Exim and Haraka on host:port or a socket path")
     _add_front(parser, "milter", "answer Postfix there")
+    _add_front(parser, "http", "serve the API and the review page there")
     add = parser.add_argument
     add("--processes", type=_count, metavar="N", help="default: one a core, up to 4")
     add("--socket-mode", type=_mode, default=0o660, metavar="MODE", help="a Unix socket's (660)")
     _add_switch(parser, "--allow-tell", "let spamd clients teach")
+    _add_switch(parser, "--review", _REVIEW_HELP)
     _add_switch(parser, "--self-train", "learn from confident verdicts")
     _add_switch(parser, "--shadow", _SHADOW_HELP)
     for action in ("reject", "quarantine"):

@@ -10,10 +10,10 @@ from streamnb.protocols import spamd
 from streamnb.protocols.headers import as_scanned, header_size, tag_header
 from streamnb.protocols.scores import Score, score_of, too_large
 from streamnb.serve.addresses import connect_to, parse_address
-from streamnb.serve.users import user_named
 from streamnb.values.config import Config
 from streamnb.values.document import Document
 from streamnb.values.errors import StreamnbError, Unavailable
+from streamnb.values.users import user_named
 
 _MAX_REPLY_BYTES = 4096
 

@@ -9,9 +9,9 @@ from streamnb.cli.console import Console, plural
 from streamnb.cli.inputs import in_batches, is_multi_label
 from streamnb.cli.reports import for_user, unwrapped, user_of
 from streamnb.cli.sources import source_of
-from streamnb.serve.users import lessons_for, outcome_of, teaches_everyone
 from streamnb.values.document import Document
 from streamnb.values.settings import make_settings, settings_for
+from streamnb.values.users import lessons_for, outcome_of, teaches_everyone
 
 
 def init(arguments: Namespace, console: Console) -> None:

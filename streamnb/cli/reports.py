@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from streamnb.cli.console import Console
 from streamnb.protocols.forwarded import attached_mails
-from streamnb.serve.users import user_named
 from streamnb.values.config import Config
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument, InvalidSettings
+from streamnb.values.users import user_named
 
 
 def user_of(arguments: Namespace, config: Config) -> str | None:

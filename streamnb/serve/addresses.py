@@ -1,6 +1,7 @@
 """Addresses as people write them, and sockets on them."""
 
 import errno
+import ipaddress
 import os
 import socket
 import stat
@@ -37,6 +38,17 @@ def name_of(listener: socket.socket) -> str:
     if listener.family == socket.AF_UNIX:
         return str(name)
     return f"[{name[0]}]:{name[1]}" if ":" in name[0] else f"{name[0]}:{name[1]}"
+
+
+def is_public(text: str) -> bool:
+    """Whether other machines might reach an address."""
+    if isinstance(address := parse_address(text), str):
+        return False
+    try:
+        found = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        return True
+    return not all(ipaddress.ip_address(each[4][0]).is_loopback for each in found)
 
 
 def connect_to(address: Address, timeout: float) -> socket.socket:

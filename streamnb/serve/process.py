@@ -6,13 +6,14 @@ import resource
 import signal
 import socket
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 
 import uvloop
 
 from streamnb.classifier.live import LiveModel
 from streamnb.monitoring import Board, configure_logging
+from streamnb.review.keeper import Keeper
 from streamnb.serve.addresses import BACKLOG
 from streamnb.serve.connections import Connection, Connections
 from streamnb.serve.milter import MilterConnection
@@ -20,10 +21,8 @@ from streamnb.serve.scanner import Scanner
 from streamnb.serve.spamd import SpamdConnection
 from streamnb.serve.supervisor import Orders
 
-_FRONTS: dict[str, Callable[[Scanner, Connections], Connection]] = {
-    "spamd": SpamdConnection,
-    "milter": MilterConnection,
-}
+Front = Callable[[Scanner, Connections], Connection]
+
 _WARM_UP_SECONDS = 10
 _FINISH_SECONDS = 10
 _SWEEP_SECONDS = 1.0
@@ -32,25 +31,34 @@ _STUCK_SECONDS = 60
 
 def serve(orders: Orders) -> None:
     """Serve until SIGTERM. Connections wait in the sockets' backlog until the model is ready."""
-    configure_logging(orders.config, "server")
-    meter = Board(orders.board).join()
+    config, board = orders.config, Board(orders.board)
+    configure_logging(config, "server")
+    meter = board.join()
     # A connection takes a file descriptor, and another while its mail is on disk.
-    _allow_open_files(2 * orders.config.max_connections + BACKLOG)
-    with closing(LiveModel(orders.config)) as model:
+    _allow_open_files(2 * config.max_connections + BACKLOG)
+    with closing(LiveModel(config)) as model, ExitStack() as cleanup:
         if not model.warm_up(0) and model.is_connected:  # Mail must not wait for a dead Redis.
             model.warm_up(_WARM_UP_SECONDS)
+        keeper = cleanup.enter_context(closing(Keeper(config)))
+        scanner = cleanup.enter_context(closing(Scanner(model, config, meter, keeper)))
+        fronts: dict[str, Front] = {"spamd": SpamdConnection, "milter": MilterConnection}
+        if "http" in dict(orders.listeners):
+            from streamnb.serve.http import http_front  # The mail fronts have no need of these.
+            from streamnb.web.app import web_app
+
+            app = cleanup.enter_context(web_app(model, config, board, meter, keeper))
+            fronts["http"] = http_front(app, config.idle_timeout)
         gc.freeze()  # Each full collection would otherwise stall mail to walk Numba's objects.
-        with closing(Scanner(model, orders.config, meter)) as scanner:
-            uvloop.run(_run(scanner, orders.listeners))
+        uvloop.run(_run(scanner, [(fronts[name], number) for name, number in orders.listeners]))
 
 
-async def _run(scanner: Scanner, listeners: list[tuple[str, int]]) -> None:
+async def _run(scanner: Scanner, listeners: list[tuple[Front, int]]) -> None:
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
     loop.add_signal_handler(signal.SIGTERM, stopping.set)
     connections = Connections(scanner)
     servers = [
         await loop.create_server(
-            partial(_FRONTS[front], scanner, connections),
+            partial(front, scanner, connections),
             sock=socket.socket(fileno=number),
             backlog=BACKLOG,
         )

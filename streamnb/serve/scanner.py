@@ -9,13 +9,14 @@ from streamnb.classifier.live import LiveModel
 from streamnb.monitoring import Meter
 from streamnb.protocols.headers import as_scanned
 from streamnb.protocols.scores import Score, score_of
+from streamnb.review.keeper import Keeper
 from streamnb.serve.self_training import SelfTrainer
-from streamnb.serve.users import lessons_for, outcome_of, teaches_everyone, user_named
 from streamnb.values.config import Config
 from streamnb.values.document import Document
 from streamnb.values.errors import StreamnbError
 from streamnb.values.lesson import Receipt
 from streamnb.values.limits import MAX_USER_CHARACTERS
+from streamnb.values.users import lessons_for, outcome_of, teaches_everyone, user_named
 
 log = logging.getLogger("streamnb.serve")
 
@@ -29,9 +30,9 @@ _PERSONAL_ONLY = (
 class Scanner:
     """Use it from the event loop only."""
 
-    def __init__(self, model: LiveModel, config: Config, meter: Meter) -> None:
+    def __init__(self, model: LiveModel, config: Config, meter: Meter, keeper: Keeper) -> None:
         self.config, self.meter = config, meter
-        self._model = model
+        self._model, self._keeper = model, keeper
         self._teaching = ThreadPoolExecutor(1, "streamnb-teach")
         self._self_trainer = SelfTrainer(model, config, meter) if config.self_train else None
         self._warned: dict[str, float] = {}
@@ -70,6 +71,8 @@ class Scanner:
             self.warn("untrained", f"Mail is passing unjudged. {score.reason}")
             if not self._model.is_connected:  # Recipients need not learn where Redis is.
                 return Score("untrained", reason="The model is out of reach. See the log.")
+        elif score.kind == "unsure":
+            self._keeper.offer([document], [verdict])
         elif self._self_trainer:
             self._self_trainer.offer(document, verdict)
         return score

@@ -15,10 +15,10 @@ from streamnb.protocols.spamd import Code, Refusal, Request
 from streamnb.serve.connections import Connection, Connections
 from streamnb.serve.scanner import Scanner
 from streamnb.serve.spool import Spool
-from streamnb.serve.users import changed
 from streamnb.values.errors import StreamnbError, Unavailable
 from streamnb.values.lesson import Receipt
 from streamnb.values.limits import MAX_DOCUMENT_BYTES
+from streamnb.values.users import changed
 
 _WRITE_BYTES = 256 * 1024
 _MAX_SPOOLED_BYTES = 2**30

@@ -1,6 +1,8 @@
 """Open the fronts' sockets, and keep some processes serving on them."""
 
 import logging
+import re
+import socket
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 
@@ -10,11 +12,14 @@ from streamnb.connection import connect
 from streamnb.monitoring import Board
 from streamnb.processes import encode_orders, supervise
 from streamnb.processes.kernels import prepare_kernels
-from streamnb.serve.addresses import listening, name_of
+from streamnb.serve.addresses import is_public, listening, name_of
 from streamnb.values.config import Config
 from streamnb.values.errors import InvalidSettings, Unavailable
 
 log = logging.getLogger("streamnb.serve")
+
+_TOKEN = re.compile("[!-~]{16,1000}")
+_MAKE_A_TOKEN = "Set STREAMNB_HTTP_TOKEN, say to the output of `openssl rand -hex 24`."
 
 
 class Orders(msgspec.Struct, frozen=True):
@@ -48,6 +53,8 @@ def run_servers(
             log.warning("%s Until it answers, mail passes unjudged.", error)
         for front, listener in listeners:
             announce(f"Listening for {front} on {name_of(listener)}")
+        if (page := dict(reversed(listeners)).get("http")) and page.family != socket.AF_UNIX:
+            announce(f"The page is at http://{name_of(page)}/")
         if not prepare_kernels():
             return
         numbered = [(front, listener.fileno()) for front, listener in listeners]
@@ -68,5 +75,13 @@ def _check(config: Config, addresses: Mapping[str, str]) -> None:
             raise InvalidSettings(
                 "Only --milter rejects or quarantines. With spamd, the mail server decides."
             )
+    if "http" in addresses and config.http_token is None and is_public(addresses["http"]):
+        raise InvalidSettings(
+            f"{addresses['http']} is not a loopback address, so HTTP needs a token. {_MAKE_A_TOKEN}"
+        )
+    if config.http_token is not None and not _TOKEN.fullmatch(config.http_token):
+        raise InvalidSettings(
+            f"http_token must have 16 to 1,000 ASCII characters, and no space. {_MAKE_A_TOKEN}"
+        )
     if config.max_buffered_bytes < config.max_mail_bytes:
         raise InvalidSettings("max_buffered_bytes must be at least max_mail_bytes.")

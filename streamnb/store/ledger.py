@@ -14,6 +14,7 @@ from streamnb.store.head import Books, Window
 from streamnb.store.interface import Field, Transaction
 from streamnb.store.keys import LEDGER, retained_name
 from streamnb.store.packing import compress, decompress
+from streamnb.values.lesson import Taught
 
 Slot = tuple[str, int]
 """Where a document's features are retained: its first label, and a serial number."""
@@ -59,6 +60,15 @@ def is_in_window(books: Books, record: Record) -> bool:
     """Whether a document's counts can still be taken back exactly."""
     label, serial = record.slot
     return serial >= books.windows[label].first and record.revision >= books.horizon
+
+
+def taught_of(books: Books, key: str, record: Record) -> Taught:
+    """Describe a record that is no tombstone."""
+    (identity, user), labels = split_key(key), record.labels or ()
+    can_undo = bool(user) or is_in_window(books, record)
+    return Taught(
+        identity, labels, record.source, user or None, record.submitted, record.automatic, can_undo
+    )
 
 
 def longest(windows: Mapping[str, Window]) -> tuple[str, Window]:

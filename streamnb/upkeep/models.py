@@ -5,6 +5,7 @@ from contextlib import closing
 from functools import partial
 
 from streamnb.connection import client_for, connect, retry, scan_keys, translated_errors
+from streamnb.review.waiting import ReviewList
 from streamnb.store.head import stats_of
 from streamnb.store.keys import Keys
 from streamnb.store.wire import Wire
@@ -38,13 +39,15 @@ def exists(config: Config) -> bool:
 
 
 def delete_model(config: Config) -> None:
-    """Delete a model at one instant, with any leftovers. Its queues stay."""
+    """Delete a model at one instant, with any leftovers and its review list. Its queues stay."""
     with replacing(config) as replacement:
         # An empty model stands in until the hashes are gone, or a new one could inherit them.
         stand_in = replacement.switch(replacement.empty, ANY_MODEL)
         assert stand_in
         replacement.sweep()
         replacement.remove(stand_in)
+    with connect(config) as client:
+        ReviewList(client, config).clear()
 
 
 def delete_queues(config: Config) -> None:

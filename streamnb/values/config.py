@@ -69,6 +69,12 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     request_timeout: _Timeout = 120.0
     milter_idle_timeout: _Timeout = 7200.0
 
+    http_token: str | None = None
+    review: bool = False
+    review_messages: Annotated[int, Meta(ge=1, le=1000)] = 200
+    review_bytes: _Count = 32 * 2**20
+    review_retention: _Timeout = 7 * 24 * 3600.0
+
     def __post_init__(self) -> None:
         check_model_name(self.model)
 

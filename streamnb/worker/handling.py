@@ -19,6 +19,7 @@ from streamnb.queues.messages import (
     decode_model,
     wants_multi_label,
 )
+from streamnb.review.keeper import Keeper
 from streamnb.values.document import Document
 from streamnb.values.errors import IncompatibleFormat, InvalidSettings, StreamnbError, Unavailable
 from streamnb.values.lesson import Lesson
@@ -31,7 +32,7 @@ T = TypeVar("T")
 
 
 def handle(
-    batch: Batch, consumer: Consumer, models: Models, own_model: str, meter: Meter
+    batch: Batch, consumer: Consumer, models: Models, own_model: str, meter: Meter, keeper: Keeper
 ) -> list[Outcome]:
     """Learn or classify a batch, and return an outcome per delivery.
 
@@ -49,7 +50,10 @@ def handle(
         answers = {}
         for detail, documents in groups.items():
             wanted = {} if detail == NO_DETAIL else detail._asdict()
-            answers[detail] = iter(models.get(model).classify_many(documents, **wanted))
+            verdicts = models.get(model).classify_many(documents, **wanted)
+            if model == own_model:
+                keeper.offer(documents, verdicts)
+            answers[detail] = iter(verdicts)
         return [next(answers[detail]) for _, detail in questions]
 
     def lesson_of(delivery: Delivery) -> tuple[Lesson, bool]:

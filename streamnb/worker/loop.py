@@ -10,6 +10,7 @@ from streamnb.classifier import Classifier
 from streamnb.monitoring import Meter
 from streamnb.queues import Batch, QueueName, Rejection, open_queues
 from streamnb.queues.interface import Outcome
+from streamnb.review.keeper import Keeper
 from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError, Unavailable
 from streamnb.values.verdict import Verdict
@@ -56,6 +57,8 @@ class Worker:
             stack.callback(self._models.close)
             # Compiling may take longer than a claim lasts.
             self._models.own.warm_up(_FIRST_WARM_UP_SECONDS)
+            self._keeper = Keeper(config)
+            stack.callback(self._keeper.close)
             self._consumer = queues.consumer()
             self._heartbeat = Heartbeat(self._consumer, config.reclaim_after)
             stack.callback(self._heartbeat.close)
@@ -100,7 +103,7 @@ class Worker:
 
     def _learn(self, batch: Batch) -> None:
         try:
-            outcomes = handle(batch, self._consumer, self._models, self._config.model, self._meter)
+            outcomes = self._handle(batch)
         except Unavailable as error:
             self._put_off_writes(error)
             return
@@ -111,8 +114,12 @@ class Worker:
     def _classify(self, batch: Batch, may_write: bool) -> None:
         if may_write:
             self._refit(batch)
-        outcomes = handle(batch, self._consumer, self._models, self._config.model, self._meter)
+        outcomes = self._handle(batch)
         self._settle(batch, outcomes)
+
+    def _handle(self, batch: Batch) -> list[Outcome]:
+        model = self._config.model
+        return handle(batch, self._consumer, self._models, model, self._meter, self._keeper)
 
     def _settle(self, batch: Batch, outcomes: list[Outcome]) -> None:
         self._consumer.settle(batch, outcomes)

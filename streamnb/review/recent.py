@@ -1,0 +1,70 @@
+"""The latest lessons, from whichever interface, at a cost that does not grow with the model."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+import redis
+
+from streamnb.connection import retry, translated_errors
+from streamnb.store import ledger
+from streamnb.store.head import Head, parse_head
+from streamnb.store.keys import LEDGER, Keys
+from streamnb.store.packing import decompress
+from streamnb.values.lesson import Taught
+
+_MOST_LESSONS = 50
+_COMMITS_AT_A_TIME = 8
+_NOTE_SECONDS = 7 * 24 * 3600
+
+
+class _Note(msgspec.Struct, frozen=True):
+    """What the journal said up to `end`. One large refit can push all lessons out of it."""
+
+    version: int = 1
+    end: int = 0
+    keys: list[str] = []
+
+
+def recent_lessons(client: redis.Redis, model: str) -> list[Taught]:
+    """Return the latest lessons that still stand, newest first."""
+    return retry(lambda: _read(client, Keys(model)), 0)
+
+
+def _read(client: Any, keys: Keys) -> list[Taught]:
+    with translated_errors(client):
+        if not (head := parse_head(client.hgetall(keys.model))):
+            return []
+        names = _latest_keys(client, keys, head)
+        values = client.hmget(keys.hash(head, LEDGER), names) if names else []
+    records = [(n, ledger.decode_record(v)) for n, v in zip(names, values, strict=True) if v]
+    lessons = [
+        ledger.taught_of(head.books, *each) for each in records if each[1].labels is not None
+    ]
+    return sorted(lessons, key=lambda each: -each.submitted)
+
+
+def _latest_keys(client: Any, keys: Keys, head: Head) -> list[str]:
+    note_key, end = keys.hash(head, "recent"), head.books.journal_end
+    note = msgspec.json.decode(client.get(note_key) or b"{}", type=_Note)
+    if note.version != _Note().version or note.end > end:
+        note = _Note()
+    if note.end == end:
+        return note.keys
+    newer = islice(_touched(client, keys, note.end, end), _MOST_LESSONS)
+    names = list(dict.fromkeys(chain(newer, note.keys)))[:_MOST_LESSONS]
+    with suppress(redis.ResponseError):  # A full Redis can still be read.
+        client.set(note_key, msgspec.json.encode(_Note(end=end, keys=names)), ex=_NOTE_SECONDS)
+    return names
+
+
+def _touched(client: Any, keys: Keys, after: int, end: int) -> Iterator[str]:
+    """Yield the ledger's keys that commits wrote, newest first."""
+    while end > after:
+        if not (entries := client.xrevrange(keys.journal, end, after + 1, _COMMITS_AT_A_TIME)):
+            return
+        for _, commit in entries:
+            yield from reversed(decompress([commit[b"touched"]])[0].get(LEDGER, ()))
+        end = int(entries[-1][0].partition(b"-")[0]) - 1

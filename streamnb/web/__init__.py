@@ -1,0 +1,1 @@
+"""The HTTP API and the review page, as an ASGI application. See docs/http.md."""

@@ -1,0 +1,118 @@
+"""The routes, and what each kind of error becomes."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, json
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from streamnb.classifier import LiveModel
+from streamnb.monitoring import Board, Meter
+from streamnb.monitoring.exporter import PATHS, Exporter
+from streamnb.review.keeper import Keeper
+from streamnb.values.config import Config
+from streamnb.values.errors import InvalidDocument, StreamnbError, Unavailable
+from streamnb.web.desk import DeskApi, Labels, Letters, Undo
+from streamnb.web.documents import DocumentApi, ExplainQuery, LessonQuery
+from streamnb.web.features import FeatureApi
+from streamnb.web.guard import Guard
+from streamnb.web.openapi import Operation, describe
+from streamnb.web.replies import JSON, json_reply, problem, reply
+from streamnb.web.requests import MAX_BATCH, Message, Query
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+_MESSAGES = Message | Annotated[list[Message], Meta(max_length=MAX_BATCH)]
+_PAGE = Path(__file__).with_name("page")
+_FILE_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_ROUTING_ERRORS = {
+    "Not Found": "There is no such path. /openapi.json lists them.",
+    "Method Not Allowed": "This path takes another method. /openapi.json lists them.",
+}
+
+
+@contextmanager
+def web_app(
+    model: LiveModel, config: Config, board: Board, meter: Meter, keeper: Keeper
+) -> Iterator[ASGIApp]:
+    with (
+        closing(DocumentApi(model, config, meter, keeper)) as documents,
+        closing(DeskApi(documents, config)) as desk,
+        closing(Exporter(config, "server", board)) as exporter,
+    ):
+        operations = _operations(documents, desk, FeatureApi(model, config))
+        files = {
+            "/" + file.name.removesuffix("index.html"): (file.read_bytes(), kind)
+            for file in _PAGE.iterdir()
+            if (kind := _FILE_TYPES.get(file.suffix))
+        }
+        files["/openapi.json"] = json.encode(describe(operations)), JSON
+
+        async def monitor(request: Request) -> Response:
+            answer = exporter.answer(request.scope["path"])
+            return reply(answer.body, answer.content_type, answer.status)
+
+        async def file(request: Request) -> Response:
+            return reply(*files[request.scope["path"]])
+
+        routes = [Route(each.path, _endpoint(each), methods=[each.method]) for each in operations]
+        routes += [Route(path, monitor) for path in PATHS] + [Route(path, file) for path in files]
+        errors = (HTTPException, StreamnbError, ClientDisconnect, Exception)
+        app = Starlette(routes=routes, exception_handlers=dict.fromkeys(errors, _failed))
+        app.router.redirect_slashes = False
+        yield Guard(app, config.http_token, public={*files, "/healthz", "/readyz"})
+
+
+def _operations(documents: DocumentApi, desk: DeskApi, features: FeatureApi) -> list[Operation]:
+    """Routes are tried in order, so the busiest comes first."""
+    return [
+        Operation("POST", "/v1/classify", documents.classify, _MESSAGES, Query, True),
+        Operation("POST", "/v1/learn", documents.learn, _MESSAGES, LessonQuery, True),
+        Operation("POST", "/v1/unlearn", documents.unlearn, _MESSAGES, LessonQuery, True),
+        Operation("POST", "/v1/explain", documents.explain, _MESSAGES, ExplainQuery, True),
+        Operation("POST", "/v1/preview", documents.preview, Message, takes_mail=True),
+        Operation("GET", "/v1/stats", documents.stats),
+        Operation("GET", "/v1/features", features.features),
+        Operation("GET", "/v1/queues", desk.queues),
+        Operation("GET", "/v1/fleet", desk.fleet),
+        Operation("GET", "/v1/review", desk.review),
+        Operation("POST", "/v1/review/{name}", desk.label, Labels),
+        Operation("DELETE", "/v1/review/{name}", desk.dismiss),
+        Operation("GET", "/v1/recent", desk.recent),
+        Operation("POST", "/v1/recent/undo", desk.undo, Undo),
+        Operation("GET", "/v1/dead", desk.dead),
+        Operation("POST", "/v1/dead/retry", desk.retry, Letters),
+        Operation("POST", "/v1/dead/discard", desk.discard, Letters),
+    ]
+
+
+def _endpoint(operation: Operation) -> Endpoint:
+    async def endpoint(request: Request) -> Response:
+        return json_reply(await operation.handler(request))
+
+    return endpoint
+
+
+async def _failed(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        detail = _ROUTING_ERRORS.get(error.detail, error.detail)
+        return problem(error.status_code, detail, error.headers)
+    if isinstance(error, InvalidDocument):
+        return problem(422, str(error))
+    if isinstance(error, Unavailable):
+        return problem(503, str(error), {"Retry-After": "1"})
+    # Only our own errors are known to quote no mail.
+    is_ours = isinstance(error, StreamnbError)
+    return problem(500, str(error) if is_ours else "The server failed. See its log.")

@@ -1,0 +1,163 @@
+"""The operations on documents: classify, explain, preview, learn and unlearn."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Raw
+from msgspec.structs import replace
+from starlette.requests import Request
+
+from streamnb.classifier import LiveModel
+from streamnb.monitoring import Meter
+from streamnb.review.keeper import Keeper
+from streamnb.review.preview import Preview, preview_of
+from streamnb.values.config import Config
+from streamnb.values.document import Document, batched
+from streamnb.values.errors import InvalidDocument, Unavailable
+from streamnb.values.lesson import Lesson, Receipt
+from streamnb.values.stats import Stats
+from streamnb.values.users import lessons_for, outcome_of
+from streamnb.values.verdict import USUAL_EXPLAINED, Verdict
+from streamnb.web.replies import JSON
+from streamnb.web.requests import MAIL, Documents, Query, Turn, read_body, read_query
+
+# Each slice holds the loop for a millisecond or two.
+_CLASSIFIED_AT_A_TIME, _EXPLAINED_AT_A_TIME = 128, 4
+_TAUGHT_AT_A_TIME, _TAUGHT_BYTES = 500, 2**20
+_PREVIEW_CHARACTERS = 20_000
+_OUT_OF_REACH = "Redis is out of reach. Try again shortly; the server's log has the cause."
+_REPEAT = "Some of it may have been carried out. Mail, and text with an id, is safe to send again."
+
+
+class ExplainQuery(Query, frozen=True):
+    top: Annotated[int, Meta(ge=1, le=1000, description="How many features.")] = USUAL_EXPLAINED
+    perplexity: Annotated[bool, Meta(description="Add each class's perplexity.")] = False
+
+
+class LessonQuery(Query, frozen=True):
+    label: Annotated[tuple[str, ...], Meta(description="For messages that have none.")] = ()
+    source: Annotated[str, Meta(max_length=200, description="Who teaches it.")] = "http"
+
+
+class DocumentApi:
+    """Classifies on the loop, as the mail fronts do, and teaches from a thread."""
+
+    def __init__(self, model: LiveModel, config: Config, meter: Meter, keeper: Keeper) -> None:
+        self._model, self._config, self._meter, self._keeper = model, config, meter, keeper
+        self._teaching = ThreadPoolExecutor(1, "streamnb-http-teach")
+        self._turn = Turn()
+
+    async def classify(self, request: Request) -> Verdict | list[Verdict]:
+        """Classify one message, or each of a batch."""
+        documents = await self._read(request, read_query(request, Query))
+        if not documents.is_batch:
+            return self._verdicts([documents.only()])[0]
+        slices = documents.slices(_CLASSIFIED_AT_A_TIME, self._turn)
+        return [_encoded(each) async for some in slices for each in self._verdicts(some)]
+
+    async def explain(self, request: Request) -> Verdict | list[Verdict]:
+        """Classify, and give the features that decided it. Nothing is kept for review."""
+        query = read_query(request, ExplainQuery)
+        documents, detail = await self._read(request, query), (query.top, query.perplexity)
+        if not documents.is_batch:
+            return self._verdicts([documents.only()], *detail)[0]
+        slices = documents.slices(_EXPLAINED_AT_A_TIME, self._turn)
+        return [_encoded(each) async for some in slices for each in self._verdicts(some, *detail)]
+
+    async def preview(self, request: Request) -> Preview:
+        """Decode one message to the text that a reader would see."""
+        document = (await self._read(request, Query())).only()
+        document.check()
+        return await asyncio.to_thread(preview_of, document, _PREVIEW_CHARACTERS)
+
+    async def learn(self, request: Request) -> Receipt | list[Receipt]:
+        """Learn one message, or each of a batch. The reply comes once Redis has it."""
+        return await self._report(request, unlearn=False)
+
+    async def unlearn(self, request: Request) -> Receipt | list[Receipt]:
+        """Take back a mail, or any message by its id; or each of a batch."""
+        return await self._report(request, unlearn=True)
+
+    async def stats(self, request: Request) -> Stats:
+        """Give the model's counters and settings, as this process last saw them."""
+        self._need_a_model()
+        return self._model.stats()
+
+    async def teach(self, lessons: Sequence[Lesson]) -> list[Receipt]:
+        if not self._model.is_connected:  # Or requests would queue, each to wait for Redis in turn.
+            raise Unavailable(_OUT_OF_REACH)
+        loop, receipts = asyncio.get_running_loop(), []
+        # In parts, so that a mail front's reports get their turn.
+        for some in batched(lessons, _size_of, _TAUGHT_AT_A_TIME, _TAUGHT_BYTES):
+            try:
+                receipts += await loop.run_in_executor(self._teaching, self._teach_now, some)
+            except Unavailable as error:
+                raise Unavailable(f"{error} {_REPEAT}") from None
+        return receipts
+
+    def close(self) -> None:
+        self._teaching.shutdown(cancel_futures=True)
+
+    def _teach_now(self, lessons: list[Lesson]) -> list[Receipt]:
+        receipts = self._model.teach(lessons)
+        self._meter.lessons(receipts)
+        return receipts
+
+    async def _read(self, request: Request, query: Query) -> Documents:
+        return Documents(*await read_body(request, self._config, JSON, MAIL), query, self._config)
+
+    def _verdicts(
+        self, documents: list[Document], explain: int = 0, perplexity: bool = False
+    ) -> list[Verdict]:
+        started = time.monotonic()
+        verdicts = self._model.classify_many(documents, explain, perplexity)
+        if verdicts[0].outcome == "untrained":
+            self._need_a_model()
+        seconds = (time.monotonic() - started) / len(verdicts)
+        for verdict in verdicts:
+            self._meter.message(verdict.outcome, seconds)
+        if not explain:
+            self._keeper.offer(documents, verdicts)
+        return verdicts
+
+    def _need_a_model(self) -> None:
+        """A model that cannot be read must not pass for an empty one."""
+        if not (self._model.is_connected or (self._model.is_loaded and self._config.mirror)):
+            raise Unavailable(_OUT_OF_REACH)
+
+    async def _report(self, request: Request, unlearn: bool) -> Receipt | list[Receipt]:
+        query = read_query(request, LessonQuery)
+        documents = await self._read(request, query)
+
+        def lessons_of(document: Document) -> list[Lesson]:
+            if document.labels is None and query.label:
+                document = replace(document, labels=query.label)
+            return lessons_for(document, unlearn, self._config, query.source)
+
+        if not documents.is_batch:
+            return unless_refused(outcome_of(await self.teach(lessons_of(documents.only()))))
+        # All are read first, so that a malformed batch teaches nothing.
+        slices = documents.slices(_CLASSIFIED_AT_A_TIME, self._turn)
+        reports = [lessons_of(document) async for some in slices for document in some]
+        receipts = iter(await self.teach(list(chain.from_iterable(reports))))
+        return [outcome_of(list(islice(receipts, len(lessons)))) for lessons in reports]
+
+
+def unless_refused(receipt: Receipt) -> Receipt:
+    if receipt.status == "refused":
+        raise InvalidDocument(receipt.reason)
+    return receipt
+
+
+def _encoded(verdict: Verdict) -> Verdict:
+    """Encoding a large batch's verdicts all at once would hold the loop."""
+    return Raw(msgspec.json.encode(verdict))  # type: ignore[return-value]
+
+
+def _size_of(lesson: Lesson) -> int:
+    return lesson.document.size

@@ -1,0 +1,96 @@
+"""The OpenAPI description, made from the very types that requests and replies pass through."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from importlib.metadata import version
+from typing import Any, NamedTuple, get_type_hints
+
+import msgspec
+from starlette.requests import Request
+
+from streamnb.web.replies import JSON, Problem
+from streamnb.web.requests import MAIL
+
+_REFERENCE = "#/components/schemas/{name}"
+_ERRORS = {
+    "401": "The token is missing or wrong.",
+    "403": "It came from another site, or names another host.",
+    "503": "Redis or the broker is out of reach. Try again.",
+    "default": "Any other error.",
+}
+_BODY_ERRORS = {
+    "400": "The body is empty, or not JSON.",
+    "413": "The body or the batch is too large.",
+    "415": "The Content-Type is not one of those listed.",
+    "422": "A value is wrong, or the model refuses the message.",
+}
+_MONITORS = {
+    "/metrics": "Give metrics in Prometheus's text format.",
+    "/healthz": "Say whether the processes are alive.",
+    "/readyz": "Say whether the model is loaded.",
+}
+
+
+class Operation(NamedTuple):
+    """The handler's name, docstring and return type describe the rest."""
+
+    method: str
+    path: str
+    handler: Callable[[Request], Awaitable[Any]]
+    body: Any = None
+    query: type[msgspec.Struct] | None = None
+    takes_mail: bool = False
+
+
+def describe(operations: Sequence[Operation]) -> dict[str, Any]:
+    schemas: dict[str, Any] = {}
+
+    def schema_of(kind: Any) -> dict[str, Any]:
+        (schema,), named = msgspec.json.schema_components([kind], ref_template=_REFERENCE)
+        schemas.update(named)
+        return schema
+
+    paths: dict[str, Any] = {path: {"get": _monitor(path)} for path in _MONITORS}
+    for each in operations:
+        paths.setdefault(each.path, {})[each.method.lower()] = _operation(each, schema_of)
+    token = {"type": "http", "scheme": "bearer", "description": "Needed if `http_token` is set."}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "streamnb", "version": version("streamnb")},
+        "paths": paths,
+        "components": {"schemas": schemas, "securitySchemes": {"token": token}},
+        "security": [{"token": []}, {}],
+    }
+
+
+def _operation(operation: Operation, schema_of: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+    def content(kind: Any) -> dict[str, Any]:
+        return {JSON: {"schema": schema_of(kind)}}
+
+    handler, errors = operation.handler, (_BODY_ERRORS if operation.body else {}) | _ERRORS
+    parameters: list[dict[str, Any]] = [
+        {"name": field.name, "in": "query", "schema": schema_of(field.type)}
+        for field in (msgspec.structs.fields(operation.query) if operation.query else ())
+    ]
+    if "{name}" in operation.path:
+        parameters += [{"name": "name", "in": "path", "required": True, "schema": schema_of(str)}]
+    result = get_type_hints(handler)["return"]
+    described = {
+        "operationId": handler.__name__,
+        "summary": handler.__doc__ or "",
+        "parameters": parameters,
+        "responses": {"200": {"description": "Done.", "content": content(result)}}
+        | {code: {"description": why, "content": content(Problem)} for code, why in errors.items()},
+    }
+    if operation.body:
+        types: dict[str, Any] = content(operation.body) | (
+            {MAIL: {}} if operation.takes_mail else {}
+        )
+        described["requestBody"] = {"required": True, "content": types}
+    return described
+
+
+def _monitor(path: str) -> dict[str, Any]:
+    text = {"text/plain": {"schema": {"type": "string"}}}
+    answers = {"200": "Done."} if path == "/metrics" else {"200": "Yes.", "503": "No, and why."}
+    responses = {code: {"description": why, "content": text} for code, why in answers.items()}
+    return {"operationId": path[1:], "summary": _MONITORS[path], "responses": responses}
