@@ -11,6 +11,10 @@ from streamnb.store.keys import Keys, shared_names
 from streamnb.values.config import Config
 from streamnb.values.stats import Stats
 
+# MEMORY USAGE leaves out how the allocator rounds up each entry, which tells in hashes of words:
+# by an eighth on Debian's Redis 7.0. Half of that keeps servers that round less within 10% too.
+_UNDERSTATED = dict.fromkeys(("counts", "corrections", "vocabulary"), 1.07)
+
 
 def read_stats(config: Config) -> Stats:
     with connect(config) as client:
@@ -37,7 +41,7 @@ def memory_by_part(client: redis.Redis, keys: Keys, head: Head) -> dict[str, int
         for part, size in zip(parts.values(), pipeline.execute(raise_on_error=False), strict=True):
             if getattr(size, "status_code", None) in ("MOVED", "ASK", "CLUSTERDOWN"):
                 raise size  # The key is elsewhere, not empty.
-            sizes[part] += size if isinstance(size, int) else 0
+            sizes[part] += round(size * _UNDERSTATED.get(part, 1)) if isinstance(size, int) else 0
     return dict(+sizes)
 
 
