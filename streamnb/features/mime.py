@@ -1,10 +1,12 @@
 """Raw mail to pieces: its header fields, its subject, its decoded text and its attachments."""
 
 import re
+from binascii import a2b_base64
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
-from fast_mail_parser import ParseError, PyLazyMail, parse_email
+from fast_mail_parser import DecodeError, ParseError, PyLazyAttachment, PyLazyMail, parse_email
 
 from streamnb.features.fields import pick_fields
 from streamnb.features.html import MAX_HTML_BYTES
@@ -22,6 +24,10 @@ _NEEDED = np.array(codes("subject content-type content-transfer-encoding content
 _DEFAULT_TYPE = b"Content-Type: text/plain; charset=utf-8\n"
 _OLD_VERDICT = re.compile(r"\s*(\*+ ?spam ?\*+|[\[{]spam\??[\]}])", re.IGNORECASE)
 _BASE64_LINE = re.compile(rb"[A-Za-z0-9+/]{40,}=*")
+_IS_BASE64 = re.compile(rb"^content-transfer-encoding:\s*base64", re.IGNORECASE | re.MULTILINE)
+_LEADING_BASE64 = re.compile(rb"\s*+((?:[A-Za-z0-9+/]++[ \t\r]*+(?:\n|\Z|(?==)))*+)=*")
+# Text that mail clients show, but the parser calls an attachment. Some lack a semicolon.
+_SHOWN_TEXT = re.compile(r"text(?:/plain|/(html|enriched|richtext))?(?:\s|$)")
 _ENCODED_WORD = b"=?"
 _FROM_FIELD = re.compile(rb"\nfrom:.*(?:\n[ \t].*)*", re.IGNORECASE)
 _UNDECODABLE = b"trick:undecodable"
@@ -52,10 +58,15 @@ def cut_mail(
     stop = None if len(mail) <= _ALWAYS_PARSED else _affordable_end(mail)
     try:
         parts = fields, _DEFAULT_TYPE if end else _DEFAULT_TYPE + b"\n", memoryview(mail)[end:stop]
-        parsed = parse_email(b"".join(parts), mode="lazy")
-    except ParseError:
-        kinds += (TEXT, FEATURE) if with_structure else (TEXT,)
-        contents += (_raw_text(mail, end), _UNDECODABLE)[: 1 + with_structure]
+        parsed: PyLazyMail | None = parse_email(b"".join(parts), mode="lazy")
+    except ParseError as error:
+        parsed = _parse_sloppy_base64(mail, header) if isinstance(error, DecodeError) else None
+        if with_structure:
+            kinds.append(FEATURE)
+            contents.append(_UNDECODABLE)
+    if parsed is None:
+        kinds.append(TEXT)
+        contents.append(_raw_text(mail, end))
         return False
     subject = parsed.subject
     if old_verdict := _OLD_VERDICT.match(subject):
@@ -70,7 +81,11 @@ def cut_mail(
     for text in plain:
         kinds.append(TEXT)
         contents.append(text[:most].encode())
-    if not (plain or html or attachments):
+    if attachments:
+        for kind, content in _inline_text(attachments):
+            kinds.append(kind)
+            contents.append(content)
+    elif not (plain or html):
         # A multipart mail whose boundary never appears. Mail clients show its body as it is.
         kinds.append(TEXT)
         contents.append(_raw_text(mail, end))
@@ -79,6 +94,44 @@ def cut_mail(
         kinds += [FEATURE] * len(features)
         contents += features
     return True
+
+
+def _parse_sloppy_base64(mail: bytes, header: tuple[bytes, int]) -> PyLazyMail | None:
+    """Parse a mail whose base64 body lacks its padding, or had a footer added by a list."""
+    fields, end = header
+    body = mail[end : end + _ALWAYS_PARSED]
+    encoded = _LEADING_BASE64.match(body)
+    if not (encoded and encoded[1] and _IS_BASE64.search(fields)):
+        return None
+    digits = b"".join(encoded[1].split())
+    text = a2b_base64(digits[: len(digits) - (len(digits) % 4 == 1)] + b"==")
+    head = b"Content-Transfer-Encoding: binary\n" + fields + _DEFAULT_TYPE
+    with suppress(ParseError):
+        return parse_email(b"\n".join((head, text, body[encoded.end() :])), mode="lazy")
+    return None
+
+
+def _inline_text(attachments: list[PyLazyAttachment]) -> Iterator[tuple[int, bytes]]:
+    """Yield what clients show of the other parts: digests, inline forwards and odd types of text.
+
+    One allowance of parts and of bytes covers every level of nesting.
+    """
+    parts, room = attachments[:_MAX_ATTACHMENTS], _ALWAYS_PARSED
+    for part in parts:  # It grows as we go.
+        text_type = _SHOWN_TEXT.match(part.mimetype)
+        if part.disposition == "attachment" or not (text_type or part.mimetype == "message/rfc822"):
+            continue
+        with suppress(ParseError):
+            content = part.content[:room]
+            room -= len(content)
+            if text_type:
+                yield (HTML, content[:MAX_HTML_BYTES]) if text_type[1] else (TEXT, content)
+                continue
+            inner = parse_email(content, mode="lazy")
+            yield TEXT, inner.subject.encode()
+            yield from ((HTML, text[:MAX_HTML_BYTES].encode()) for text in inner.text_html)
+            yield from ((TEXT, text.encode()) for text in inner.text_plain)
+            parts += inner.attachments[: _MAX_ATTACHMENTS - len(parts)]
 
 
 def _affordable_end(mail: bytes) -> int | None:

@@ -81,9 +81,45 @@ def test_an_attachment_gives_its_type_and_name_but_no_words():
 
 def test_base64_that_cannot_be_decoded_never_becomes_words():
     body = base64.encodebytes(bytes(range(256)) * 9 + bytes(33)) + b"--\nlist footer!\n"
-    features = features_of(b"Content-Transfer-Encoding: base64\n\n" + body)
+    head = (
+        b"Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Transfer-Encoding: base64\n\n"
+    )
+    features = features_of(head + body + b"--b--\n")
     assert {"trick:undecodable", "footer"} <= set(features)
-    assert len({name for name in features if ":" not in name}) < 12
+    assert len({name for name in features if ":" not in name}) < 25  # With the part's header.
+
+
+@given(st.integers(1, 60), st.booleans(), st.sampled_from([b"", b"\n-- \n", b"\r\n\r\n____!\r\n"]))
+def test_base64_with_a_footer_or_without_its_padding_is_read(repeats, padded, footer):
+    text = "café" + " latte" * repeats + "s" * (repeats % 3)
+    body = base64.encodebytes(text.encode("latin-1")).rstrip(b"\n" if padded else b"=\n")
+    head = b"Content-Type: text/plain; charset=latin1\nContent-Transfer-Encoding: BASE64\n\n"
+    wanted = features_of(text + footer.decode(), "textbook")
+    assert sorted(features_of(head + body + footer, "textbook")) == sorted(wanted)
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        b"Content-Type: message/rfc822\n\nSubject: tulip\n\nbulbs",
+        b"Content-Type: message/rfc822\n\n" * 3 + b"Content-Type: text/html\n\n<p>tulip<p>bulbs",
+        b"Content-Type: multipart/digest; boundary=d\n\n--d\n\nSubject: tulip\n\nbulbs\n--d--",
+        b"Content-Type: text/enriched\n\ntulip <bold>bulbs</bold>",
+        b"Content-Type: text/plain charset=us-ascii\n\ntulip bulbs",
+        b"Content-Type: text\n\ntulip bulbs",
+    ],
+)
+def test_a_part_that_clients_show_gives_its_words_unless_attached(part):
+    mail = b"Content-Type: multipart/mixed; boundary=b\n\n--b\n%s\n--b--\n"
+    assert set(features_of(mail % part, "textbook")) == {"tulip", "bulbs"}
+    if b"digest" not in part:
+        assert not features_of(mail % (b"Content-Disposition: attachment\n" + part), "textbook")
+
+
+def test_forwards_are_read_only_to_a_bounded_depth():
+    levels = b"".join(b"Subject: w%d\nContent-Type: message/rfc822\n\n" % n for n in range(500))
+    words = features_of(levels + b"\nlast", "textbook")
+    assert ("w3" in words, "w200" in words) == (True, False)
 
 
 def test_a_mail_nested_too_deeply_is_marked_undecodable():
