@@ -19,8 +19,8 @@ class Orders(NamedTuple):
     board: int | None
 
 
-class _StoppedEarly(BaseException):
-    """Breaks off the start, which holds no message and may spend long compiling."""
+class _StoppedEarly(Exception):
+    """Breaks off the wait for Redis at the start."""
 
 
 def work(
@@ -31,23 +31,23 @@ def work(
     worker = None
     stopped = False
 
+    # The handler must not raise. While Numba loads kernels it may run inside a callback from C,
+    # which would print the exception and carry on with half a result.
     def stop() -> None:
         nonlocal stopped
         stopped = True
-        if worker is None:
-            raise _StoppedEarly
-        worker.stop()
+        if worker is not None:
+            worker.stop()
 
     with suppress(_StoppedEarly), processes.stopping_on_signals(stop):
-        try:
-            from streamnb.worker.loop import Worker  # A supervisor has no need of Numba.
+        from streamnb.worker.loop import Worker  # A supervisor has no need of Numba.
 
-            worker = retry(lambda: Worker(config, drain, meter=meter), start_patience)
-        except Exception:
-            # Compiled code may swallow the interruption, or turn it into another error.
+        def start() -> Worker:
             if stopped:
-                return
-            raise
+                raise _StoppedEarly
+            return Worker(config, drain, meter=meter)
+
+        worker = retry(start, start_patience)
         if stopped:
             worker.stop()
         worker.run()

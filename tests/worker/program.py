@@ -1,5 +1,6 @@
 """Run workers, with a fault built into the classifier: program.py ORDERS PROCESSES FAULT."""
 
+import ctypes
 import os
 import signal
 import sys
@@ -36,4 +37,7 @@ elif fault == "die after classifying":
     strike_after("classify_many", lambda documents: len(documents) > 1, signal.SIGKILL)
 elif fault == "terminate while classifying":
     strike_after("classify_many", bool, signal.SIGTERM)
+elif fault == "terminate in a callback":  # As when LLVM asks Numba for a cached kernel.
+    callback = ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGTERM))
+    Classifier.warm_up = lambda *_: callback()
 run_workers(config, int(processes), drain)

@@ -120,7 +120,12 @@ def test_workers_end_with_their_supervisor(config, client, shared_server):
         supervisor.kill()
         # The children share this pipe, so it ends only when the last of them has.
         assert supervisor.stderr.read() == b""
-    assert worker_pids(shared_server) == set()
+    wait_for(lambda: not worker_pids(shared_server))
+
+
+def test_sigterm_while_kernels_load_ends_a_worker_quietly(config):
+    with worker_process(config, fault="terminate in a callback") as worker:
+        assert (worker.stderr.read(), worker.wait()) == (b"", 0)
 
 
 def test_several_processes_drain_and_exit(config, client):
