@@ -13,6 +13,8 @@ from streamnb.values.errors import StreamnbError, Unavailable
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    # NumPy's BLAS would reserve tens of megabytes of address space for each core, and sit idle.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     console = Console()
     former_hook = sys.unraisablehook
 
