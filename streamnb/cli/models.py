@@ -63,7 +63,10 @@ def delete(arguments: Namespace, console: Console) -> None:
         clear_leftovers(config)
         raise no_such_model(config.model)
     if config.queue_url and arguments.queues:
-        raise StreamnbError("--queues is for queues in Redis. Use the broker's own tools.")
+        raise StreamnbError(
+            "Nothing was deleted: --queues cannot delete a broker's queues. "
+            "Delete them with the broker's own tools, and leave the flag out."
+        )
     held = "" if config.queue_url else _held(config)
     what = f"model {config.model!r}" + (f" and its queues, with {held}" * arguments.queues)
     if not (arguments.yes or _confirmed(f"Delete {what}? This cannot be undone.")):

@@ -44,7 +44,7 @@ def add_upkeep(verb: Callable[..., ArgumentParser]) -> None:
 
     add = verb("delete", "models", "delete a model").add_argument
     add("name", metavar="MODEL", help="the model to delete")
-    add("--queues", action="store_true", help="also its queues, verdicts and dead letters")
+    add("--queues", action="store_true", help="also its queues in Redis; refused on a broker")
     add("--yes", action="store_true", help="do not ask")
 
     verb("doctor", "doctor", "check Redis, the model and its queues", "each finding")

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
-from streamnb.connection import translated_errors
+from streamnb.connection import connect, translated_errors
+from streamnb.monitoring import read_fleet
 from streamnb.queues import QueueStats, open_queues
 from streamnb.queues.streams.keys import GROUP
 from streamnb.queues.streams.partitions import Partition, Partitions
@@ -19,24 +20,16 @@ _IDLE_SECONDS = 2
 def check_queues(config: Config) -> Iterator[Finding]:
     with closing(open_queues(config)) as queues:
         stats = queues.stats()
-    survey = _Survey(config.reclaim_after + _IDLE_SECONDS)
     if config.queue_url:
-        yield from _check_broker(stats)
+        yield from _check_broker(config, stats)
         return
+    survey = _Survey(config.reclaim_after + _IDLE_SECONDS)
     with closing(Partitions(config)) as partitions:
         for partition in partitions.every():
             with translated_errors(partition.client):
                 survey.look(partition, "classify")
                 survey.look(partition, "learn")
-    unread = stats.classify.unread + stats.learn.unread
-    pending = stats.classify.pending + stats.learn.pending
-
-    if unread + pending and not survey.workers:
-        detail = f"None is alive, and messages are waiting: {unread + pending:,}."
-        yield Finding("workers", "problem", detail, "Start one: `streamnb work`.")
-    else:
-        alive = f"{len(survey.workers):,} alive."
-        yield Finding("workers", "ok", alive if survey.workers else "None, and nothing waits.")
+    yield _check_workers(len(survey.workers), stats)
 
     detail = _unread(stats)
     if survey.longest_unread > _LATE_SECONDS:
@@ -46,7 +39,7 @@ def check_queues(config: Config) -> Iterator[Finding]:
     else:
         yield Finding("lag", "ok", detail)
 
-    detail = f"{pending:,} held by workers."
+    detail = f"{stats.classify.pending + stats.learn.pending:,} held by workers."
     if survey.longest_held > _LATE_SECONDS + config.reclaim_after:
         detail += f" One has been held for {survey.longest_held:,.0f} s."
         cure = "Read the workers' logs and restart them. A new worker takes the messages over."
@@ -57,10 +50,25 @@ def check_queues(config: Config) -> Iterator[Finding]:
     yield _check_dead(stats)
 
 
-def _check_broker(stats: QueueStats) -> Iterator[Finding]:
-    detail = f"{_unread(stats)} Only the broker knows their age, and which workers are alive."
-    yield Finding("lag", "unknown", detail, "Look at the queues' consumers on the broker.")
+def _check_broker(config: Config, stats: QueueStats) -> Iterator[Finding]:
+    with connect(config) as client:
+        fleet = read_fleet(client, config.model)
+    yield _check_workers(sum(each.processes for each in fleet if each.role == "worker"), stats)
+    if stats.classify.unread + stats.learn.unread:
+        detail = f"{_unread(stats)} Only the broker knows their age."
+        yield Finding("lag", "unknown", detail, "Run this again, and see that they fall.")
+    else:
+        yield Finding("lag", "ok", _unread(stats))
     yield _check_dead(stats)
+
+
+def _check_workers(alive: int, stats: QueueStats) -> Finding:
+    if alive:
+        return Finding("workers", "ok", f"{alive:,} alive.")
+    if waiting := sum(lag.unread + lag.pending for lag in (stats.classify, stats.learn)):
+        detail = f"None is alive, and messages are waiting: {waiting:,}."
+        return Finding("workers", "problem", detail, "Start one: `streamnb work`.")
+    return Finding("workers", "ok", "None, and nothing waits.")
 
 
 def _check_dead(stats: QueueStats) -> Finding:

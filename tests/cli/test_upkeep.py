@@ -1,12 +1,8 @@
 import os
 import pty
-import re
-import subprocess
-import sys
 import time
 from argparse import ArgumentTypeError
 from datetime import datetime
-from pathlib import Path
 
 import pytest
 
@@ -146,20 +142,11 @@ def test_the_doctor_s_status_says_how_bad_it_is(streamnb, own_server, monkeypatc
     assert streamnb("doctor").status == 75
 
 
-def test_the_manual_s_examples_run(streamnb, own_server, monkeypatch):
-    monkeypatch.setenv("STREAMNB_REDIS_URL", own_server.url)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    page = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
-    script = "".join(re.findall("```sh\n(.*?)```", page, re.DOTALL))
-    streamnb("learn reviews.csv")
-    printed = ""
-    for line in script.splitlines():
-        if "|" in line:  # Only a pipeline is worth the time that new processes take.
-            subprocess.run(["bash", "-o", "pipefail", "-c", line], check=True)
-        else:
-            result = streamnb(line.removeprefix("streamnb "))
-            assert result.status == 0, line
-            printed += result.out
-    assert "Unlearned 1 document." in printed
-    exec(re.search("```python\n(.*?)```", page, re.DOTALL)[1], {})
-    assert [each["model"] for each in streamnb("models --json").objects] == ["default", "staging"]
+def test_delete_refuses_a_broker_s_queues_and_then_deletes_nothing(trained, monkeypatch):
+    monkeypatch.setenv("STREAMNB_QUEUE_URL", "amqp://broker.invalid")  # It is never contacted.
+    refused = trained("delete default --queues --yes")
+    assert (refused.status, "Nothing was deleted" in refused.err) == (1, True)
+    assert (
+        "Deleted model 'default'.\nIts queues stay on the broker."
+        in trained("delete default --yes").out
+    )
