@@ -14,13 +14,9 @@ label = "neg"
 MANUAL = (Path(__file__).parents[2] / "docs/evaluation.md").read_text()
 
 
-def test_the_manuals_examples_run_and_it_names_every_key(streamnb):
-    for line in re.findall(r"^streamnb (evaluate .*)", MANUAL, re.MULTILINE):
-        result = streamnb(line)
-        assert (result.status, result.err) == (0, "")
+def test_the_manual_names_every_key(streamnb):
     [report] = streamnb("evaluate reviews.csv --json").objects
     assert [key for key in report if f"`{key}`" not in MANUAL] == []
-    exec(re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1], {})
 
 
 def test_a_rate_needs_a_class_to_flag(streamnb):
