@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from streamnb import Classifier, Document, InvalidSettings, Lesson, Unavailable
+from streamnb.classifier import pruning
 from streamnb.store import read_memory
 from streamnb.values.config import Config
 from tests.models import stored_counters, topical_texts
@@ -72,6 +73,21 @@ def test_a_model_levels_off_at_its_budget_and_stays_true(config, shared_server, 
     assert statuses[-50:] == ["unlearned"] * 50
     assert "unlearned" not in statuses[:300]
     assert_sums_hold(config.redis_url)
+
+
+def test_pruning_spares_words_that_one_commit_both_took_back_and_learned(config):
+    classifier = Classifier(config=config, preset="textbook")
+    classifier.learn("same words", "ham", id="old")
+    classifier.teach(
+        [Lesson(Document(None, "old"), True), Lesson(Document("same words", "new", ("ham",)))]
+    )
+    store = classifier._store
+    with store.writing() as turn:
+        turn.commit(pruning._shorten_window(turn, turn.head, 0))
+    with store.writing() as turn:
+        assert pruning._drop_words(store, turn, turn.head) is None
+    assert classifier.unlearn(id="new").status == "unlearned"
+    assert not any(stored_counters(config.redis_url).values())
 
 
 def test_pruning_makes_room_in_a_full_redis(own_server):
