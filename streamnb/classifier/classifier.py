@@ -77,6 +77,7 @@ class Classifier:
                 raise InvalidSettings(
                     "The model already exists with other settings. Use another model name."
                 )
+            self._teaching.chosen = settings
 
     def learn(self, document: Input, label: Any = None, *, id: str | None = None) -> Receipt:
         """Learn a document. If it is already learned under another label, it moves."""

@@ -81,7 +81,7 @@ class Plan:
             self.steps += [] if is_too_old else [(FORGET, standing.slot)]
         if labels is None:
             self.records[identity] = record
-            self._refit_due |= self._rehearses
+            self._refit_due |= self._rehearses and bool(self.labels)
             return Receipt(identity, "unlearned")
         serial = self._learn(place, labels)
         self.records[identity] = msgspec.structs.replace(record, digest=digest, serial=serial)

@@ -22,7 +22,8 @@ def shortfall(settings: Settings, sizes: Mapping[str, int], documents: int) -> s
             else None
         )
     if (ready := sum(size >= least for size in sizes.values())) < 2:
-        return f"Two classes must each have learned {least} or more documents; {ready} so far."
+        so_far = "only one has" if ready else "none has yet"
+        return f"Two classes must each have learned {least} or more documents, and {so_far}."
     return None
 
 

@@ -18,7 +18,7 @@ from streamnb.store.interface import Conflict, Store, Unconfirmed
 from streamnb.store.ledger import fetch_records
 from streamnb.values.errors import Unavailable
 from streamnb.values.lesson import Lesson, Receipt
-from streamnb.values.settings import settings_for
+from streamnb.values.settings import Settings, settings_for
 
 # Redis serves nobody else during a commit. This many cells take it about 15 ms.
 USUAL_CELLS = 40_000
@@ -34,6 +34,7 @@ class Teaching:
 
     def __init__(self, store: Store, classifying: Classifying) -> None:
         self._store, self._classifying = store, classifying
+        self.chosen: Settings | None = None  # To make the model from, should it be deleted.
         self._batch_size = 64
         self._should_measure = False
 
@@ -72,7 +73,8 @@ class Teaching:
             if result:
                 return result
             learned = [each.lesson.document for each in lessons if not each.lesson.unlearn]
-            head = create_if_missing(self._store, settings_for(learned), provisional=not learned)
+            settings = self.chosen or settings_for(learned)
+            head = create_if_missing(self._store, settings, provisional=not learned)
             self._classifying.use(head.settings)
 
     def _teach_some(self, lessons: Sequence[Known]) -> list[Receipt]:

@@ -1,6 +1,7 @@
 import pytest
 
 from streamnb import Classifier, Document, InvalidDocument, InvalidSettings, Lesson, Refused
+from streamnb.upkeep.models import delete_model
 from streamnb.values import limits
 from tests.models import recount, stored_counters
 
@@ -157,3 +158,18 @@ def test_a_model_s_settings_cannot_change(config):
 def test_bad_settings_are_refused_with_their_cause(preset, settings, message):
     with pytest.raises(InvalidSettings, match=message):
         Classifier.scratch(preset, **settings)
+
+
+def test_unlearning_works_before_a_multi_label_model_has_any_class():
+    classifier = Classifier.scratch("text", multi_label=True)
+    first, _ = classifier.learn_many(["one text", "another"], [[], []])
+    assert classifier.unlearn(id=first.id).status == "unlearned"
+    assert not classifier.refit_if_due()
+
+
+def test_a_deleted_model_comes_back_with_the_settings_that_the_classifier_was_given(config):
+    with Classifier(config=config, preset="textbook", alpha=0.5) as classifier:
+        settings = classifier.stats().settings
+        delete_model(config)
+        classifier.learn("some text", "ham")
+        assert classifier.stats().settings == settings
