@@ -67,9 +67,10 @@ class Scorer:
         self._priors = log_priors(
             settings, self._labels, sizes, head.documents, self._rule.uses_priors
         )
-        self._gaussians = (
-            Gaussians(head.moments, self._labels, settings.multi_label) if head.moments else None
-        )
+        self._gaussians = None
+        if head.moments:
+            pooled = settings.rule == "corrected"
+            self._gaussians = Gaussians(head.moments, self._labels, settings.multi_label, pooled)
         self._handwriting = None
         if head.handwritten.rules:
             self._handwriting = Handwriting(

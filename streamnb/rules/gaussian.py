@@ -35,9 +35,15 @@ def count(moments: Moments, numbers: Mapping[str, float], labels: Sequence[str],
 
 
 class Gaussians:
-    """A missing number is left out. So is a feature that never varies, or that some class lacks."""
+    """A missing number is left out. So is a feature that never varies, or that some class lacks.
 
-    def __init__(self, moments: Moments, labels: Sequence[str], multi_label: bool) -> None:
+    If `pooled`, each class's variance is averaged with that within all classes. Without that, a
+    number that happens to be constant in one class outweighs any words.
+    """
+
+    def __init__(
+        self, moments: Moments, labels: Sequence[str], multi_label: bool, pooled: bool
+    ) -> None:
         self.features = list(moments)
         self._multi_label = multi_label
         fitted = []
@@ -46,13 +52,13 @@ class Gaussians:
             groups = [by_label.get(label, _NONE) for label in labels]
             if multi_label:
                 groups += [(every[0] - n, every[1] - s, every[2] - q) for n, s, q in groups]
-            fitted.append([_mean_and_variance(*group) for group in (*groups, every)])
-        means, variances = np.array(fitted).transpose(2, 0, 1)
-        overall = variances[:, -1:]
-        self._means = means[:, :-1]
-        self._variances = np.where(
-            overall > 0, variances[:, :-1] + _VARIANCE_FLOOR * overall.max(), np.nan
-        )
+            fitted.append([(group[0], *_mean_and_variance(*group)) for group in (*groups, every)])
+        table = np.array(fitted).transpose(2, 0, 1)
+        sizes, self._means, variances = table[..., :-1]
+        overall = table[2, :, -1:]
+        if pooled and labels:
+            variances = _pooled(variances, sizes, 2 if multi_label else len(labels))
+        self._variances = np.where(overall > 0, variances + _VARIANCE_FLOOR * overall.max(), np.nan)
 
     def parts(self, documents: Sequence[Mapping[str, float] | None]) -> Array:
         """Return log P(number | class) by document, feature and class; log-odds if multi-label."""
@@ -67,6 +73,14 @@ class Gaussians:
             logs = np.subtract(*np.split(logs, 2, axis=2))
             return np.where(np.isnan(logs), 0, logs)
         return np.where(np.isnan(logs).any(axis=2, keepdims=True), 0, logs)
+
+
+def _pooled(variances: Array, sizes: Array, rivals: int) -> Array:
+    """`rivals` is how many classes compete: all of them, or a label's yes and its no."""
+    own, weights = (each.reshape(len(each), rivals, -1) for each in (variances, sizes))
+    within = (own * weights).sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True)
+    result: Array = (own + within).reshape(variances.shape) / 2
+    return result
 
 
 def _mean_and_variance(size: int, total: int, squares: int) -> tuple[float, float]:

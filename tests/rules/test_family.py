@@ -12,6 +12,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import BernoulliNB, ComplementNB, GaussianNB, MultinomialNB
 
 from streamnb import Classifier, Document, InvalidDocument
+from tests.models import topical_texts
 
 NAMES = ["assignment", "compound", "formatstrings", "import", "types"]
 PARAGRAPHS = [(p, name) for name in NAMES for p in re.split(r"\n\n+", topics[name]) if p.isascii()]
@@ -145,3 +146,20 @@ def test_missing_constant_and_far_out_numbers_give_finite_probabilities():
     assert classifier.classify(Document(numbers={"size": 1e100})).probabilities["small"] == 1
     with pytest.raises(InvalidDocument, match="size"):
         classifier.classify(Document(numbers={"size": math.nan}))
+
+
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_by_default_a_number_that_one_class_never_varied_does_not_drown_the_words(multi_label):
+    classifier = Classifier.scratch("text", multi_label=multi_label)
+    texts, labels = zip(*topical_texts(60), strict=True)
+    classifier.learn_many([Document(text, numbers={"files": 0}) for text in texts], labels)
+    classifier.learn(Document("rare", numbers={"files": 1}), "spam")
+
+    def errors(numbers):
+        return sum(
+            classifier.classify(Document(text, numbers=numbers)).label != label
+            for text, label in topical_texts(200, seed=5)
+        )
+
+    assert errors({"files": 0}) <= errors(None) + 5
+    assert classifier.classify(Document("", numbers={"files": 1})).label == "spam"
