@@ -18,9 +18,10 @@ REMOVED, NOT_VISIBLE, TINY = 1, 2, 4
 UNKNOWN, TRANSPARENT = -1, -2
 WHITE = 0xFFFFFF
 
-_DISPLAY, _VISIBILITY, _OPACITY, _FONT_SIZE, _OVERFLOW, _COLOR = codes(
-    "display visibility opacity font-size overflow color"
+_DISPLAY, _VISIBILITY, _OPACITY, _OVERFLOW, _COLOR, _TRANSFORM, _SCALE = codes(
+    "display visibility opacity overflow color transform scale"
 )
+_FONTS = codes("font font-size")
 _BACKGROUNDS = codes("background background-color background-image")
 _SIZES = codes("height max-height width max-width")
 _OFFSETS = codes("left top text-indent margin-left margin-top")
@@ -63,7 +64,12 @@ def restyle(html: Array, start: int, end: int, look: Look) -> Look:
             hidden = hidden | NOT_VISIBLE if hides else hidden & ~NOT_VISIBLE
         elif name == _OPACITY:
             hidden |= REMOVED if _number(html, value, stop)[0] <= 0.05 else 0
-        elif name == _FONT_SIZE:
+        elif name == _TRANSFORM:
+            function, after = _word(html, value, stop)
+            hidden |= (
+                REMOVED if function == _SCALE and _number(html, after + 1, stop)[0] == 0 else 0
+            )
+        elif name in _FONTS:
             hidden = _resize(html, value, stop, hidden)
         elif name == _OVERFLOW:
             clips = _word(html, value, stop)[0] == _HIDDEN

@@ -27,7 +27,7 @@ _BLOCKS = codes(
 )
 _EMPTY = codes("br img hr meta link input area base col embed source wbr")
 _CLOSED_BY_THEIR_LIKE = codes("p li td tr th dd dt option a")
-_NOT_MARKUP = codes("style script title")
+_NOT_MARKUP = codes("style script title template")
 _STYLE, _HIDDEN, _COLOR, _TEXT, _BGCOLOR, _BACKGROUND, _FONT, _BODY = codes(
     "style hidden color text bgcolor background font body"
 )
@@ -141,7 +141,7 @@ def _comment_end(html: Array, start: int, end: int) -> int:
 
 @inner
 def _skip_content(html: Array, at: int, end: int, name: int, page: Page, depth: int) -> int:
-    """Return where a style sheet, script or title ends."""
+    """Return where a style sheet, script, title or template ends."""
     if name == _STYLE:
         # A style sheet may recolour anything, so the default colours no longer tell us much.
         for level in range(depth + 1):
