@@ -47,6 +47,7 @@ def spamd_request(verb: str, mail: bytes) -> bytes:
 
 def http_request(target: str, mail: bytes) -> bytes:
     head = f"POST {target} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n"
+    head += "Content-Type: message/rfc822\r\n"
     return f"{head}Content-Length: {len(mail)}\r\n\r\n".encode() + mail
 
 

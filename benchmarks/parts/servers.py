@@ -18,7 +18,7 @@ from benchmarks.tables import Table, Value
 Step = Callable[[bytes], bytes]
 
 _WARM_UP_MAILS = 50
-_JUDGED = (b"STREAMNB_SPAM", b"STREAMNB_HAM", b"STREAMNB_UNSURE")
+_JUDGED = (b"STREAMNB_SPAM", b"STREAMNB_HAM", b"STREAMNB_UNSURE", b'sure"')
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,9 @@ def measure(bench: Bench) -> Iterator[Table]:
 
 
 def _our_fronts(server: Server, stack: ExitStack) -> dict[str, Front]:
-    pid, sockets = stack.enter_context(serving(server, "milter"))
+    pid, sockets = stack.enter_context(serving(server, "milter", "http"))
     spamd = partial(clients.exchange, sockets["spamd"])
+    http = partial(clients.exchange, sockets["http"])
 
     def milter(request: bytes) -> bytes:
         return b"".join(data for _, data in clients.milter_exchange(sockets["milter"], request))
@@ -81,6 +82,7 @@ def _our_fronts(server: Server, stack: ExitStack) -> dict[str, Front]:
         "spamd, the verdict": (partial(clients.spamd_request, "SYMBOLS"), spamd),
         "spamd, the tagged mail": (partial(clients.spamd_request, "PROCESS"), spamd),
         "Milter": (clients.milter_request, milter),
+        "HTTP": (partial(clients.http_request, "/v1/classify"), http),
     }
     return {name: Front(pid, server, *way, _JUDGED) for name, way in ways.items()}
 

@@ -85,7 +85,7 @@ function letterRow({ letter, queue, id, reason, retryable }) {
     return count ? done : "It is no longer there.";
   }, name);
   const about = element("div", {},
-    element("b", { className: "line", title: id }, id), element("small", {}, `To ${queue}. ${reason}`));
+    element("b", { className: "line", title: id }, id), element("small", {}, `From the ${queue} queue: ${reason}`));
   const actions = [retryable && action("Retry", "Queued again."), action("Discard", "Discarded.")];
   return [element("div", { className: "row" }, about, ...actions)];
 }

@@ -52,7 +52,7 @@ export function showFeatures(features) {
 export function showLag(queues) {
   const [classify, learn] = [queues?.classify, queues?.learn].map((lag) => lag?.unread + lag?.pending);
   setText(find("#lag"), queues ? number(classify + learn) : "–");
-  setText(find("#lag-note"), queues ? `${number(classify)} to classify, ${number(learn)} to learn` : "Out of reach");
+  setText(find("#lag-note"), queues ? `${number(learn)} of them to learn` : "Out of reach");
 }
 
 export function showFleet(members) {

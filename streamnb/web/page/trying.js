@@ -64,7 +64,10 @@ function summary({ outcome, label, labels, probabilities, reason }) {
 }
 
 async function explain() {
-  const [verdict, preview] = await Promise.all([call(`explain?top=${FEATURES_ASKED}`, message), call("preview", message)]);
+  const asked = message;
+  if (!asked) return;
+  const [verdict, preview] = await Promise.all([call(`explain?top=${FEATURES_ASKED}`, asked), call("preview", asked)]);
+  if (message !== asked) return;
   find("#answer").hidden = false;
   setText(find("#verdict"), summary(verdict));
   find("#evidence").replaceChildren(...(verdict.explanations ?? []).flatMap((each) => evidence(each, preview)));
@@ -93,7 +96,11 @@ onSubmit(find("#teach"), async () => {
 });
 
 // What is taught must be what the box shows.
-find("#pasted").oninput = () => (find("#answer").hidden = true);
+find("#pasted").oninput = () => {
+  message = null;
+  find("#answer").hidden = true;
+  setText(find("#verdict"), "");
+};
 find("#pasted").onkeydown = (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) find("#ask").requestSubmit();
 };

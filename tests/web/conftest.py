@@ -1,0 +1,53 @@
+from contextlib import ExitStack
+
+import pytest
+
+from streamnb import Classifier
+from streamnb.values.config import Config
+from tests.servers import RedisServer
+from tests.web.helpers import Site, train
+
+
+@pytest.fixture(scope="package")
+def running(redis_program, tmp_path_factory):
+    """One server for most tests, since each takes seconds to start."""
+    with RedisServer(redis_program, durable=False) as redis:
+        folder = tmp_path_factory.mktemp("site")
+        site = Site(folder, redis.url, "--review", max_mail_bytes=2_000_000)
+        yield site, redis
+        site.stop()
+
+
+@pytest.fixture
+def site(running):
+    """That server, with no model."""
+    site, redis = running
+    redis.client.flushall()
+    site.wait_for_documents(0)
+    return site
+
+
+@pytest.fixture
+def site_config(site, running):
+    return Config(redis_url=running[1].url)
+
+
+@pytest.fixture
+def model(site, site_config):
+    """The server's model, trained on 60 mails."""
+    with Classifier(config=site_config) as classifier:
+        train(classifier)
+        site.wait_for_documents(60)
+        yield classifier
+
+
+@pytest.fixture
+def start(tmp_path):
+    with ExitStack() as cleanup:
+
+        def start(url, **settings):
+            site = Site(tmp_path, url, **settings)
+            cleanup.callback(site.stop)
+            return site
+
+        yield start
