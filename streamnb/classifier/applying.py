@@ -102,7 +102,7 @@ def _moments(
 ) -> gaussian.Moments:
     moments = {feature: dict(by_label) for feature, by_label in head.moments.items()}
     for action, place in zip(steps.actions.tolist(), steps.documents.tolist(), strict=True):
-        if action != REHEARSE:
+        if action < REHEARSE:
             own = [labels[column] for column in columns[place]]
             gaussian.count(moments, numbers[place] or {}, own, 1 if action == LEARN else -1)
     return moments

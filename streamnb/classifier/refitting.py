@@ -17,7 +17,7 @@ from streamnb.arrays.strings import Strings
 from streamnb.classifier.applying import steps_of
 from streamnb.classifier.teaching import USUAL_CELLS
 from streamnb.rules import rule_of
-from streamnb.rules.counting import REHEARSE
+from streamnb.rules.counting import REFIT
 from streamnb.store.cells import changed_cells
 from streamnb.store.head import Head
 from streamnb.store.interface import Change, Conflict, Store, Transaction
@@ -57,7 +57,7 @@ def _fit(transaction: Transaction, head: Head) -> tuple[Table, list[Strings]]:
         before = before._replace(corrections=fitted.counts(head, words.hashes).corrections)
         after = before._replace(corrections=before.corrections.copy())
         places = {slot: place for place, slot in enumerate(retained)}
-        planned = [(REHEARSE, slot) for slot in slots]
+        planned = [(REFIT, slot) for slot in slots]
         steps = steps_of(planned, places, documents.columns, len(head.books.labels))
         rule_of(head.settings).learn(bags, after, steps)
         cells = changed_cells(words, before, after)

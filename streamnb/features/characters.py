@@ -37,6 +37,8 @@ _BLOCKS = [
 _VARIED = [(0, 0x3400), (0xA490, 0xAC00), (0xF900, 0x11000), (0x1D000, 0x1D800), (0x1F000, 0x1F300)]
 _KIND_OF_CATEGORY = {"Z": BLANK, "P": SYMBOL, "S": SYMBOL, "Cc": BLANK, "Cf": INVISIBLE}
 _TYPOGRAPHY = dict(zip("‘’‚“”„‐‑‒–—−", "'''\"\"\"------", strict=True))
+_SMALL_CAPITALS = dict(zip("ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘꞯʀꜱᴛᴜᴠᴡʏᴢ", "abcdefghijklmnopqrstuvwyz", strict=True))
+_RESPELLED = _TYPOGRAPHY | _SMALL_CAPITALS
 _LOOK_ALIKES = {
     "АВЕКМНОРСТУХЅІЈԚԜҺӀаеорсухѕіјԁԛԝһӏкѵ": "ABEKMHOPCTYXSIJQWHIaeopcyxsijdqwhlkv",  # Cyrillic
     "ΑΒΕΖΗΙΚΜΝΟΡΤΥΧϹοινρυακχϲϳ": "ABEZHIKMNOPTYXCoivpuakxcj",  # Greek
@@ -79,7 +81,7 @@ def characters() -> Characters:
             kinds[point] = _kind(point, category)
             if category in ("Lu", "Lt"):
                 lower[point] = ord(character.lower()[0])
-            spelling = _TYPOGRAPHY.get(character) or unicodedata.normalize("NFKC", character)
+            spelling = _RESPELLED.get(character) or unicodedata.normalize("NFKC", character)
             # The kernel's buffers allow for four characters in place of one.
             if spelling != character and len(spelling) <= 4:
                 plain[point] = len(spellings) | STYLED * _is_styled(character, spelling)
@@ -104,4 +106,5 @@ def _kind(point: int, category: str) -> int:
 def _is_styled(character: str, spelling: str) -> bool:
     styles = ("<font>", "<wide>", "<circle>", "<square>")
     is_letter = spelling.isascii() and spelling.isalpha()
-    return is_letter and unicodedata.decomposition(character).startswith(styles)
+    is_dressed = unicodedata.decomposition(character).startswith(styles)
+    return is_letter and (is_dressed or character in _SMALL_CAPITALS)

@@ -9,6 +9,8 @@ from streamnb.arrays.strings import Strings
 from streamnb.features.names import IGNORE_CASE, code_at, codes
 
 MAX_HEADER_BYTES = 256 * 1024
+OLD_VERDICT = r"\s*(?:\*+ ?spam ?\*+|[\[{]spam\??[\]}])"
+"""The tag that another filter may have put at the start of a subject."""
 
 _NEWLINE, _SPACE, _TAB, _COLON = b"\n \t:"
 _FROM = codes("from")[0]

@@ -1,12 +1,13 @@
 """What makes two documents the same one."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 
 import msgpack
 import numpy as np
 
-from streamnb.features.fields import pick_fields
+from streamnb.features.fields import OLD_VERDICT, pick_fields
 from streamnb.features.names import codes
 from streamnb.values.document import Document
 
@@ -14,6 +15,7 @@ from streamnb.values.document import Document
 _LASTING_FIELDS = np.array(codes("from to date subject message-id"))
 # Servers refold lines and change line ends, and an mbox quotes "From " with ">".
 _CHANGED_IN_DELIVERY = b" \t\r\n>"
+_TAGGED_SUBJECT = re.compile(rb"(?i)(\nsubject:)" + OLD_VERDICT.encode())
 
 
 def digests(documents: Sequence[Document]) -> list[str | None]:
@@ -28,6 +30,7 @@ def digests(documents: Sequence[Document]) -> list[str | None]:
         content = document.content
         if isinstance(content, bytes):
             fields, end = next(picked)
+            fields = _TAGGED_SUBJECT.sub(lambda found: found[1], b"\n" + fields)
             lasting = (fields + content[end:]).translate(None, _CHANGED_IN_DELIVERY)
         elif content is None:
             result.append(None)

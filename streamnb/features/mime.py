@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 from fast_mail_parser import DecodeError, ParseError, PyLazyAttachment, PyLazyMail, parse_email
 
-from streamnb.features.fields import pick_fields
+from streamnb.features.fields import OLD_VERDICT, pick_fields
 from streamnb.features.html import MAX_HTML_BYTES
 from streamnb.features.names import codes
 from streamnb.features.pieces import FEATURE, HEADERS, HTML, TEXT, TITLE
@@ -16,13 +16,14 @@ from streamnb.features.pieces import FEATURE, HEADERS, HTML, TEXT, TITLE
 _MAX_ATTACHMENTS = 100
 _ALWAYS_PARSED = 1024 * 1024
 _MOST_PARSER_WORK = 2 * 10**9
+_SHORT = 64 * 1024
 _MOST_LINES = 1_000_000
 
 # The parser spends three quarters of its time on header fields, so it gets only those it needs.
 _NEEDED = np.array(codes("subject content-type content-transfer-encoding content-disposition"))
 # The first Content-Type wins. Without one the parser would assume ASCII, and garble UTF-8.
 _DEFAULT_TYPE = b"Content-Type: text/plain; charset=utf-8\n"
-_OLD_VERDICT = re.compile(r"\s*(\*+ ?spam ?\*+|[\[{]spam\??[\]}])", re.IGNORECASE)
+_OLD_VERDICT = re.compile(OLD_VERDICT, re.IGNORECASE)
 _BASE64_LINE = re.compile(rb"[A-Za-z0-9+/]{40,}=*")
 _IS_BASE64 = re.compile(rb"^content-transfer-encoding:\s*base64", re.IGNORECASE | re.MULTILINE)
 _LEADING_BASE64 = re.compile(rb"\s*+((?:[A-Za-z0-9+/]++[ \t\r]*+(?:\n|\Z|(?==)))*+)=*")
@@ -58,7 +59,7 @@ def cut_mail(
     stop = None if len(mail) <= _ALWAYS_PARSED else _affordable_end(mail)
     try:
         parts = fields, _DEFAULT_TYPE if end else _DEFAULT_TYPE + b"\n", memoryview(mail)[end:stop]
-        parsed: PyLazyMail | None = parse_email(b"".join(parts), mode="lazy")
+        parsed: PyLazyMail | None = _parse(b"".join(parts))
     except ParseError as error:
         parsed = _parse_sloppy_base64(mail, header) if isinstance(error, DecodeError) else None
         if with_structure:
@@ -96,6 +97,15 @@ def cut_mail(
     return True
 
 
+def _parse(mail: bytes) -> PyLazyMail:
+    # The parser rereads a header's line for each `=?` in it. No real mail comes near this bound.
+    if len(mail) > _SHORT and mail.count(b"?") * len(mail) > _MOST_PARSER_WORK:
+        affordable = _MOST_PARSER_WORK // len(mail)
+        *start, rest = mail.split(_ENCODED_WORD, affordable)
+        mail = _ENCODED_WORD.join((*start, rest.replace(_ENCODED_WORD, b"= ")))
+    return parse_email(mail, mode="lazy")
+
+
 def _parse_sloppy_base64(mail: bytes, header: tuple[bytes, int]) -> PyLazyMail | None:
     """Parse a mail whose base64 body lacks its padding, or had a footer added by a list."""
     fields, end = header
@@ -107,7 +117,7 @@ def _parse_sloppy_base64(mail: bytes, header: tuple[bytes, int]) -> PyLazyMail |
     text = a2b_base64(digits[: len(digits) - (len(digits) % 4 == 1)] + b"==")
     head = b"Content-Transfer-Encoding: binary\n" + fields + _DEFAULT_TYPE
     with suppress(ParseError):
-        return parse_email(b"\n".join((head, text, body[encoded.end() :])), mode="lazy")
+        return _parse(b"\n".join((head, text, body[encoded.end() :])))
     return None
 
 
@@ -127,7 +137,7 @@ def _inline_text(attachments: list[PyLazyAttachment]) -> Iterator[tuple[int, byt
             if text_type:
                 yield (HTML, content[:MAX_HTML_BYTES]) if text_type[1] else (TEXT, content)
                 continue
-            inner = parse_email(content, mode="lazy")
+            inner = _parse(content)
             yield TEXT, inner.subject.encode()
             yield from ((HTML, text[:MAX_HTML_BYTES].encode()) for text in inner.text_html)
             yield from ((TEXT, text.encode()) for text in inner.text_plain)

@@ -56,16 +56,17 @@ def _learn(bags: Bags, counts: Counts, steps: Steps, room: _Room) -> None:
             label = 0
             while not labels[label]:
                 label += 1
-            _correct(bags, document, label, action == LEARN, counts, room)
-        if action != REHEARSE:
+            _correct(bags, document, label, action, counts, room)
+        if action < REHEARSE:
             count(bags, document, labels, 1 if action == LEARN else -1, counts)
 
 
 @inner
 def _correct(
-    bags: Bags, document: int, label: int, is_new: bool, counts: Counts, room: _Room
+    bags: Bags, document: int, label: int, action: int, counts: Counts, room: _Room
 ) -> None:
     """Score a document as if it had not been learned, and move its words' corrections."""
+    is_new = action == LEARN
     own = NOT_COUNTED if is_new else label
     classes = class_sizes(counts, own, room.per_document)
     if classes < 2:
@@ -81,7 +82,7 @@ def _correct(
         if counts.documents[other] == 0 and other != label:
             room.scores[other] = -np.inf
 
-    _choose_moves(label, is_new, room)
+    _choose_moves(label, action != REHEARSE, room)
     if classes == 2 and room.moves[0] != 0 and room.moves[1] != 0:
         # Only the difference matters, so one class can do without corrections.
         room.moves[0], room.moves[1] = 0, room.moves[1] - room.moves[0]
@@ -117,7 +118,7 @@ def _sum_weights(
 
 
 @inner
-def _choose_moves(label: int, is_new: bool, room: _Room) -> None:
+def _choose_moves(label: int, must_win: bool, room: _Room) -> None:
     """Work out how far each class's score for this document should move."""
     sums, scores, moves = room.sums, room.scores, room.moves
     rival, is_doubted = label, False
@@ -132,7 +133,7 @@ def _choose_moves(label: int, is_new: bool, room: _Room) -> None:
     for other in range(len(moves)):
         error = (other == label) - moves[other] / total
         moves[other] = RATE / 2 * error if abs(error) > FLOOR and not is_doubted else 0.0
-    if is_new and rival != label:
+    if must_win and rival != label:
         # Whoever corrects a verdict must see it change, doubt or no doubt.
         lead = scores[label] + moves[label] - scores[rival] - moves[rival]
         moves[label] += max(SETTLE - lead, 0) / 2

@@ -6,7 +6,8 @@ from streamnb.arrays.bags import Bags
 from streamnb.arrays.counts import DOCUMENTS, TOKENS, VOCABULARY, Counts
 from streamnb.arrays.jit import Array, inner, kernel
 
-LEARN, FORGET, REHEARSE = range(3)
+# The last two count nothing. A REFIT is a rehearsal that, like a LEARN, must win its verdict.
+LEARN, FORGET, REHEARSE, REFIT = range(4)
 
 
 class Steps(NamedTuple):

@@ -25,7 +25,9 @@ def test_the_reported_copy_of_a_mail_is_the_same_document(classifier, config):
     before = stored_counters(config.redis_url)
     first = classifier.learn(MAIL, "spam")
     delivered = b"From a@example.com Sat Jan  2 09:00:00 2027\nReceived: by x\nX-Spam-Flag: YES\n"
-    copy = delivered + MAIL.replace(b"Cheap ", b"Cheap\n ").replace(b"\nFrom us", b"\n>From us")
+    copy = delivered + MAIL.replace(b"Cheap ", b"***SPAM*** Cheap\n ").replace(
+        b"\nFrom us", b"\n>From us"
+    )
     copy = copy.replace(b"\n", b"\r\n") + b"\r\n"
     again = classifier.learn(copy, "spam")
     assert (again.id, again.status) == (first.id, "unchanged")

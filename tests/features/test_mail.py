@@ -141,6 +141,12 @@ def test_text_after_a_huge_attachment_is_read():
     assert features_of(message.as_bytes(), "textbook") == ["last"]
 
 
+def test_a_header_line_of_endless_encoded_words_does_not_stall_the_parser():
+    part = b'--b\nContent-Type: a/b; name="' + b"=?a" * 3_000_000 + b'"\n\nx\n--b\n\nlast\n--b--\n'
+    mail = b"Subject: =?utf-8?Q?first?=\nContent-Type: multipart/mixed; boundary=b\n\n" + part
+    assert features_of(mail, "textbook") == ["first", "last"]
+
+
 def test_a_huge_header_cannot_hide_the_body():
     mail = b"X-Padding: aaaa\n" * 30_000 + b"Content-Transfer-Encoding: base64\n\naGVsbG8=\n"
     assert features_of(mail, "textbook") == ["hello"]

@@ -48,6 +48,7 @@ def test_any_script_is_split_into_words(text, expected):
         ("free mo\u200bn\u00ade\ufeffy", "trick:invisible-character"),
         ("fr\u0435e m\u03bfn\u0435y", "trick:look-alike-letter"),
         ("ｆｒｅｅ 𝐦𝐨𝐧𝐞𝐲", "trick:styled-letter"),
+        ("ꜰʀᴇᴇ ᴍᴏɴᴇʏ", "trick:styled-letter"),
     ],
 )
 def test_a_disguised_word_is_the_plain_word_and_a_marker(preset, disguised, marker):

@@ -48,6 +48,15 @@ def test_a_correction_flips_a_verdict_that_the_model_was_certain_of(was_learned)
     assert classifier.classify(text).label == "ham"
 
 
+def test_a_refit_keeps_people_s_corrections():
+    classifier = trained(TRAIN)
+    texts = sorted((t for t, _ in TEST), key=lambda t: classifier.classify(t).probabilities["ham"])
+    corrected = [f"{text} my own club {n}th letter{n}" for n, text in enumerate(texts[:4])]
+    classifier.learn_many(corrected, "ham")
+    classifier.unlearn(id=classifier.learn("unrelated", "ham").id)
+    assert [verdict.label for verdict in classifier.classify_many(corrected)] == ["ham"] * 4
+
+
 @pytest.mark.parametrize("labels", [("ham", "spam"), ("art", "law", "sea", "sky")])
 def test_the_model_is_the_same_however_lessons_are_batched(labels):
     examples = topical_texts(300, labels)
