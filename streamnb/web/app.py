@@ -1,17 +1,17 @@
 """The routes, and what each kind of error becomes."""
 
+import logging
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, json
-from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
-from starlette.types import ASGIApp
+from starlette.routing import Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from streamnb.classifier import LiveModel
 from streamnb.monitoring import Board, Meter
@@ -27,7 +27,7 @@ from streamnb.web.openapi import Operation, describe
 from streamnb.web.replies import JSON, json_reply, problem, reply
 from streamnb.web.requests import MAX_BATCH, Message, Query
 
-Endpoint = Callable[[Request], Awaitable[Response]]
+log = logging.getLogger("streamnb.web")
 
 _MESSAGES = Message | Annotated[list[Message], Meta(max_length=MAX_BATCH)]
 _PAGE = Path(__file__).with_name("page")
@@ -67,11 +67,9 @@ def web_app(
         async def file(request: Request) -> Response:
             return reply(*files[request.scope["path"]])
 
-        routes = [Route(each.path, _endpoint(each), methods=[each.method]) for each in operations]
+        routes = [Route(it.path, _Endpoint(it.handler), methods=[it.method]) for it in operations]
         routes += [Route(path, monitor) for path in PATHS] + [Route(path, file) for path in files]
-        errors = (HTTPException, StreamnbError, ClientDisconnect, Exception)
-        app = Starlette(routes=routes, exception_handlers=dict.fromkeys(errors, _failed))
-        app.router.redirect_slashes = False
+        app = _with_json_errors(Router(routes, redirect_slashes=False))
         yield Guard(app, config.http_token, public={*files, "/healthz", "/readyz"})
 
 
@@ -98,14 +96,30 @@ def _operations(documents: DocumentApi, desk: DeskApi, features: FeatureApi) -> 
     ]
 
 
-def _endpoint(operation: Operation) -> Endpoint:
-    async def endpoint(request: Request) -> Response:
-        return json_reply(await operation.handler(request))
+class _Endpoint:
+    """Starlette takes an object for an ASGI application, and wraps it in nothing."""
 
-    return endpoint
+    def __init__(self, handler: Callable[[Request], Awaitable[object]]) -> None:
+        self._handler = handler
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await json_reply(await self._handler(Request(scope, receive)))(scope, receive, send)
 
 
-async def _failed(request: Request, error: Exception) -> Response:
+def _with_json_errors(router: Router) -> ASGIApp:
+    """One layer in place of the three of a whole Starlette application, which cost time."""
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"] = app  # With one, the router raises where it would answer in plain text.
+        try:
+            await router(scope, receive, send)
+        except Exception as error:
+            await _problem_of(error)(scope, receive, send)
+
+    return app
+
+
+def _problem_of(error: Exception) -> Response:
     if isinstance(error, HTTPException):
         detail = _ROUTING_ERRORS.get(error.detail, error.detail)
         return problem(error.status_code, detail, error.headers)
@@ -113,6 +127,7 @@ async def _failed(request: Request, error: Exception) -> Response:
         return problem(422, str(error))
     if isinstance(error, Unavailable):
         return problem(503, str(error), {"Retry-After": "1"})
-    # Only our own errors are known to quote no mail.
-    is_ours = isinstance(error, StreamnbError)
-    return problem(500, str(error) if is_ours else "The server failed. See its log.")
+    if isinstance(error, StreamnbError):  # Only our own errors are known to quote no mail.
+        return problem(500, str(error))
+    log.error("A request failed.", exc_info=error)
+    return problem(500, "The server failed. See its log.")

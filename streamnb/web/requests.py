@@ -58,11 +58,13 @@ async def read_body(request: Request, config: Config, *types: str) -> tuple[str,
         raise HTTPException(415, "Send the body uncompressed.")
     declared, limit = int(headers.get(b"content-length", 0)), config.max_mail_bytes
     pieces, size = [], 0
-    if declared <= limit:
-        async for piece in request.stream():
-            pieces.append(piece)
-            if (size := size + len(piece)) > limit:
-                break
+    has_more = declared <= limit
+    while has_more and size <= limit:
+        event = await request.receive()
+        if event["type"] != "http.request":
+            raise HTTPException(400, "The body was cut short.")
+        pieces.append(event["body"])
+        size, has_more = size + len(event["body"]), event["more_body"]
     if max(declared, size) > limit:
         raise HTTPException(413, f"The body is larger than max_mail_bytes, {limit:,}.")
     if not size:

@@ -18,7 +18,13 @@ export function showReview({ model, keeping, waiting, messages }) {
   review.show(messages, waiting ? "The model is unsure of these, so their labels teach it most." : empty);
 }
 
-export const showRecent = (lessons) => recent.show(lessons, lessons.length ? "" : "None lately.");
+export function showRecent(lessons) {
+  // A new row would slide another lesson's Undo under the mouse.
+  const isAiming = matchMedia("(hover: hover)").matches && recent.list.matches(":hover");
+  if (isAiming && !recent.list.querySelector("[aria-busy]")) return;
+  recent.show(lessons, lessons.length ? "" : "None lately.");
+}
+
 export const showDead = (letters) => dead.show(letters, letters.length ? "" : "No queued message has failed.");
 
 function button(properties, action, ...children) {
