@@ -110,6 +110,14 @@ def test_one_connection_serves_request_after_request(site):
     assert read_all(site.connect("http", requests)).count(b"HTTP/1.1 200") == 3
 
 
+def test_a_client_that_waits_to_send_its_body_is_told_to_go_on(site):
+    head = b"POST /v1/classify HTTP/1.1\r\nHost: localhost\r\nContent-Type: message/rfc822\r\n"
+    client = site.connect("http", head + b"Content-Length: 1\r\nExpect: 100-continue\r\n\r\n")
+    assert client.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+    client.sendall(b"aHEAD /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
+    assert read_all(client).count(b"HTTP/1.1 200") == 2
+
+
 def test_mail_is_served_while_a_large_batch_is_under_way(site, model):
     def explained():
         metrics = site.ok("/metrics").decode().splitlines()
