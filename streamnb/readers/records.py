@@ -84,10 +84,11 @@ class Records:
     def _unquote(self, line: str, taken: list[tuple[int, str | None]]) -> list[str] | None:
         """Parse a row as RFC 4180 has it, adding to `taken` any further lines that it needs."""
         lines = self._from(line, taken)
+        # One column's delimiter is a line break, which csv refuses since Python 3.13.
+        # No decoded text holds this surrogate.
+        delimiter = self._delimiter.replace("\n", "\ud800")
         try:
-            return next(
-                csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True, strict=True)
-            )
+            return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
         except csv.Error:
             return None
 
