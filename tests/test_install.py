@@ -93,6 +93,8 @@ def test_the_lock_pins_every_requirement_and_names_no_place():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     for group in (project["dependencies"], *project["optional-dependencies"].values()):
         for wanted in map(Requirement, group):
+            if wanted.name == project["name"]:  # One extra may take in others.
+                continue
             versions = pins.get(canonicalize_name(wanted.name))
             assert versions, f"{wanted} is not in the lock; run .ci/lock"
             assert all(v in wanted.specifier for v in versions), f"{wanted}: run .ci/lock"

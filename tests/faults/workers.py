@@ -44,7 +44,7 @@ def work(config, probes, folder, *patches):
 
 def shorten_the_lease():
     """Spare the test two seconds for each learner that it kills."""
-    transaction._LEASE_MILLISECONDS = 200
+    transaction.LEASE_MILLISECONDS = 200
 
 
 def die_after_a_commit():
