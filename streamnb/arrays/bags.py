@@ -73,7 +73,7 @@ def collect(features: Features, presence: bool) -> tuple[Words, Bags]:
         np.zeros(len(features.bounds), np.int64), np.empty(size, np.int32), np.empty(size, np.int64)
     )
     slots = np.zeros(1 << (size + size // 2).bit_length(), np.int32)
-    places, entries = np.empty((2, size), np.int32)
+    places, entries = np.empty(size, np.int32), np.empty(size, np.int32)
     distinct = _collect(hashes, features.weights, features.bounds, slots, places, entries, bags)
     used = bags.bounds[-1]
     bags = Bags(bags.bounds, bags.rows[:used], bags.counts[:used])

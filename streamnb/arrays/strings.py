@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -59,12 +59,16 @@ def bounds_of(lengths: Array) -> Array:
 
 def from_parts(parts: Sequence[bytes], lengths: Array) -> Strings:
     """Return the strings of these lengths that the parts hold when joined."""
-    data = np.frombuffer(bytearray().join([*parts, _PAD]), np.uint8)
-    return Strings(data, bounds_of(lengths))
+    return Strings(_padded(parts), bounds_of(lengths))
 
 
 def from_list(strings: Sequence[bytes]) -> Strings:
-    return from_parts(strings, np.fromiter(map(len, strings), np.int64, len(strings)))
+    ends = accumulate(map(len, strings), initial=0)
+    return Strings(_padded(strings), np.fromiter(ends, np.int64, len(strings) + 1))
+
+
+def _padded(parts: Sequence[bytes]) -> Array:
+    return np.frombuffer(bytearray().join([*parts, _PAD]), np.uint8)
 
 
 def concatenate(groups: Sequence[Strings]) -> Strings:

@@ -12,6 +12,7 @@ from streamnb.values.errors import InvalidDocument
 from streamnb.values.limits import MAX_DOCUMENT_BYTES
 
 Input = Document | Content
+_RAW = {str, bytes}
 _MISSING: Any = object()
 
 
@@ -41,10 +42,10 @@ class Columns(NamedTuple):
 
 def columns_of(inputs: Iterable[Input]) -> Columns:
     """Check some documents, and return them as columns."""
-    items: list[Any] = list(several(inputs))
-    if set(map(type, items)) <= {str, bytes}:
+    items: list[Any] = inputs if type(inputs) is list else list(several(inputs))
+    if set(map(type, items)) <= _RAW:
         sizes = list(map(len, items))
-        if max(sizes, default=0) <= MAX_DOCUMENT_BYTES:
+        if not sizes or max(sizes) <= MAX_DOCUMENT_BYTES:
             return Columns(items, (), (), (), [None] * len(items), [None] * len(items), sizes)
     documents = list(map(document_of, items))
     for document in documents:

@@ -64,7 +64,12 @@ class Judge:
     ) -> list[Verdict]:
         # One flat list, since a list per document would keep waking the garbage collector.
         values = iter(probabilities.ravel().tolist())
-        by_label = map(dict, map(zip, repeat(self._labels, len(answers)), repeat(values)))
+        by_label: Iterable[dict[str, float]]
+        if len(self._labels) == 2:  # A literal saves a sixth of a short text's whole time.
+            first, second = self._labels
+            by_label = [{first: value, second: next(values)} for value in values]
+        else:
+            by_label = map(dict, map(zip, repeat(self._labels, len(answers)), repeat(values)))
         chosen = map(self._answers.__getitem__, answers.tolist())
         return [
             Verdict(name, label, outcome, each, reason, extra)

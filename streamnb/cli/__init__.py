@@ -1,5 +1,6 @@
 """The `streamnb` command. See docs/command-line.md."""
 
+import gc
 import importlib
 import os
 import signal
@@ -15,6 +16,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     # NumPy's BLAS would reserve tens of megabytes of address space for each core, and sit idle.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Documents make no cycles, and each full collection walks all of Numba's objects.
+    gc.set_threshold(50_000)
     console = Console()
     former_hook = sys.unraisablehook
 

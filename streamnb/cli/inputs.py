@@ -91,6 +91,8 @@ def in_batches(
     """Hand on documents in batches: full ones, or what there is when a pipe pauses."""
     batch: list[Document] = []
     size = 0
+    # Mail that was just read is classified faster, while it is still in the processor's cache.
+    most_bytes = BATCH_BYTES // 10 if purpose == "classifying" else BATCH_BYTES
 
     def flush() -> None:
         nonlocal batch, size
@@ -103,7 +105,7 @@ def in_batches(
         for document in documents:
             batch.append(document)
             size += document.size
-            if len(batch) == BATCH_DOCUMENTS or size >= BATCH_BYTES:
+            if len(batch) == BATCH_DOCUMENTS or size >= most_bytes:
                 flush()
     finally:
         documents.close()

@@ -32,6 +32,8 @@ _SOCKET = "redis.sock"
 _SERVER_OPTIONS = (
     *("--port", "0", "--unixsocket", _SOCKET, "--unixsocketperm", "600"),
     *("--appendonly", "yes", "--save", "", "--loglevel", "warning"),
+    # At the usual 64 MB, a first training would already set off a rewrite, and then another.
+    *("--auto-aof-rewrite-min-size", "256mb"),
 )
 
 

@@ -16,15 +16,18 @@ _NEWLINE, _SPACE, _TAB, _COLON = b"\n \t:"
 _FROM = codes("from")[0]
 
 
-def pick_fields(mails: list[bytes], names: Array) -> tuple[list[bytes], list[int]]:
+def pick_fields(
+    mails: list[bytes], names: Array, if_encoded: int = 0
+) -> tuple[list[bytes], list[int]]:
     """Return the first field of each given name in each mail, joined, and where its fields end.
 
-    `names` holds name codes. A mail with no header fields ends them at zero.
+    `names` holds name codes, of which `if_encoded` is picked only if it may hold an encoded word.
+    A mail with no header fields ends them at zero.
     """
     heads = strings.from_list([mail[:MAX_HEADER_BYTES] for mail in mails])
-    picked = Strings(np.empty(len(heads.data) + len(mails), np.uint8), np.zeros_like(heads.bounds))
-    ends = np.empty(len(mails), np.int64)
-    _pick(heads, names, picked, ends)
+    bounds, ends = np.zeros(len(mails) + 1, np.int64), np.empty(len(mails), np.int64)
+    picked = Strings(np.empty(len(heads.data) + len(mails), np.uint8), bounds)
+    _pick(heads, names, if_encoded, picked, ends)
     return picked.to_list(), ends.tolist()
 
 
@@ -64,7 +67,7 @@ def next_field(mail: Array, start: int, end: int) -> tuple[int, int]:
 
 
 @kernel
-def _pick(heads: Strings, names: Array, picked: Strings, ends: Array) -> None:
+def _pick(heads: Strings, names: Array, if_encoded: int, picked: Strings, ends: Array) -> None:
     at = 0
     for index in range(len(ends)):
         origin, end = heads.bounds[index], heads.bounds[index + 1]
@@ -79,6 +82,8 @@ def _pick(heads: Strings, names: Array, picked: Strings, ends: Array) -> None:
             for wanted in range(len(names)):
                 if names[wanted] == name and not taken >> wanted & 1:
                     taken |= 1 << wanted
+                    if name == if_encoded and find(heads.data, colon, stop, ord("?")) == stop:
+                        break
                     at = copy(heads.data, start, stop, picked.data, at)
                     picked.data[at] = _NEWLINE
                     at += picked.data[at - 1] != _NEWLINE

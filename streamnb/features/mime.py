@@ -10,7 +10,7 @@ from fast_mail_parser import DecodeError, ParseError, PyLazyAttachment, PyLazyMa
 
 from streamnb.features.fields import OLD_VERDICT, pick_fields
 from streamnb.features.html import MAX_HTML_BYTES
-from streamnb.features.names import codes
+from streamnb.features.names import code, codes
 from streamnb.features.pieces import FEATURE, HEADERS, HTML, TEXT, TITLE
 
 _MAX_ATTACHMENTS = 100
@@ -20,23 +20,30 @@ _SHORT = 64 * 1024
 _MOST_LINES = 1_000_000
 
 # The parser spends three quarters of its time on header fields, so it gets only those it needs.
-_NEEDED = np.array(codes("subject content-type content-transfer-encoding content-disposition"))
+_NEEDED = np.array(codes("from subject content-type content-transfer-encoding content-disposition"))
+_FROM = code("from")
+# Fields that leave nothing to decode, if the body is ASCII too. Skipping the parser then takes a
+# tenth off the time of such mail.
+_NOTHING_TO_DECODE = re.compile(
+    rb"(?i)(?:subject:([^\n=\x80-\xff]*+)\n"
+    rb"|content-(?:transfer-encoding: [78]bit|disposition: inline|type: text/plain"
+    rb'(?:;\s*+(?:charset="?(?:us-ascii|iso-8859-1|utf-8)"?|format=flowed))*+)\r?\n)*+'
+)
 # The first Content-Type wins. Without one the parser would assume ASCII, and garble UTF-8.
 _DEFAULT_TYPE = b"Content-Type: text/plain; charset=utf-8\n"
-_OLD_VERDICT = re.compile(OLD_VERDICT, re.IGNORECASE)
+_OLD_VERDICT = re.compile(OLD_VERDICT.encode(), re.IGNORECASE)
 _BASE64_LINE = re.compile(rb"[A-Za-z0-9+/]{40,}=*")
 _IS_BASE64 = re.compile(rb"^content-transfer-encoding:\s*base64", re.IGNORECASE | re.MULTILINE)
 _LEADING_BASE64 = re.compile(rb"\s*+((?:[A-Za-z0-9+/]++[ \t\r]*+(?:\n|\Z|(?==)))*+)=*")
 # Text that mail clients show, but the parser calls an attachment. Some lack a semicolon.
 _SHOWN_TEXT = re.compile(r"text(?:/plain|/(html|enriched|richtext))?(?:\s|$)")
 _ENCODED_WORD = b"=?"
-_FROM_FIELD = re.compile(rb"\nfrom:.*(?:\n[ \t].*)*", re.IGNORECASE)
 _UNDECODABLE = b"trick:undecodable"
 
 
 def locate(mails: list[bytes]) -> Iterator[tuple[bytes, int]]:
     """Yield, for each mail, what `cut_mail` needs to know of its header."""
-    return zip(*pick_fields(mails, _NEEDED), strict=True)
+    return zip(*pick_fields(mails, _NEEDED, if_encoded=_FROM), strict=True)
 
 
 def cut_mail(
@@ -52,10 +59,14 @@ def cut_mail(
     Without structure, only its subject and text are kept.
     """
     fields, end = header
-    head = mail[:end]
     if with_structure:
         kinds.append(HEADERS)
-        contents.append(head)
+        contents.append(mail[:end])
+    simple = _NOTHING_TO_DECODE.fullmatch(fields)
+    if simple and end and (body := mail[end:]).isascii() and body.startswith((b"\n", b"\r\n")):
+        kinds += TITLE, TEXT
+        contents += _untagged(simple[1] or b""), body[:most]
+        return True
     stop = None if len(mail) <= _ALWAYS_PARSED else _affordable_end(mail)
     try:
         parts = fields, _DEFAULT_TYPE if end else _DEFAULT_TYPE + b"\n", memoryview(mail)[end:stop]
@@ -69,11 +80,8 @@ def cut_mail(
         kinds.append(TEXT)
         contents.append(_raw_text(mail, end))
         return False
-    subject = parsed.subject
-    if old_verdict := _OLD_VERDICT.match(subject):
-        subject = subject[old_verdict.end() :]
     kinds.append(TITLE)
-    contents.append(subject.encode())
+    contents.append(_untagged(parsed.subject.encode()))
     # HTML first: it is what readers see, so the plain part must not use up the budget.
     html, plain, attachments = parsed.text_html, parsed.text_plain, parsed.attachments
     for text in html:
@@ -90,11 +98,16 @@ def cut_mail(
         # A multipart mail whose boundary never appears. Mail clients show its body as it is.
         kinds.append(TEXT)
         contents.append(_raw_text(mail, end))
-    if with_structure and (attachments or _ENCODED_WORD in head):
-        features = _describe_attachments(parsed) + _describe_sender(head)
+    if with_structure and (attachments or parsed.from_):
+        features = _describe_attachments(parsed) + _describe_sender(parsed)
         kinds += [FEATURE] * len(features)
         contents += features
     return True
+
+
+def _untagged(subject: bytes) -> bytes:
+    old_verdict = _OLD_VERDICT.match(subject)
+    return subject[old_verdict.end() :] if old_verdict else subject
 
 
 def _parse(mail: bytes) -> PyLazyMail:
@@ -160,13 +173,9 @@ def _raw_text(mail: bytes, start: int) -> bytes:
     return _BASE64_LINE.sub(b"", mail[start : start + MAX_HTML_BYTES])
 
 
-def _describe_sender(head: bytes) -> list[bytes]:
+def _describe_sender(mail: PyLazyMail) -> list[bytes]:
     """Return the words of a sender's name that is encoded, as the raw field's would be."""
-    field = _FROM_FIELD.search(b"\n" + head)
-    if not (field and _ENCODED_WORD in field[0]):
-        return []
-    sender = parse_email(field[0][1:1000] + b"\n\n", mode="metadata").from_
-    words = ((sender and sender.display_name) or "").split()[:16]
+    words = ((mail.from_ and mail.from_.display_name) or "").split()[:16]
     return [f"from:{word[:40]}".encode() for word in words]
 
 

@@ -36,10 +36,10 @@ class Table:
 
     def counts(self, head: Head, hashes: Array) -> Counts:
         """Return the counters of some words, with the head's."""
-        words, corrections = np.zeros((2, len(hashes), len(head.class_documents)), np.int64)
+        shape = len(hashes), len(head.class_documents)
         counts = Counts(
-            words,
-            corrections,
+            np.zeros(shape, np.int64),
+            np.zeros(shape, np.int64),
             np.zeros(len(hashes), np.int64),
             np.zeros(len(hashes), np.bool_),
             np.array(head.class_documents, np.int64),

@@ -13,6 +13,7 @@ Content = bytes | str | Mapping[str, int]
 """Raw mail, plain text, or ready-made feature counts."""
 
 T = TypeVar("T")
+_RAW = (bytes, str)  # Writing `bytes | str` would build a union for every document.
 
 
 class Document(msgspec.Struct, frozen=True, gc=False):
@@ -60,7 +61,7 @@ class Document(msgspec.Struct, frozen=True, gc=False):
             raise InvalidDocument(f"A title must be text, not {type(self.title).__name__}.")
         if self.content is not None or self.id is None:
             check_content(self.content)
-        if self.labels is not None and not isinstance(self.labels, tuple | list):
+        if self.labels is not None and not isinstance(self.labels, (tuple, list)):
             raise InvalidDocument("`labels` must be a tuple of labels, such as ('spam',).")
         for label in self.labels or ():
             _check_name("A label", label, limits.MAX_LABEL_CHARACTERS)
@@ -72,14 +73,14 @@ class Document(msgspec.Struct, frozen=True, gc=False):
 
 def content_size(content: Content | None) -> int:
     """Return roughly how many bytes some content holds."""
-    if isinstance(content, bytes | str):
+    if isinstance(content, _RAW):
         return len(content)
     return 16 * len(content) if isinstance(content, Mapping) else 0
 
 
 def check_content(content: object) -> None:
     """Raise InvalidDocument unless this is mail, text or feature counts within the limits."""
-    if isinstance(content, bytes | str):
+    if isinstance(content, _RAW):
         if len(content) > limits.MAX_DOCUMENT_BYTES:
             raise InvalidDocument(
                 f"The document has {len(content):,} bytes; "

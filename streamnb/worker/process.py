@@ -1,5 +1,6 @@
 """A process that is one worker, alone or as a supervisor's child."""
 
+import gc
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -50,6 +51,7 @@ def work(
         worker = retry(start, start_patience)
         if stopped:
             worker.stop()
+        gc.freeze()  # Each full collection would otherwise walk all of Numba's objects.
         worker.run()
 
 

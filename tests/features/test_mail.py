@@ -1,4 +1,5 @@
 import base64
+import string
 from email.message import EmailMessage
 
 import pytest
@@ -150,6 +151,19 @@ def test_a_header_line_of_endless_encoded_words_does_not_stall_the_parser():
 def test_a_huge_header_cannot_hide_the_body():
     mail = b"X-Padding: aaaa\n" * 30_000 + b"Content-Transfer-Encoding: base64\n\naGVsbG8=\n"
     assert features_of(mail, "textbook") == ["hello"]
+
+
+@given(
+    st.text(string.printable),
+    st.sampled_from(["", " [SPAM] Re: a?", "x\r"]),
+    st.sampled_from(["", 'Content-Type: text/plain;\n charset="UTF-8"; format=flowed\r\n']),
+)
+def test_plain_mail_reads_the_same_with_the_parser_as_without(body, subject, content_type):
+    def mail(encoding):
+        head = f"Subject:{subject}\n{content_type}Content-Transfer-Encoding: {encoding}"
+        return f"{head}\n\n{body}".encode()
+
+    assert features_of(mail("7bit"), "text") == features_of(mail("binary"), "text")
 
 
 FRAGMENTS = st.sampled_from(
