@@ -20,7 +20,7 @@ from streamnb.values.errors import Unavailable
 from streamnb.values.lesson import Lesson, Receipt
 from streamnb.values.settings import Settings, settings_for
 
-# Redis serves nobody else during a commit. This many cells take it about 15 ms.
+# Redis serves nobody else during a commit. This many cells take it about 20 ms.
 USUAL_CELLS = 40_000
 _MOST_LESSONS = 2000
 _DENSE_PER_CELL = 50
