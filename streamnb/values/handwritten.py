@@ -44,8 +44,12 @@ class HandRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 def read_rules(path: str | os.PathLike[str]) -> HandRules:
     """Read a TOML file of `[[rule]]` tables."""
     try:
-        return msgspec.toml.decode(Path(path).read_text(encoding="utf-8-sig"), type=HandRules)
+        text = Path(path).read_text(encoding="utf-8-sig")
+        rules = msgspec.toml.decode(text, type=HandRules, strict=False)
     except OSError as error:
         raise InvalidSettings(f"Cannot read the rules file {path}: {error.strerror}.") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InvalidSettings(f"{path} is not a rules file in TOML and UTF-8: {error}.") from None
+    if not rules.rules:  # Loading it would silently remove the model's rules.
+        raise InvalidSettings(f"{path} has no [[rule]] table.")
+    return rules

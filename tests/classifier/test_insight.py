@@ -152,6 +152,7 @@ def test_a_pattern_that_would_hang_a_backtracking_engine_does_not():
         ('[[rule]]\npattern = "a"', "label"),
         ('[[rule]]\npattern = "a"\nlabel = "x"', "only one class"),
         ("pattern: a", "TOML"),
+        ("", "has no"),
     ],
 )
 def test_a_bad_rules_file_is_refused_with_its_cause(tmp_path, content, message):
