@@ -43,7 +43,7 @@ def certificate(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def rabbitmq(certificate):
-    require(RABBITMQ)
+    require(RABBITMQ, "epmd")
     with RabbitServer(["max_message_size = 3000000"], certificate) as server:
         yield server
 
