@@ -51,16 +51,17 @@ class Teaching:
                 # An error now would hide that the lessons were learned. The next mark tries again.
                 with suppress(Unavailable):
                     prune(self._store)
-        # Personal lessons come last, to add only what the shared ones left to do.
-        taught = iter(receipts)
-        return [
-            each
-            if isinstance(each, Receipt)
-            else next(taught)
-            if each.lesson.document.user is None
-            else self._confirmed(partial(report, self._store, self._classifying, each), [each])
-            for each in identified
-        ]
+        taught, answers = iter(receipts), []
+        for each in identified:
+            if isinstance(each, Receipt):
+                answers.append(each)
+            elif each.lesson.document.user is None:
+                answers.append(next(taught))
+            else:
+                # Personal lessons come last, to add only what the shared ones left to do.
+                attempt = partial(report, self._store, self._classifying, each)
+                answers.append(self._confirmed(attempt, [each]))
+        return answers
 
     def _confirmed(self, attempt: Callable[[], T | None], lessons: Sequence[Known]) -> T:
         """Repeat an attempt until it gives a result, making sure of the model in between."""

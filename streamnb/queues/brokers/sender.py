@@ -13,6 +13,7 @@ from streamnb.queues.brokers.broker import MAX_KEPT_REPLIES, Broker
 from streamnb.queues.brokers.envelope import Envelope, microseconds, pack
 from streamnb.queues.brokers.outcomes import read_outcome
 from streamnb.queues.interface import Fields, QueueName, Rejection, Ticket
+from streamnb.queues.pressure import size_of, wait_while_full
 from streamnb.values.config import Config
 from streamnb.values.document import batched
 from streamnb.values.errors import InvalidDocument, QueueFull, StreamnbError
@@ -42,14 +43,14 @@ class Sender:
         """Queue the messages in batches, yielding a ticket for each."""
         broker, patience = self._broker, self._config.send_timeout
         most = min(_BATCH_MESSAGES, self._config.queue_capacity)
-        for batch in batched(messages, _size, most, _BATCH_BYTES):
+        for batch in batched(messages, size_of, most, _BATCH_BYTES):
             self._wait_for_room(queue, len(batch))
             reply_to = retry(broker.expect_replies, patience) if queue == "classify" else None
             envelopes, tickets, refusal = [], [], None
             for queued, fields in enumerate(batch, self._reserve_times(len(batch))):
                 entry = b"%d%b" % (queued, self._suffix)
                 envelope = pack(fields, entry, queued if queue == "learn" else None)
-                if (size := _size(envelope.headers)) > _MAX_HEADER_BYTES:
+                if (size := size_of(envelope.headers)) > _MAX_HEADER_BYTES:
                     refusal = (
                         f"The title, metadata and other fields have {size:,} bytes; the limit on "
                         f"a broker is {_MAX_HEADER_BYTES:,}. Send an id in place of the metadata."
@@ -60,7 +61,7 @@ class Sender:
                 tickets.append(Ticket(queue, entry.decode(), queued // 1000))
             if refused := retry(partial(broker.publish, envelopes), patience):
                 del tickets[refused[0] :]
-                size = _size(batch[refused[0]])
+                size = size_of(batch[refused[0]])
                 refusal = f"A message of {size:,} bytes is too large. {broker.size_cure}"
             yield from tickets
             if refusal:
@@ -112,19 +113,14 @@ class Sender:
 
     def _wait_for_room(self, queue: QueueName, count: int) -> None:
         config, backlog = self._config, partial(self._broker.backlog, self._names[queue])
-        last, moved = None, time.monotonic()
-        while (length := retry(backlog, config.send_timeout)) + count > config.queue_capacity:
-            still = time.monotonic() - moved
-            if length != last:
-                last, moved = length, time.monotonic()
-            elif still >= config.send_timeout:
-                raise QueueFull(
-                    f"The queue {self._names[queue]!r} is full and has not moved for "
-                    f"{config.send_timeout:g} s. Start a worker (`streamnb work`), or raise "
-                    "queue_capacity."
-                )
-            time.sleep(min(0.002 + still / 4, 0.1))
 
+        def length_if_full() -> int | None:
+            length = retry(backlog, config.send_timeout)
+            return length if length + count > config.queue_capacity else None
 
-def _size(fields: Fields) -> int:
-    return sum(map(len, fields.values()))
+        if not wait_while_full(length_if_full, config.send_timeout):
+            raise QueueFull(
+                f"The queue {self._names[queue]!r} is full and has not moved for "
+                f"{config.send_timeout:g} s. Start a worker (`streamnb work`), or raise "
+                "queue_capacity."
+            )

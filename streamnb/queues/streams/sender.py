@@ -15,6 +15,7 @@ from streamnb.connection import retry, translated_errors
 from streamnb.connection.replicas import await_replicas
 from streamnb.queues.interface import Fields, QueueName, Ticket
 from streamnb.queues.messages import CONTENT_FIELDS
+from streamnb.queues.pressure import size_of, wait_while_full
 from streamnb.queues.streams.keys import Keys, load_script
 from streamnb.queues.streams.partitions import Partition, Partitions
 from streamnb.values.config import Config
@@ -51,7 +52,7 @@ class Sender:
         count = config.partitions if queue == "classify" else 1
         room = max(config.queue_capacity // count, 1), config.queue_bytes // count
         most = min(_BATCH_MESSAGES, room[0]), min(_BATCH_BYTES, room[1] // 2)
-        for batch in batched(messages, _size, *most):
+        for batch in batched(messages, size_of, *most):
             partition = self._next_partition() if count > 1 else self._partitions.first
             since, *entries = self._send_batch(partition, queue, batch, room).decode().split()
             milliseconds, suffix = int(since), partition.suffix
@@ -72,7 +73,7 @@ class Sender:
         values: list[int | bytes] = []
         total = 0
         for fields in batch:
-            total += (size := _size(fields))
+            total += (size := size_of(fields))
             if size > MAX_INLINE_BYTES:
                 fields = _set_aside(fields, partition.keys, contents)
             values.append(2 * len(fields))
@@ -113,22 +114,16 @@ class Sender:
         return retry(attempt, self._config.send_timeout)
 
     def _wait_for_room(self, queue: str, ask: Callable[[], list[bytes]]) -> None:
-        head, moved = None, time.monotonic()
-        while (reply := retry(ask, self._config.send_timeout))[0] == b"full":
-            still = time.monotonic() - moved
-            if reply[1] != head:
-                head, moved = reply[1], time.monotonic()
-            elif still >= self._config.send_timeout:
-                raise QueueFull(
-                    f"The {queue} queue of model {self._config.model!r} is full and has not moved "
-                    f"for {self._config.send_timeout:g} s. Start a worker (`streamnb work`), or "
-                    "raise queue_capacity and queue_bytes."
-                )
-            time.sleep(min(0.002 + still / 4, 0.1))
+        def head_if_full() -> bytes | None:
+            reply = retry(ask, self._config.send_timeout)
+            return reply[1] if reply[0] == b"full" else None
 
-
-def _size(fields: Fields) -> int:
-    return sum(map(len, fields.values()))
+        if not wait_while_full(head_if_full, self._config.send_timeout):
+            raise QueueFull(
+                f"The {queue} queue of model {self._config.model!r} is full and has not moved "
+                f"for {self._config.send_timeout:g} s. Start a worker (`streamnb work`), or "
+                "raise queue_capacity and queue_bytes."
+            )
 
 
 def _set_aside(fields: Fields, keys: Keys, contents: dict[bytes, bytes]) -> Fields:
