@@ -2,12 +2,15 @@
 
 import pytest
 import redis
+from hypothesis import given
+from hypothesis import strategies as st
 
 from streamnb.connection import AccessDenied
 from streamnb.queues import Lag, Rejection, open_queues
 from streamnb.queues.messages import decode_document, decode_lesson
-from streamnb.queues.streams import sender
+from streamnb.queues.streams import member, sender
 from streamnb.values.config import Config
+from streamnb.values.document import batched
 from streamnb.values.errors import InvalidDocument, StreamnbError, Unavailable
 from tests.queues.helpers import BOTH, contents, finish, labels, next_batch, send, send_lessons
 from tests.servers import wait_for
@@ -15,6 +18,8 @@ from tests.servers import wait_for
 PREFIX = "streamnb:{default:0}:"
 CLASSIFY, LEARN, VERDICTS = PREFIX + "classify", PREFIX + "learn", PREFIX + "verdicts"
 LARGE = b"x" * (sender.MAX_INLINE_BYTES + 1)
+LISTED = [letter * 20_000 for letter in "abcd"]
+"""Sent together, they are enough for send.lua to list them."""
 
 
 @pytest.fixture
@@ -169,14 +174,88 @@ def test_a_verdict_that_cannot_be_published_leaves_its_message_pending(own_serve
     assert queues.stats().classify == Lag(0, 1)
 
 
-def test_a_batch_takes_two_round_trips(queues, monkeypatch):
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [("a", ["EVALSHA", "EVALSHA"]), ("a" * 5000, ["EVALSHA", "XRANGE", "EVALSHA"])],
+    ids=["small", "listed"],
+)
+def test_a_batch_takes_two_round_trips_and_a_third_to_bypass_lua(
+    queues, monkeypatch, text, expected
+):
     consumer = queues.consumer()
     send(queues, "loads the scripts")
     finish(consumer, consumer.claim(BOTH))
-    send(queues, *["a"] * 100)
+    send(queues, *[text] * 100)
     real, commands = redis.Redis.execute_command, []
     monkeypatch.setattr(
         redis.Redis, "execute_command", lambda *a, **k: commands.append(a[1]) or real(*a, **k)
     )
     finish(consumer, consumer.claim(BOTH))
-    assert commands == ["EVALSHA", "EVALSHA"]
+    assert commands == expected
+
+
+@given(
+    sends=st.lists(st.tuples(st.booleans(), st.lists(st.sampled_from([5, 20_000]), max_size=8))),
+    batch_size=st.integers(1, 20),
+    batch_bytes=st.integers(1, 200_000),
+)
+def test_batches_are_the_same_whoever_sent_their_messages(
+    raw, open_with, sends, batch_size, batch_bytes
+):
+    raw.flushall()
+    queues = open_with(batch_size=batch_size, batch_bytes=batch_bytes)
+    texts = []
+    for is_plain, sizes in sends:
+        some = [str(number).ljust(size) for number, size in enumerate(sizes, len(texts))]
+        texts += some
+        if is_plain:
+            for text in some:
+                raw.xadd(CLASSIFY, {"text": text})
+        else:
+            send(queues, *some)
+    consumer, unread = queues.consumer(), len(texts)
+    for expected in batched(texts, len, batch_size, batch_bytes):
+        batch = consumer.claim(BOTH)
+        unread -= len(expected)
+        assert (contents(batch), queues.stats().classify) == (expected, Lag(unread, len(expected)))
+        finish(consumer, batch)
+    assert consumer.claim(BOTH).drained
+    assert labels(queues) == [text[:20] for text in texts]
+
+
+def test_the_lag_is_exact_while_finished_listed_messages_cannot_be_trimmed(open_with):
+    queues = open_with(batch_size=4, reclaim_after=3600)
+    send(queues, *LISTED * 3)
+    slow, quick = queues.consumer(), queues.consumer()
+    slow.claim(BOTH)
+    finish(quick, quick.claim(BOTH))
+    assert queues.stats().classify == Lag(4, 4)
+
+
+def test_listed_messages_are_pending_after_a_restart_with_one_attempt_each(own_server):
+    queues = open_queues(Config(redis_url=own_server.url, batch_size=3, reclaim_after=3600))
+    send(queues, *LISTED)
+    queues.consumer().claim(BOTH)
+    own_server.restart()
+    pending = own_server.client.xpending_range(CLASSIFY, "workers", "-", "+", 10)
+    assert [each["times_delivered"] for each in pending] == [1, 1, 1]
+    assert contents(queues.consumer().claim(BOTH)) == LISTED[3:]
+
+
+def test_a_listed_message_deleted_while_it_is_claimed_is_reported_lost(raw, queues, monkeypatch):
+    unread, claimed = send(queues, *LISTED)[1:3]
+    raw.xdel(CLASSIFY, unread.entry)
+    real = member._CLAIM
+
+    def claim_then_delete(*arguments):
+        reply = real(*arguments)
+        raw.xdel(CLASSIFY, claimed.entry)
+        return reply
+
+    monkeypatch.setattr(member, "_CLAIM", claim_then_delete)
+    consumer = queues.consumer()
+    batch = consumer.claim(BOTH)
+    assert contents(batch) == [LISTED[0], LISTED[3]]
+    finish(consumer, batch)
+    wait_for(lambda: consumer.claim(BOTH).drained)
+    assert [(it.id, "lost" in it.reason) for it in queues.dead_letters()] == [(claimed.entry, True)]

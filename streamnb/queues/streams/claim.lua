@@ -4,9 +4,10 @@
 --         attempts, verdict retention in milliseconds, most bytes of dead letters, the number of
 --         partitions known, 1 to classify only once all is learned; then the queues to try, in
 --         order. With none, the consumer leaves.
--- Result  {queue or '', entries, 1 if there is more to learn, 1 if drained,
---          1 if another call would do more, the streams and ids past which new work may come,
---          the number of partitions, what shed_dead returned}
+-- Result  {queue or '', {} or the first and last id of a span that the caller must read, the
+--          entries after that span, 1 if there is more to learn, 1 if drained, 1 if another call
+--          would do more, the streams and ids past which new work may come, the number of
+--          partitions, what shed_dead returned}
 local consumer, max_count, max_bytes = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 local dead_after, max_attempts, retention = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
 local max_dead_bytes, partitions = tonumber(ARGV[7]), tonumber(ARGV[8])
@@ -15,13 +16,15 @@ local RETURNED = 'returned' -- The consumer that holds what was handed back.
 local FORGET_AFTER = math.max(60000, dead_after)
 local MAX_BATCH = 1000
 
-local entries, bytes, again = {}, 0, false
+local span, entries, taken, bytes, again = {}, {}, 0, 0, false
 
--- Add an entry to the batch; return whether there is room for another.
+local function has_room()
+  return taken < max_count and bytes < max_bytes
+end
+
 local function add(entry)
   entries[#entries + 1] = entry
-  bytes = bytes + size_of(entry[2])
-  return #entries < max_count and bytes < max_bytes
+  taken, bytes = taken + 1, bytes + size_of(entry[2])
 end
 
 local function give_up(queue, id, reason)
@@ -73,22 +76,50 @@ local function reclaim(queue)
   local count = queue.abandoned == RETURNED and max_count or 1
   for _, held in ipairs(held_by(queue, queue.abandoned, count)) do
     local id, deliveries = held[1], held[4]
-    if deliveries > 0 and #entries > 0 then return end
+    if deliveries > 0 and taken > 0 then return end
     if deliveries > max_attempts then -- The first delivery was in a batch.
       return give_up(queue, id, ('The message stopped %d workers in a row.'):format(deliveries))
     end
     if move(queue, id, consumer, deliveries + 1) then
-      if not add(redis.call('XRANGE', queue.key, id, id)[1]) or deliveries > 0 then return end
+      add(redis.call('XRANGE', queue.key, id, id)[1])
+      if deliveries > 0 or not has_room() then return end
     end
   end
 end
 
--- One at a time, because an entry's size is unknown until it has been read.
+-- Take the messages that were sent along with the one just read, by the ids and sizes that send.lua
+-- listed. Unread, they escape Lua's copying and hashing. Return whether that one was listed.
+local function take_listed(queue, read_id)
+  local record = redis.call('XRANGE', queue.sizes, read_id, '+', 'COUNT', 1)[1]
+  local listing = record and as_table(record[2]).listing or ''
+  local _, start = listing:find(' ' .. read_id .. ':', 1, true)
+  if not start then return false end
+  local ids = {}
+  for id, size in listing:sub(start):gmatch(' (%S+):(%d+)') do
+    if not has_room() then break end
+    ids[#ids + 1], taken, bytes = id, taken + 1, bytes + size
+  end
+  if #ids == 0 then return true end
+  -- What XREADGROUP would do: make them pending, and move the group past them.
+  local last, read = ids[#ids], groups_of(queue.key)[GROUP]['entries-read']
+  redis.call('XGROUP', 'SETID', queue.key, GROUP, last, 'ENTRIESREAD', read and read + #ids or -1)
+  for _, option in ipairs({ 'RETRYCOUNT', 1, 'FORCE', 'JUSTID' }) do ids[#ids + 1] = option end
+  redis.call('XCLAIM', queue.key, GROUP, consumer, 0, unpack(ids))
+  span, entries = { span[1] or entries[1][1], last }, {}
+  return true
+end
+
+-- One at a time, because an unlisted entry's size is unknown until it has been read.
 local function read_new(queue)
-  repeat
+  local all_listed = true
+  while has_room() do
     local reply = redis.call('XREADGROUP', 'GROUP', GROUP, consumer, 'COUNT', '1',
       'STREAMS', queue.key, '>')
-  until not (reply and add(reply[1][2][1]))
+    if not reply then return end
+    local entry = reply[1][2][1]
+    add(entry)
+    all_listed = all_listed and take_listed(queue, entry[1])
+  end
 end
 
 -- Return whether a queue has unfinished messages besides the `mine` just claimed.
@@ -138,7 +169,7 @@ for _, name in ipairs(order) do
     or name == 'classify' and learn_first and unfinished(queues.learn, 0)
   if not barred then
     if queue.abandoned then reclaim(queue) else read_new(queue) end
-    if #entries > 0 then
+    if taken > 0 then
       source = name
       break
     end
@@ -146,7 +177,7 @@ for _, name in ipairs(order) do
   end
 end
 
-local more_to_learn = unfinished(queues.learn, source == 'learn' and #entries or 0)
+local more_to_learn = unfinished(queues.learn, source == 'learn' and taken or 0)
 local drained = false
 if source == '' then
   -- Reading its empty history shows that an idle consumer is alive. Redis 7.0 sees no other sign.
@@ -159,6 +190,6 @@ if source == '' then
   drained = not (again or more_to_learn or unfinished(queues.classify, 0))
 end
 return {
-  source, entries, more_to_learn and 1 or 0, drained and 1 or 0, again and 1 or 0, watch,
+  source, span, entries, more_to_learn and 1 or 0, drained and 1 or 0, again and 1 or 0, watch,
   partitions, shed,
 }

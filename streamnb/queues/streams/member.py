@@ -52,17 +52,13 @@ class Member:
         # Repeating the number restores it, should a failover have lost it.
         args += [1 if self.partition.number else self.partitions, int(learn_first), *order]
         reply = _CLAIM(self._client, self._keys.shared, args)
-        queue, entries, more_to_learn, drained, self.claim_again, watched, count, shed = reply
+        queue, span, rest, more_to_learn, drained, self.claim_again, watched, count, shed = reply
         self.watched, self.partitions = dict(watched), max(self.partitions, count)
         if shed:
             self._finish_shedding(shed)
-        deliveries = []
-        for entry, flat in entries:
-            values = iter(flat)
-            fields = dict(zip(values, values, strict=False))
-            deliveries.append(Delivery(entry + self._suffix, fields))
-        self._fetch_contents(deliveries)
-        return Batch(queue.decode() or None, deliveries, bool(more_to_learn), bool(drained))
+        deliveries = self._deliveries(queue.decode(), span, rest)
+        source = queue.decode() if deliveries else None
+        return Batch(source, deliveries, bool(more_to_learn), bool(drained))
 
     def settle(self, batch: Batch, outcomes: Sequence[Outcome]) -> None:
         header = [batch.queue, self._retention, self._config.verdict_bytes // self.partitions]
@@ -89,6 +85,17 @@ class Member:
         # Reading our own history, of which there is none this late, resets our idle time.
         with translated_errors(self._client):
             self._client.xreadgroup(GROUP, self._name, {self._keys.queue(queue): _PAST_EVERY_ENTRY})
+
+    def _deliveries(self, queue: str, span: list[Any], rest: list[Any]) -> list[Delivery]:
+        """One that was deleted since the claim is left out. The next claim reports it lost."""
+        with translated_errors(self._client):
+            entries: Any = self._client.xrange(self._keys.queue(queue), *span) if span else []
+        for entry, flat in rest:
+            values = iter(flat)
+            entries.append((entry, dict(zip(values, values, strict=False))))
+        deliveries = [Delivery(entry + self._suffix, fields) for entry, fields in entries]
+        self._fetch_contents(deliveries)
+        return deliveries
 
     def _finish_shedding(self, shed: list[list[bytes]]) -> None:
         self._warn("dead letters", "dead_bytes")

@@ -13,6 +13,7 @@ local number, remember_seconds = ARGV[2], ARGV[3]
 local count, bytes = tonumber(ARGV[4]), tonumber(ARGV[5])
 local max_count, max_bytes = tonumber(ARGV[6]), tonumber(ARGV[7])
 local position = 8
+local LISTED_BYTES = 32 * 1024 -- A smaller batch is not worth a worker's extra round trip.
 
 local last_number, last_result = (redis.call('GET', sender_key) or '0 '):match('(%d+) (.*)')
 -- A lower number is a delayed copy of a call that its sender no longer waits for.
@@ -35,7 +36,7 @@ for i = SHARED_KEYS + 2, #KEYS do -- A failover may have lost an upload.
 end
 
 local now = now_microseconds()
-local result = { ('%.0f'):format(math.floor(now / 1000)) }
+local result, listing = { ('%.0f'):format(math.floor(now / 1000)) }, {}
 for i = 1, count do
   local fields = { unpack(ARGV, position + 1, position + ARGV[position]) }
   position = position + #fields + 1
@@ -44,12 +45,14 @@ for i = 1, count do
     fields[#fields + 1] = ('%.0f'):format(now + i - 1)
   end
   result[i + 1] = redis.call('XADD', queue.key, '*', unpack(fields))
+  if bytes >= LISTED_BYTES then listing[i] = (' %s:%d'):format(result[i + 1], size_of(fields)) end
 end
 for i = SHARED_KEYS + 2, #KEYS do redis.call('PERSIST', KEYS[i]) end
 local joined = table.concat(result, ' ')
 redis.call('SET', sender_key, number .. ' ' .. joined, 'EX', remember_seconds)
 
 if length == 0 then redis.call('UNLINK', queue.sizes) end -- Someone may have emptied the queue.
--- The estimate is not worth failing for, once the messages are queued.
-redis.pcall('XADD', queue.sizes, result[#result], 'before', total, 'after', total + bytes)
+-- This record is not worth failing for, once the messages are queued. claim.lua uses the listing.
+redis.pcall('XADD', queue.sizes, result[#result], 'before', total, 'after', total + bytes,
+  'listing', table.concat(listing))
 return { 'sent', joined }

@@ -1,5 +1,5 @@
 -- shared.lua: pasted at the top of every script in this folder.
--- KEYS[1], KEYS[2]  streams: messages to classify, and the bytes of each batch sent
+-- KEYS[1], KEYS[2]  streams: messages to classify, and a record of each batch sent
 -- KEYS[3], KEYS[4]  streams: the same for messages to learn
 -- KEYS[5], KEYS[6]  streams: verdicts and dead letters
 -- KEYS[7]           stream: marks among the verdicts. An id is the bytes published up to its mark
