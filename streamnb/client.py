@@ -6,8 +6,9 @@ from typing import Any, Self, TypeVar
 from msgspec.structs import replace
 
 from streamnb.queues import QueueName, Queues, Rejection, Ticket, open_queues
+from streamnb.queues.encoding import encode_document, encode_lesson
 from streamnb.queues.interface import Fields
-from streamnb.queues.messages import Detail, encode_document, encode_lesson
+from streamnb.queues.messages import Detail
 from streamnb.values.config import Config, load_config
 from streamnb.values.document import Content, Document
 from streamnb.values.errors import InvalidDocument, StreamnbError, Unavailable

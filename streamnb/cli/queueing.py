@@ -9,8 +9,9 @@ from streamnb.cli.console import Console, plural
 from streamnb.cli.inputs import BATCH_DOCUMENTS, Purpose, in_batches, is_multi_label
 from streamnb.cli.sources import source_of
 from streamnb.queues import QueueName, open_queues
+from streamnb.queues.encoding import encode_document, encode_lesson
 from streamnb.queues.interface import Fields
-from streamnb.queues.messages import Detail, encode_document, encode_lesson
+from streamnb.queues.messages import Detail
 from streamnb.store import read_stats
 from streamnb.values.document import Document, batched
 from streamnb.values.errors import InvalidDocument

@@ -10,7 +10,7 @@ from streamnb.values.verdict import Verdict
 QueueName = Literal["classify", "learn"]
 
 Fields = dict[bytes, bytes]
-"""A message as it travels. messages.py says what the fields mean."""
+"""A message as it travels. docs/queues.md says what the fields mean."""
 
 
 class Ticket(msgspec.Struct, frozen=True, gc=False):

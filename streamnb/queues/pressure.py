@@ -3,8 +3,6 @@
 import time
 from collections.abc import Callable
 
-from streamnb.queues.interface import Fields
-
 
 def wait_while_full(position: Callable[[], object | None], seconds: float) -> bool:
     """Wait for as long as a full queue keeps moving. Return False if it stood for `seconds`.
@@ -20,7 +18,3 @@ def wait_while_full(position: Callable[[], object | None], seconds: float) -> bo
             return False
         time.sleep(min(0.002 + still / 4, 0.1))
     return True
-
-
-def size_of(fields: Fields) -> int:
-    return sum(map(len, fields.values()))

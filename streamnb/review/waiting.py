@@ -13,8 +13,10 @@ from msgspec.structs import replace
 
 from streamnb.connection import Script, retry, translated_errors
 from streamnb.features.identity import digests
+from streamnb.queues.decoding import decode_document
+from streamnb.queues.encoding import encode_document
 from streamnb.queues.interface import Delivery
-from streamnb.queues.messages import VERSION, decode_document, encode_document
+from streamnb.queues.messages import VERSION, size_of
 from streamnb.review.preview import Preview, preview_of
 from streamnb.store.keys import Keys
 from streamnb.values.config import Config
@@ -50,7 +52,7 @@ class ReviewList:
         shown = Unsure(name, time.time(), replace(verdict, explanations=None), preview)
         fields = encode_document(document)
         fields |= {b"version": VERSION, b"shown": msgspec.json.encode(shown)}
-        size, lifetime = sum(map(len, fields.values())), int(config.review_retention * 1000)
+        size, lifetime = size_of(fields), int(config.review_retention * 1000)
         keys = [self._order, self._sizes, self._key(name)]
         arguments = [name, size, config.review_messages, config.review_bytes, lifetime]
         arguments += chain.from_iterable(fields.items())

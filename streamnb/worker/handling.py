@@ -9,16 +9,15 @@ from typing import TypeVar
 
 from streamnb.connection import AccessDenied
 from streamnb.monitoring import Meter
-from streamnb.queues.interface import Batch, Consumer, Delivery, Outcome, Rejection
-from streamnb.queues.messages import (
-    NO_DETAIL,
-    Detail,
+from streamnb.queues.decoding import (
     decode_detail,
     decode_document,
     decode_lesson,
     decode_model,
     wants_multi_label,
 )
+from streamnb.queues.interface import Batch, Consumer, Delivery, Outcome, Rejection
+from streamnb.queues.messages import NO_DETAIL, Detail
 from streamnb.review.keeper import Keeper
 from streamnb.values.document import Document
 from streamnb.values.errors import IncompatibleFormat, InvalidSettings, StreamnbError, Unavailable

@@ -6,7 +6,8 @@ from contextlib import closing
 import pytest
 
 from streamnb.queues import Lag, Rejection
-from streamnb.queues.messages import decode_document, decode_lesson, encode_document
+from streamnb.queues.decoding import decode_document, decode_lesson
+from streamnb.queues.encoding import encode_document
 from streamnb.values.document import Document
 from streamnb.values.errors import QueueFull
 from tests.queues.brokers import cut_off, work_off

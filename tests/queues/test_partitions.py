@@ -7,7 +7,7 @@ import pytest
 import redis
 
 from streamnb.queues import Lag, Rejection
-from streamnb.queues.messages import decode_document
+from streamnb.queues.decoding import decode_document
 from streamnb.queues.streams.sender import MAX_INLINE_BYTES
 from tests.queues.helpers import BOTH, contents, finish, labels, next_batch, send, send_lessons
 

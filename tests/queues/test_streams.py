@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from streamnb.connection import AccessDenied
 from streamnb.queues import Lag, Rejection, open_queues
-from streamnb.queues.messages import decode_document, decode_lesson
+from streamnb.queues.decoding import decode_document, decode_lesson
 from streamnb.queues.streams import member, sender
 from streamnb.values.config import Config
 from streamnb.values.document import batched

@@ -8,7 +8,7 @@ import msgspec
 
 from streamnb.queues.brokers.address import Source
 from streamnb.queues.interface import Fields
-from streamnb.queues.messages import CONTENT_FIELDS
+from streamnb.queues.messages import CLOCK_SKEW_MICROSECONDS, CONTENT_FIELDS
 from streamnb.readers.mail import LOOKS_LIKE_MAIL
 
 HEADER_PREFIX = "streamnb-"
@@ -16,7 +16,6 @@ HEADER_PREFIX = "streamnb-"
 
 _NO_CONTENT = b"none"
 _SNIFFED_BYTES = 2**16
-_CLOCK_SKEW_MICROSECONDS = 3600 * 10**6
 
 
 class Envelope(msgspec.Struct, gc=False):
@@ -85,8 +84,7 @@ def unpack(
     entry = fields.pop(b"entry", entry)
     if (stamp := fields.pop(b"queued", b"")).isdigit() and len(stamp) < 20:
         queued = int(stamp)
-    # A lesson from the future would outrank every correction made until then.
-    if source.queue == "learn" and not 0 < queued < microseconds() + _CLOCK_SKEW_MICROSECONDS:
+    if source.queue == "learn" and not 0 < queued < microseconds() + CLOCK_SKEW_MICROSECONDS:
         queued = microseconds()
     kind = fields.pop(b"content", None) or _kind_of(body, fields)
     if kind in CONTENT_FIELDS:

@@ -2,23 +2,19 @@
 
 import secrets
 
-import msgspec
-
 from streamnb.queues.brokers.envelope import Envelope, Received, pack
 from streamnb.queues.interface import DeadLetter, QueueName, Rejection
-from streamnb.queues.messages import VERSION
-from streamnb.values.errors import IncompatibleFormat
+from streamnb.queues.messages import decode_verdict, encode_verdict
 from streamnb.values.verdict import Verdict
 
 LETTER = b"dead_letter"
 _MAX_REASON_BYTES = 2000
 _MAX_STUB_NAME_BYTES = 500
-_encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(Verdict).decode
 
 
 def verdict_envelope(message: Received, verdict: Verdict) -> Envelope:
-    return Envelope(_encode(verdict), {b"entry": message.entry}, message.key, message.reply_to)
+    headers = {b"entry": message.entry}
+    return Envelope(encode_verdict(verdict), headers, message.key, message.reply_to)
 
 
 def dead_envelope(queue: QueueName, message: Received, reason: str, whole: bool) -> Envelope:
@@ -56,12 +52,7 @@ def read_letter(envelope: Envelope) -> DeadLetter:
 
 
 def read_verdict(envelope: Envelope) -> Verdict:
-    try:
-        if envelope.headers.get(b"version", VERSION) == VERSION:
-            return _decode(envelope.body or b"")
-    except msgspec.DecodeError:
-        pass
-    raise IncompatibleFormat("A verdict is in a format that this streamnb cannot read. Upgrade it.")
+    return decode_verdict(envelope.headers, envelope.body)
 
 
 def read_outcome(envelope: Envelope) -> Verdict | Rejection:

@@ -13,7 +13,8 @@ from streamnb.queues.brokers.broker import MAX_KEPT_REPLIES, Broker
 from streamnb.queues.brokers.envelope import Envelope, microseconds, pack
 from streamnb.queues.brokers.outcomes import read_outcome
 from streamnb.queues.interface import Fields, QueueName, Rejection, Ticket
-from streamnb.queues.pressure import size_of, wait_while_full
+from streamnb.queues.messages import size_of
+from streamnb.queues.pressure import wait_while_full
 from streamnb.values.config import Config
 from streamnb.values.document import batched
 from streamnb.values.errors import InvalidDocument, QueueFull, StreamnbError

@@ -5,11 +5,9 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
-
 from streamnb.connection import translated_errors
 from streamnb.queues.interface import Batch, Delivery, Outcome, QueueName, Rejection
-from streamnb.queues.messages import CONTENT_FIELDS
+from streamnb.queues.messages import CONTENT_FIELDS, encode_verdict
 from streamnb.queues.streams.keys import GROUP, load_script
 from streamnb.queues.streams.partitions import Partition
 from streamnb.values.config import Config
@@ -22,7 +20,6 @@ _REVIVE = load_script("revive")
 _SETTLE_BYTES = 4 * 2**20
 _PAST_EVERY_ENTRY = f"{2**64 - 1}-0"
 _REPEAT_WARNING_SECONDS = 60
-_encode = msgspec.json.Encoder().encode
 
 
 class Member:
@@ -70,7 +67,7 @@ class Member:
             elif type(outcome) is Rejection:
                 encoded = b"!" + outcome.reason.encode(errors="replace")
             else:
-                encoded = _encode(outcome)
+                encoded = encode_verdict(outcome)
             values += (delivery.entry.removesuffix(self._suffix), encoded)
             size += len(encoded)
             # Verdicts over many classes can outweigh their messages.

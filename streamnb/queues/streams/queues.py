@@ -9,8 +9,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import msgspec
-
 from streamnb.connection import retry, translated_errors
 from streamnb.queues.interface import (
     DeadLetter,
@@ -22,13 +20,13 @@ from streamnb.queues.interface import (
     Rejection,
     Ticket,
 )
-from streamnb.queues.messages import VERSION, first_entry
+from streamnb.queues.messages import decode_verdict, first_entry
 from streamnb.queues.streams.consumer import StreamConsumer
 from streamnb.queues.streams.keys import load_script
 from streamnb.queues.streams.partitions import Partition, Partitions, Watch
 from streamnb.queues.streams.sender import Sender
 from streamnb.values.config import Config
-from streamnb.values.errors import IncompatibleFormat, Unavailable
+from streamnb.values.errors import Unavailable
 from streamnb.values.verdict import Verdict
 
 _LAG = load_script("lag")
@@ -36,7 +34,6 @@ _REVIVE = load_script("revive")
 _PAGE = 500
 _DEAD_PAGE = 20  # Dead letters hold whole messages.
 _OWN_DEAD_FIELDS = 3
-_decode_verdict = msgspec.json.Decoder(Verdict).decode
 
 Entries = list[tuple[bytes, Fields]]
 
@@ -185,9 +182,4 @@ def _ask(partition: Partition, read: Callable[[], Any], patience: float | None =
 
 
 def _verdict(fields: Fields) -> Verdict:
-    try:
-        if fields.get(b"version", VERSION) == VERSION:
-            return _decode_verdict(fields.get(b"verdict", b""))
-    except msgspec.DecodeError:
-        pass
-    raise IncompatibleFormat("A verdict is in a format that this streamnb cannot read. Upgrade it.")
+    return decode_verdict(fields, fields.get(b"verdict"))

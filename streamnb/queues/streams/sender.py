@@ -14,8 +14,8 @@ import redis
 from streamnb.connection import retry, translated_errors
 from streamnb.connection.replicas import await_replicas
 from streamnb.queues.interface import Fields, QueueName, Ticket
-from streamnb.queues.messages import CONTENT_FIELDS
-from streamnb.queues.pressure import size_of, wait_while_full
+from streamnb.queues.messages import CONTENT_FIELDS, size_of
+from streamnb.queues.pressure import wait_while_full
 from streamnb.queues.streams.keys import Keys, load_script
 from streamnb.queues.streams.partitions import Partition, Partitions
 from streamnb.values.config import Config

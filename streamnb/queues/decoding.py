@@ -1,0 +1,185 @@
+"""A worker's side of the message format: anyone's fields to checked documents and lessons."""
+
+from typing import Any
+
+import msgspec
+
+from streamnb.queues.interface import Delivery, Fields
+from streamnb.queues.messages import (
+    CLOCK_SKEW_MICROSECONDS,
+    CONTENT_FIELDS,
+    MAX_TOP_DIGITS,
+    NO_CONTENT,
+    NO_DETAIL,
+    VERSION,
+    Detail,
+    check_lesson,
+    first_entry,
+)
+from streamnb.values.config import check_model_name
+from streamnb.values.document import Content, Document
+from streamnb.values.errors import InvalidDocument, InvalidSettings
+from streamnb.values.lesson import Lesson
+from streamnb.values.verdict import USUAL_EXPLAINED
+
+MAX_JSON_DEPTH = 100
+_FLAGS = {b"1": True, b"true": True, b"0": False, b"false": False}
+
+
+def decode_document(delivery: Delivery) -> Document:
+    """Return the checked document of a message to classify, or raise InvalidDocument."""
+    document = _decode(delivery, _content(delivery.fields), None, None)
+    if document.content is None:
+        raise InvalidDocument(NO_CONTENT)
+    return document
+
+
+def decode_lesson(delivery: Delivery, identity: str, queued: int) -> Lesson:
+    """Return the checked lesson of a message, or raise InvalidDocument.
+
+    `identity` and `queued` stand in for a key and a time that the sender left out.
+    """
+    fields = delivery.fields
+    content = _content(fields)
+    action = fields.get(b"action", b"learn").lower()
+    if action not in (b"learn", b"unlearn"):
+        raise InvalidDocument("The field `action` must be `learn` or `unlearn`.")
+    key = _text(fields, b"key")
+    if key is None and action == b"learn" and b"id" not in fields and b"mail" not in fields:
+        key = identity
+    lesson = Lesson(
+        _decode(delivery, content, _labels(fields), key),
+        unlearn=action == b"unlearn",
+        automatic=_flag(fields, b"automatic"),
+        source=_text(fields, b"source") or "",
+        submitted=_submitted(fields, queued),
+    )
+    check_lesson(lesson)
+    return lesson
+
+
+def decode_detail(fields: Fields) -> Detail:
+    """Return what a message to classify wants on its verdict, or raise InvalidDocument."""
+    if b"explain" not in fields and b"perplexity" not in fields:
+        return NO_DETAIL
+    top = fields.get(b"top", b"%d" % USUAL_EXPLAINED)
+    if not (top.isdigit() and len(top) <= MAX_TOP_DIGITS and int(top)):
+        raise InvalidDocument("The field `top` must be a whole number from 1 to 999,999,999.")
+    return Detail(int(top) * _flag(fields, b"explain"), _flag(fields, b"perplexity"))
+
+
+def wants_multi_label(fields: Fields, lesson: Lesson) -> bool:
+    """Say if a model that is made for this lesson must be multi-label."""
+    has_one_label = len(lesson.document.labels or ()) == 1
+    return not lesson.unlearn and (_flag(fields, b"multi_label") or not has_one_label)
+
+
+def decode_model(fields: Fields, default: str) -> str:
+    """Return the model that a message is for, or raise InvalidDocument."""
+    if b"model" not in fields:
+        return default
+    name = fields[b"model"].decode(errors="replace")
+    try:
+        check_model_name(name)
+    except InvalidSettings as error:
+        raise InvalidDocument(str(error)) from None
+    return name
+
+
+def _decode(
+    delivery: Delivery, content: Content | None, labels: tuple[str, ...] | None, key: str | None
+) -> Document:
+    fields = delivery.fields
+    if content is None and b"id" not in fields:
+        raise InvalidDocument(NO_CONTENT)
+    document = Document(
+        content,
+        _text(fields, b"id"),
+        labels,
+        _text(fields, b"title") or "",
+        _from_json(fields, b"metadata") if b"metadata" in fields else None,
+        _text(fields, b"origin") or first_entry(delivery).decode(errors="replace"),
+        key,
+        _numbers(fields) if b"numbers" in fields else None,
+        user=_text(fields, b"user"),
+    )
+    document.check()
+    return document
+
+
+def _content(fields: Fields) -> Content | None:
+    # This comes first, since another version may give any field another meaning.
+    if (version := fields.get(b"version", VERSION)) != VERSION:
+        raise InvalidDocument(
+            f"The message has format version {version[:20].decode(errors='replace')!a}, and this "
+            "worker reads version 1. Upgrade streamnb, then retry it."
+        )
+    if b"content_key" in fields and not any(map(fields.get, CONTENT_FIELDS)):
+        raise InvalidDocument("The content that `content_key` names is gone. Send it again.")
+    if (b"mail" in fields) + (b"text" in fields) + (b"features" in fields) > 1:
+        raise InvalidDocument("The message may have only one of `mail`, `text` and `features`.")
+    if b"mail" in fields:
+        return fields[b"mail"]
+    if b"features" not in fields:
+        return "" if b"numbers" in fields and b"text" not in fields else _text(fields, b"text")
+    features = _from_json(fields, b"features")
+    if not isinstance(features, dict):
+        raise InvalidDocument('The field `features` must be a JSON object, such as {"word": 2}.')
+    return features
+
+
+def _numbers(fields: Fields) -> dict[str, float] | None:
+    numbers = _from_json(fields, b"numbers")
+    if not isinstance(numbers, dict):
+        raise InvalidDocument('The field `numbers` must be a JSON object, such as {"price": 9.5}.')
+    return {name: number for name, number in numbers.items() if number is not None} or None
+
+
+def _flag(fields: Fields, name: bytes) -> bool:
+    if (flag := _FLAGS.get(fields.get(name, b"0").lower())) is None:
+        raise InvalidDocument(f"The field `{name.decode()}` must be 1, 0, true or false.")
+    return flag
+
+
+def _labels(fields: Fields) -> tuple[str, ...] | None:
+    label = _text(fields, b"label")
+    if b"labels" not in fields:
+        return None if label is None else (label,)
+    if label is not None:
+        raise InvalidDocument("The message may have only one of `label` and `labels`.")
+    labels = _from_json(fields, b"labels")
+    if not isinstance(labels, list):
+        raise InvalidDocument('The field `labels` must be a JSON array, such as ["spam"].')
+    return tuple(labels)
+
+
+def _submitted(fields: Fields, queued: int) -> int:
+    text = fields.get(b"submitted")
+    if text is None:
+        return queued
+    if not (text.isdigit() and len(text) < 20 and int(text) <= queued + CLOCK_SKEW_MICROSECONDS):
+        raise InvalidDocument("The field `submitted` must be a past time in microseconds.")
+    return int(text)
+
+
+def _text(fields: Fields, name: bytes) -> str | None:
+    value = fields.get(name)
+    try:
+        return None if value is None else value.decode()
+    except UnicodeDecodeError:
+        raise InvalidDocument(f"The field `{name.decode()}` must be text in UTF-8.") from None
+
+
+def _from_json(fields: Fields, name: bytes) -> Any:
+    try:
+        value = msgspec.json.decode(fields[name])
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise InvalidDocument(f"The field `{name.decode()}` must be valid JSON.") from None
+    # Nesting that only just decodes here would overflow the stack of whoever reads the verdict.
+    level = [value] if len(fields[name]) > 2 * MAX_JSON_DEPTH else []
+    for _ in range(MAX_JSON_DEPTH + 1):
+        nested = [item for item in level if isinstance(item, list | dict)]
+        if not nested:
+            return value
+        level = [x for item in nested for x in (item.values() if isinstance(item, dict) else item)]
+    raise InvalidDocument(f"The field `{name.decode()}` is nested over {MAX_JSON_DEPTH} deep.")
