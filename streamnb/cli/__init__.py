@@ -1,8 +1,8 @@
 """The `streamnb` command. See docs/command-line.md."""
 
 import gc
-import importlib
 import os
+import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
@@ -30,10 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     sys.unraisablehook = on_unraisable
     try:
         arguments = parse(argv)
-        console.json = getattr(arguments, "json", False)
+        console.json = arguments.json
         # Each verb pays only for its own imports: Numba takes longer than most verbs do.
-        module = importlib.import_module(f"streamnb.cli.{arguments.module}")
-        getattr(module, getattr(arguments, "function", arguments.verb))(arguments, console)
+        pkgutil.resolve_name(arguments.function)(arguments, console)
     except StreamnbError as error:
         console.fail(error)
         return os.EX_TEMPFAIL if isinstance(error, Unavailable) else 1

@@ -75,7 +75,7 @@ class Console:
         self.log: logging.Logger | None = None
         """If set, notes and failures go there, so that standard error has one format."""
         self._bar: Any = None
-        self._reasons: set[str] = set()
+        self._noted: set[str] = set()
 
     def say(self, line: str = "") -> None:
         """Print a line for people. Beside JSON, it goes to standard error."""
@@ -89,6 +89,11 @@ class Console:
             self.log.log(level, "%s", message)
         else:
             self._to_stderr(f"streamnb: {message}")
+
+    def note_once(self, message: str) -> None:
+        if message not in self._noted:
+            self._noted.add(message)
+            self.note(message)
 
     def fail(self, message: object) -> None:
         """Report a problem, which makes the exit status non-zero."""
@@ -118,9 +123,8 @@ class Console:
         for verdict in verdicts:
             if verdict.reason and verdict.outcome != "untrained":
                 self.note(f"{verdict.id}: {verdict.reason}")
-            elif verdict.reason and verdict.reason not in self._reasons:
-                self._reasons.add(verdict.reason)
-                self.note(verdict.reason)
+            elif verdict.reason:
+                self.note_once(verdict.reason)
 
     @contextmanager
     def progress(self, activity: str) -> Iterator[Callable[[int, float | None], None]]:

@@ -7,6 +7,7 @@ import msgspec
 
 Format = Literal["mail", "mbox", "index", "jsonl", "csv", "text"]
 FORMATS: tuple[Format, ...] = get_args(Format)
+NAMEABLE_COLUMNS = ("text", "label", "id", "title")
 
 
 class Options(msgspec.Struct, frozen=True):
@@ -16,7 +17,7 @@ class Options(msgspec.Struct, frozen=True):
         format: The format of every file. None tells each from its name and its first lines.
         encoding: The encoding of text that has no byte-order mark. Mail names its own.
         header: The column names of a table that has no header row.
-        columns: The file's own name for `text`, `label`, `id` or `title`.
+        columns: The file's own name for any of NAMEABLE_COLUMNS.
         numbers: The columns that hold numeric features.
         decimal: Their decimal mark. None tells it from each file's numbers.
         labels: The labels that the user gives to every document. Junk and Trash mailboxes inside

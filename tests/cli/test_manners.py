@@ -114,9 +114,9 @@ def test_progress_shows_only_on_a_terminal(streamnb, monkeypatch):
 
 def test_ctrl_c_inside_a_callback_from_c_still_ends_the_command(streamnb):
     code = """if True:
-        import ctypes, signal, streamnb.cli, streamnb.cli.stats
+        import ctypes, signal, streamnb.cli, streamnb.cli.verbs.stats
         callback = ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))
-        streamnb.cli.stats.stats = lambda *_: callback()
+        streamnb.cli.verbs.stats.stats = lambda *_: callback()
         streamnb.cli.main(["stats"])
     """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True)

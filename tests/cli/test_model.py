@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -98,3 +99,12 @@ def test_the_reading_flags_reach_the_reader(streamnb, tmp_path):
     flags = "--format csv --encoding cp1252 --header n,Body,Kind --id-column n"
     result = streamnb(f"learn --json a.dat {flags} --text-column body --label-column kind")
     assert result.objects == [{"id": "7", "status": "learned"}]
+
+
+@pytest.mark.parametrize("verb", ["classify", "learn", "send", "send --learn", "evaluate"])
+def test_a_document_past_a_limit_is_named_once_and_the_rest_goes_on(trained, verb):
+    rows = f"id,label,text\n7,pos,fun\n{'8' * 5000},pos,fun\n9,neg,boring\n"
+    result = trained(f"{verb} a.csv", {"a.csv": rows})
+    assert result.err == "streamnb: a.csv:3: An id must have 1 to 4096 characters, not 5,000.\n"
+    assert result.status == 1
+    assert re.search(r"^7\t.*\n9\t|2 learned|Queued 2 |documents +2\n", result.out)

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from streamnb.cli.times import moment
+from streamnb.cli.arguments.times import moment
 
 POISON = {"bad.csv": "id,label,text\n8,pos,plain boring\n9,pos,no laughs\n"}
 

@@ -8,19 +8,15 @@ from datetime import datetime
 from streamnb.classifier import Classifier
 from streamnb.cli.arguments import config_of
 from streamnb.cli.console import Console, plural
-from streamnb.cli.reports import user_of
+from streamnb.cli.users import user_of
 from streamnb.upkeep.snapshot import no_such_model
-from streamnb.values.lesson import Taught
+from streamnb.values.lesson import Receipt, Taught
 
 _MOST_SOURCES = 20
 
 
 def undo(arguments: Namespace, console: Console) -> None:
     filters = {name: getattr(arguments, name) for name in ("source", "user", "since", "until")}
-    if not any(filters.values()):
-        arguments.usage_error("say what to undo, with --source, --user, --since or --until")
-    if arguments.since and arguments.until and arguments.since >= arguments.until:
-        arguments.usage_error("--since must be earlier than --until")
     config = config_of(arguments)
     filters["user"] = user_of(arguments, config)
     with Classifier(config=config) as classifier:
@@ -42,17 +38,22 @@ def undo(arguments: Namespace, console: Console) -> None:
     if not taught:
         console.say("No document matches. `undo --dry-run --until now` shows every source.")
         return
-    _sum_up(taught, console)
+    _list_sources(taught, console)
+    _sum_up(taught, receipts, arguments.dry_run, console)
+
+
+def _sum_up(taught: list[Taught], receipts: list[Receipt], dry_run: bool, console: Console) -> None:
+    possible = sum(each.can_undo for each in taught)
     statuses = Counter(receipt.status for receipt in receipts)
-    if arguments.dry_run:
-        console.say(f"Would unlearn {plural(len(possible), 'document')}. Nothing was changed.")
+    if dry_run:
+        console.say(f"Would unlearn {plural(possible, 'document')}. Nothing was changed.")
     else:
         console.say(f"Unlearned {plural(statuses.pop('unlearned', 0), 'document')}.")
-    too_old = len(taught) - len(possible) + statuses.pop("expired", 0)
+    too_old = len(taught) - possible + statuses.pop("expired", 0)
     if statuses:
         console.say(f"Left alone, because they changed meanwhile: {statuses.total():,}.")
     if too_old:
-        (console.note if arguments.dry_run else console.fail)(
+        (console.note if dry_run else console.fail)(
             f"Past the undo window, so their counts stay: {plural(too_old, 'document')}. "
             "To be rid of them, import an earlier export, or train a new model."
         )
@@ -64,7 +65,7 @@ def _row(taught: Taught) -> tuple[str, ...]:
     return when, taught.id, labels or "-", taught.source or "-", taught.user or "-", state
 
 
-def _sum_up(taught: list[Taught], console: Console) -> None:
+def _list_sources(taught: list[Taught], console: Console) -> None:
     counts = Counter((each.source or "-", ",".join(each.labels) or "-") for each in taught)
     rows = [(*group, f"{count:,}") for group, count in counts.most_common(_MOST_SOURCES)]
     console.table([("source", "label", "documents"), *rows])

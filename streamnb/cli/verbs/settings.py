@@ -1,4 +1,4 @@
-"""The verbs `set` and `prune`."""
+"""Verbs on a model's settings and memory budget: init, set and prune."""
 
 from argparse import Namespace
 
@@ -9,7 +9,15 @@ from streamnb.store import read_memory, read_stats
 from streamnb.upkeep.findings import megabytes
 from streamnb.upkeep.models import clear_leftovers
 from streamnb.upkeep.snapshot import no_such_model
-from streamnb.values.settings import CHANGEABLE
+from streamnb.values.settings import CHANGEABLE, make_settings
+
+
+def init(arguments: Namespace, console: Console) -> None:
+    settings = make_settings(arguments.preset, arguments.set)
+    config = config_of(arguments)
+    with Classifier(config=config) as classifier:
+        classifier.create(settings)
+    console.say(f"Model {config.model!r} is ready, with the {settings.preset} preset.")
 
 
 def set_(arguments: Namespace, console: Console) -> None:

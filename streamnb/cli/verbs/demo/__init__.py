@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from streamnb.cli.arguments import config_of
 from streamnb.cli.console import Console, plural
-from streamnb.cli.demo.sample import sample_mail
-from streamnb.cli.demo.stage import WORKERS, Stage, temporary_stage
-from streamnb.cli.inputs import read_documents
+from streamnb.cli.inputs import Inputs, within_limits
+from streamnb.cli.verbs.demo.sample import sample_mail
+from streamnb.cli.verbs.demo.stage import WORKERS, Stage, temporary_stage
 from streamnb.store import read_stats
 from streamnb.values.document import Document, batched
 from streamnb.values.errors import InvalidDocument
@@ -52,7 +52,8 @@ def demo(arguments: Namespace, console: Console) -> None:
 
 def _halves(arguments: Namespace, console: Console) -> tuple[list[Document], list[Document]]:
     """Return every other document to learn, and the rest to classify."""
-    with closing(read_documents([arguments.path], "evaluating", arguments, console)) as stream:
+    with closing(Inputs("evaluating", arguments, console).documents([arguments.path])) as read:
+        stream = within_limits(read, console)
         documents = next(batched(stream, lambda d: d.size, _MAX_DOCUMENTS, _MAX_BYTES), [])
         if next(stream, None):
             console.note(f"The demo takes only the first {len(documents):,} documents.")

@@ -3,9 +3,10 @@
 import os
 from argparse import Namespace
 
-from streamnb.cli.arguments import FRONTS, config_of
+from streamnb.cli.arguments import config_of
+from streamnb.cli.arguments.serving import FRONTS
 from streamnb.cli.console import Console
-from streamnb.cli.running import monitored
+from streamnb.cli.monitoring import monitored
 from streamnb.serve.supervisor import run_servers
 
 _MOST_PROCESSES_UNASKED = 4

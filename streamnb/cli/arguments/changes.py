@@ -27,18 +27,11 @@ def change(text: str) -> tuple[str, str]:
         value = "".join(f",{word}" for word in _words_in(value[1:]))
     elif key in ("multi_label", "word_pairs"):
         value = _SWITCHES.get(value.lower(), value)
-    try:
-        make_settings("textbook", {key: value})
-    except InvalidSettings as error:
-        # Any other fault depends on the preset and the other settings, and is reported later.
-        if f"at `{key}" in str(error):
-            fields = inspect.type_info(Settings).fields  # type: ignore[attr-defined]
-            form = _form(next(field.type for field in fields if field.name == key))
-            raise ArgumentTypeError(f"{key} takes {form}; not {value[:80]!a}") from None
+    _check_form(key, value)
     return key, value
 
 
-def merged(changes: Iterable[tuple[str, str]]) -> list[tuple[str, Any]]:
+def merged(changes: Iterable[tuple[str, str]]) -> dict[str, Any]:
     """Let a repeated list or table grow. For any other setting, the last value stands."""
     values: dict[str, Any] = {}
     for key, value in changes:
@@ -54,7 +47,19 @@ def merged(changes: Iterable[tuple[str, str]]) -> list[tuple[str, Any]]:
             values[key] = f"{earlier},{value}"
         else:
             values[key] = value
-    return list(values.items())
+    return values
+
+
+def _check_form(key: str, value: str) -> None:
+    """Refuse a value that no preset would take, in plainer words than msgspec's."""
+    try:
+        make_settings("textbook", {key: value})
+    except InvalidSettings as error:
+        # Any other fault depends on the preset and the other settings, and is reported later.
+        if f"at `{key}" in str(error):
+            fields = inspect.type_info(Settings).fields  # type: ignore[attr-defined]
+            form = _form(next(field.type for field in fields if field.name == key))
+            raise ArgumentTypeError(f"{key} takes {form}; not {value[:80]!a}") from None
 
 
 def _form(kind: inspect.Type) -> str:

@@ -1,23 +1,15 @@
-"""What `work` and `serve` share: logs, metrics, the fleet's roll call, and the verb `compile`."""
+"""What `work` and `serve` share: logs, metrics, and telling the fleet that they are alive."""
 
 import logging
-from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from streamnb.cli.console import Console
 from streamnb.monitoring import Board, Reporter, Role, configure_logging
-from streamnb.processes.kernels import compile_kernels
 from streamnb.serve.addresses import listening, name_of
 from streamnb.values.config import Config
-from streamnb.values.errors import StreamnbError
 
 log = logging.getLogger("streamnb.monitoring")
-
-
-def compile(arguments: Namespace, console: Console) -> None:
-    if not compile_kernels():
-        raise StreamnbError("Compiling was interrupted.")
 
 
 @contextmanager

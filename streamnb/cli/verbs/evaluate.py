@@ -9,7 +9,7 @@ from pathlib import Path
 
 from streamnb import evaluation
 from streamnb.cli.console import Console, json_lines
-from streamnb.cli.inputs import BATCH_DOCUMENTS, is_multi_label, read_documents
+from streamnb.cli.inputs import BATCH_DOCUMENTS, Inputs
 from streamnb.evaluation import tables
 from streamnb.values.document import Document
 from streamnb.values.errors import StreamnbError
@@ -20,17 +20,16 @@ _MOST_CLASSES_IN_A_MATRIX = 20
 
 def evaluate(arguments: Namespace, console: Console) -> None:
     _check_outputs(arguments)
+    inputs = Inputs("evaluating", arguments, console)
     with ExitStack() as stack:
 
         def read(paths: list[str]) -> Iterator[Document]:
-            return stack.enter_context(
-                closing(read_documents(paths, "evaluating", arguments, console))
-            )
+            return stack.enter_context(closing(inputs.documents(paths)))
 
         documents, changes = read(arguments.paths), dict(arguments.set)
         first = list(islice(documents, BATCH_DOCUMENTS))
         if first and "multi_label" not in changes:  # The kind of model that `learn` would make.
-            changes["multi_label"] = is_multi_label(first, Namespace(label=None, **vars(arguments)))
+            changes["multi_label"] = inputs.is_multi_label(first)
         report = evaluation.evaluate(
             chain(first, documents),
             None if arguments.test is None else read([arguments.test]),

@@ -1,4 +1,4 @@
-"""Verbs that use a model directly: init, learn, unlearn and classify."""
+"""The verbs `learn` and `unlearn`."""
 
 from argparse import Namespace
 from collections import Counter
@@ -6,36 +6,30 @@ from collections import Counter
 from streamnb.classifier import Classifier
 from streamnb.cli.arguments import config_of
 from streamnb.cli.console import Console, plural
-from streamnb.cli.inputs import in_batches, is_multi_label
-from streamnb.cli.reports import for_user, unwrapped, user_of
-from streamnb.cli.sources import source_of
+from streamnb.cli.inputs import Inputs
+from streamnb.cli.users import for_user, user_of
+from streamnb.protocols.forwarded import attached_mails
 from streamnb.values.document import Document
-from streamnb.values.settings import make_settings, settings_for
+from streamnb.values.errors import InvalidDocument
+from streamnb.values.settings import settings_for
 from streamnb.values.users import lessons_for, outcome_of, teaches_everyone
 
 
-def init(arguments: Namespace, console: Console) -> None:
-    settings = make_settings(arguments.preset, dict(arguments.set))
-    config = config_of(arguments)
-    with Classifier(config=config) as classifier:
-        classifier.create(settings)
-    console.say(f"Model {config.model!r} is ready, with the {settings.preset} preset.")
-
-
 def learn(arguments: Namespace, console: Console) -> None:
+    inputs = Inputs("learning", arguments, console)
     is_first = True
 
     def teach(documents: list[Document]) -> None:
         nonlocal is_first
-        is_new, is_first = is_first and classifier.stats().settings is None, False
-        if is_new and is_multi_label(documents, arguments):
+        if is_first and classifier.stats().settings is None and inputs.is_multi_label(documents):
             classifier.create(settings_for(documents, changes={"multi_label": True}))
             console.note("Made a multi-label model, since a document has several labels or none.")
+        is_first = False
         teacher.teach(documents)
 
     with Classifier(config=config_of(arguments)) as classifier:
-        teacher = _Teacher(classifier, console, arguments, unlearn=False)
-        in_batches(arguments.paths, "learning", arguments, console, teach)
+        teacher = _Teacher(classifier, console, arguments, source=inputs.source())
+        inputs.in_batches(teach)
         classifier.refit_if_due()
         teacher.say_who_learned()
     teacher.sum_up()
@@ -45,47 +39,31 @@ def unlearn(arguments: Namespace, console: Console) -> None:
     with Classifier(config=config_of(arguments)) as classifier:
         teacher = _Teacher(classifier, console, arguments, unlearn=True)
         teacher.teach([Document(None, id=known) for known in arguments.id])
-        in_batches(arguments.paths, "unlearning", arguments, console, teacher.teach)
+        Inputs("unlearning", arguments, console).in_batches(teacher.teach)
         classifier.refit_if_due()
     teacher.sum_up()
-
-
-def classify(arguments: Namespace, console: Console) -> None:
-    is_first = True
-
-    def print_verdicts(documents: list[Document]) -> None:
-        nonlocal is_first
-        lack_numbers, is_first = is_first and not any(d.numbers for d in documents), False
-        if lack_numbers and (names := ",".join(classifier.stats().numbers)):
-            console.note(f"The model also scores numbers. For a table: --number-columns {names}")
-        verdicts = classifier.classify_many(
-            for_user(documents, user), explain=arguments.explain, perplexity=arguments.perplexity
-        )
-        console.verdicts(verdicts)
-
-    config = config_of(arguments)
-    user = user_of(arguments, config)
-    with Classifier(config=config) as classifier:
-        in_batches(arguments.paths, "classifying", arguments, console, print_verdicts)
 
 
 class _Teacher:
     """Gives lessons, and reports on them."""
 
     def __init__(
-        self, classifier: Classifier, console: Console, arguments: Namespace, unlearn: bool
+        self,
+        classifier: Classifier,
+        console: Console,
+        arguments: Namespace,
+        unlearn: bool = False,
+        source: str = "",
     ) -> None:
-        self._classifier = classifier
-        self._console = console
-        self._unlearn = unlearn
+        self._classifier, self._console = classifier, console
+        self._unlearn, self._source = unlearn, source
         self._config, self._forwarded = config_of(arguments), arguments.forwarded
         self._user = user_of(arguments, self._config)
-        self._source = "" if unlearn else source_of(arguments)
         self._statuses: Counter[str] = Counter()
 
     def teach(self, documents: list[Document]) -> None:
         if self._forwarded:
-            documents = unwrapped(documents, self._console)
+            documents = _attached(documents, self._console)
         reports = [
             lessons_for(d, self._unlearn, self._config, self._source)
             for d in for_user(documents, self._user)
@@ -114,3 +92,22 @@ class _Teacher:
     def sum_up(self) -> None:
         counts = ", ".join(f"{count:,} {status}" for status, count in self._statuses.most_common())
         self._console.say(f"{plural(self._statuses.total(), 'document')}{counts and ': '}{counts}.")
+
+
+def _attached(reports: list[Document], console: Console) -> list[Document]:
+    """Return the mails attached to reports, under the reports' labels."""
+    mails = []
+    for report in reports:
+        if report.content is None:  # An id to unlearn.
+            mails.append(report)
+            continue
+        try:
+            if not isinstance(report.content, bytes):
+                raise InvalidDocument("It is not a mail, so nothing is attached to it.")
+            mails += [
+                Document(mail, labels=report.labels, origin=f"{report.name}[{number}]")
+                for number, mail in enumerate(attached_mails(report.content), 1)
+            ]
+        except InvalidDocument as error:
+            console.fail(f"{report.name}: {error}")
+    return mails

@@ -6,8 +6,7 @@ from contextlib import closing
 
 from streamnb.cli.arguments import config_of
 from streamnb.cli.console import Console, plural
-from streamnb.cli.inputs import BATCH_DOCUMENTS, Purpose, in_batches, is_multi_label
-from streamnb.cli.sources import source_of
+from streamnb.cli.inputs import BATCH_DOCUMENTS, Inputs
 from streamnb.queues import QueueName, open_queues
 from streamnb.queues.encoding import encode_document, encode_lesson
 from streamnb.queues.interface import Fields
@@ -21,10 +20,10 @@ from streamnb.values.lesson import Lesson
 def send(arguments: Namespace, console: Console) -> None:
     to_learn = bool(arguments.learn or arguments.label)
     queue: QueueName = "learn" if to_learn else "classify"
-    purpose: Purpose = "learning" if to_learn else "classifying"
+    inputs = Inputs("learning" if to_learn else "classifying", arguments, console)
     config, detail = config_of(arguments), Detail(arguments.explain, arguments.perplexity)
-    queued, source = 0, source_of(arguments)
-    multi_label: bool | None = None if to_learn else False
+    queued, source = 0, inputs.source()
+    multi_label: bool | None = None  # Unknown until the first batch of lessons.
 
     def messages(documents: list[Document]) -> Iterator[Fields]:
         for document in documents:
@@ -39,15 +38,15 @@ def send(arguments: Namespace, console: Console) -> None:
 
     def send_batch(documents: list[Document]) -> None:
         nonlocal queued, multi_label
-        if multi_label is None:
+        if to_learn and multi_label is None:
             is_new = read_stats(config).settings is None
-            multi_label = is_new and is_multi_label(documents, arguments)
+            multi_label = is_new and inputs.is_multi_label(documents)
         for _ in queues.send(queue, messages(documents)):
             queued += 1
 
     with closing(open_queues(config)) as queues:
         try:
-            in_batches(arguments.paths, purpose, arguments, console, send_batch)
+            inputs.in_batches(send_batch)
         finally:
             # Above all after a failure, the sender needs to know how far it got.
             console.say(f"Queued {plural(queued, 'document')} to {queue}.")

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from streamnb.cli.arguments import config_of
 from streamnb.cli.console import Console
-from streamnb.cli.running import monitored
+from streamnb.cli.monitoring import monitored
 from streamnb.worker import run_workers
 
 
