@@ -10,8 +10,8 @@ from streamnb.readers.jsonl import read_json
 from streamnb.readers.lines import check_decoded, decode
 from streamnb.readers.mail import one_mail, read_mbox
 from streamnb.readers.options import Format, Options
-from streamnb.readers.problems import Item
-from streamnb.readers.rows import Labels, Rows, unless_hopeless
+from streamnb.readers.problems import Item, unless_hopeless
+from streamnb.readers.rows import Labels, Rows
 from streamnb.readers.tables import read_table
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
@@ -60,7 +60,7 @@ def identify(
             return Contents(found, chain([head], blocks if block else ()), compressions > 0)
 
 
-def read_documents(
+def documents_in(
     contents: Contents,
     origin: str,
     options: Options,

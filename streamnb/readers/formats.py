@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import Literal
 
 from streamnb.readers.blocks import BLOCK_BYTES
+from streamnb.readers.columns import column_names
 from streamnb.readers.layout import SAMPLE_CHARACTERS, SAMPLE_LINES, header_in_last
 from streamnb.readers.lines import decode
 from streamnb.readers.mail import LOOKS_LIKE_MAIL, LOOKS_LIKE_MBOX
 from streamnb.readers.options import Format, Options
 from streamnb.readers.records import split_line
-from streamnb.readers.rows import column_names
 from streamnb.values.errors import InvalidDocument
 
 _COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd")

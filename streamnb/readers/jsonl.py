@@ -8,11 +8,12 @@ from typing import Any
 import msgspec
 
 from streamnb.readers.blocks import Blocks
+from streamnb.readers.columns import column_names, locate, number_positions, picker
 from streamnb.readers.lines import Lines, check_decoded, split_lines
 from streamnb.readers.numbers import Numbers
 from streamnb.readers.options import Options
 from streamnb.readers.problems import TOO_LARGE, Item, problem
-from streamnb.readers.rows import Rows, column_names, locate, number_positions, picker
+from streamnb.readers.rows import Rows
 from streamnb.values import limits
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument

@@ -6,9 +6,9 @@ from itertools import islice
 
 import msgspec
 
+from streamnb.readers.columns import NUMBER, column_names, fold, locate, named_columns
 from streamnb.readers.options import Options
 from streamnb.readers.records import split_line
-from streamnb.readers.rows import NUMBER, column_names, fold, locate, named_columns
 from streamnb.values.errors import InvalidDocument
 
 DELIMITERS = "\t,;|"

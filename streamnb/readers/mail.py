@@ -25,8 +25,9 @@ _QUOTED_FROM = re.compile(rb"\n>(>*From )")
 _EXPUNGED = re.compile(
     rb"From (?:- .*)?\r?\n(?:X-(?:Account-Key|UIDL):.*\n)*X-Mozilla-Status: \w{3}[89a-fA-F]"
 )
-_BEFORE_MAIL = rb"(?:\xef\xbb\xbf)?[\r\n]*+"
-_BEFORE_MBOX = re.compile(_BEFORE_MAIL)
+# Saving or pasting a mail can put byte-order marks and blank lines before it.
+_BEFORE_MAIL = rb"(?>(?:[\xef\xbb\xbf \t\r\n]*[\r\n])?(?:\xef\xbb\xbf)?)"
+_LEAD = re.compile(_BEFORE_MAIL)
 # "Note: buy milk" is shaped like a header too, so one of the usual headers must be there.
 _HEADERS = (
     rb"(?:(?:[!-9;-~]++ *+:|[ \t]|>From ).*+\n)*?"
@@ -44,7 +45,16 @@ def one_mail(data: bytes, path: str) -> bytes:
         raise InvalidDocument("This mail was saved as UTF-16 text. Save the original message.")
     if path.endswith(".emlx") and (length := _APPLE_LENGTH.match(data)):
         return data[length.end() : length.end() + int(length[1])]
-    return data.removeprefix(codecs.BOM_UTF8)
+    return without_lead(data)
+
+
+def without_lead(mail: bytes) -> bytes:
+    """Drop what stands before the header, which would make all of it read as the body."""
+    lead = _LEAD.match(mail)
+    if lead and lead.end() and (LOOKS_LIKE_MAIL.match(mail) or LOOKS_LIKE_MBOX.match(mail)):
+        return mail[lead.end() :]
+    # In a mail with no header, a blank line starts the body.
+    return mail.removeprefix(codecs.BOM_UTF8)
 
 
 def read_mbox(blocks: Blocks, origin: str, on_deleted: Callable[[], None]) -> Iterator[Item]:
@@ -55,7 +65,7 @@ def read_mbox(blocks: Blocks, origin: str, on_deleted: Callable[[], None]) -> It
             yield problem(name, TOO_LARGE)
             continue
         if number == 1:
-            entry = _BEFORE_MBOX.sub(b"", entry, count=1)
+            entry = _LEAD.sub(b"", entry, count=1)
         if _EXPUNGED.match(entry):
             on_deleted()
         elif entry:
@@ -72,7 +82,7 @@ def _split(blocks: Blocks) -> Iterator[tuple[bytes | None, bool]]:
         start = 0
         for separator in _SEPARATOR.finditer(data):
             end = separator.start() + 1
-            if not size and not data[:end].strip(b"\xef\xbb\xbf\r\n"):
+            if not size and _LEAD.fullmatch(data, 0, end):
                 continue
             yield _entry(parts, size, data[start:end]), False
             parts, size, start = [], 0, end

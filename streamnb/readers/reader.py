@@ -4,22 +4,23 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from msgspec.structs import replace
 
 from streamnb.readers.archives import Archive, open_archive
 from streamnb.readers.blocks import BLOCK_BYTES, Blocks, Expansion, pipe_blocks
-from streamnb.readers.contents import identify, read_documents
+from streamnb.readers.contents import documents_in, identify
+from streamnb.readers.folders import Folder
 from streamnb.readers.formats import format_by_name
 from streamnb.readers.index import Listed, read_index
 from streamnb.readers.junk import JunkGuard
 from streamnb.readers.lines import find_encoding
 from streamnb.readers.options import Options
-from streamnb.readers.problems import Item, problem
-from streamnb.readers.rows import Labels, unless_hopeless
-from streamnb.readers.trees import Disk, Tree, walk
+from streamnb.readers.problems import Item, problem, unless_hopeless
+from streamnb.readers.progress import Progress
+from streamnb.readers.rows import Labels
+from streamnb.readers.trees import Disk, Tree
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
 
@@ -27,16 +28,6 @@ Via = Literal["path", "pipe", "folder", "index"]
 """How a file was reached: named by the user, piped in, found in a folder or listed in an index."""
 
 _STARTS_AS_MAIL = re.compile(rb"From |[\w-]+:")
-# The flag T: deleted or moved to another folder, but not yet expunged.
-_TRASHED = re.compile(r":2,[A-S]*T[^/]*$")
-
-
-@dataclass(slots=True)
-class Progress:
-    """How far one PATH has been read, in a file's bytes or a folder's files."""
-
-    done: int = 0
-    total: int | None = None
 
 
 class Reader:
@@ -75,10 +66,9 @@ class Reader:
     @property
     def fraction(self) -> float | None:
         """How much has been read, from 0 to 1. None for a pipe, whose length is unknown."""
-        done, total = self._progress.done, self._progress.total
-        if total is None and len(self._paths) == 1:
+        if self._progress.total is None and len(self._paths) == 1:
             return None
-        return (self._paths_done + (min(done / total, 1) if total else 0)) / len(self._paths)
+        return (self._paths_done + self._progress.fraction) / len(self._paths)
 
     def __iter__(self) -> Iterator[Item]:
         for number, path in enumerate(self._paths):
@@ -99,8 +89,7 @@ class Reader:
             return self._folder(disk, path, self._progress)
         if not stat.S_ISREG(status.st_mode):
             return self._file(disk, path, pipe_blocks(descriptor, self._on_pause), "pipe")
-        self._progress.total = status.st_size
-        blocks = _counted_blocks(descriptor, self._progress)
+        blocks = self._progress.blocks(descriptor, status.st_size)
         return self._file(disk, path, blocks, "pipe" if path == "-" else "path")
 
     def _file(self, tree: Tree, path: str, blocks: Blocks, via: Via) -> Iterator[Item]:
@@ -113,9 +102,10 @@ class Reader:
         options = self._options
         if via == "index" and options.format == "index":
             options = replace(options, format=None)
+        folder = "" if via == "pipe" else os.path.dirname(path)
 
         def is_listed(listed: str) -> bool:
-            return via in ("path", "pipe") and tree.exists(os.path.join(_beside(path, via), listed))
+            return via in ("path", "pipe") and tree.exists(os.path.join(folder, listed))
 
         contents = identify(blocks, path, options, expansion, is_listed)
         if contents.format == "empty":
@@ -126,76 +116,33 @@ class Reader:
             if isinstance(tree, Archive) or via == "index":
                 raise InvalidDocument("An archive in an archive or an index. Unpack it first.")
             source = contents.blocks if contents.was_compressed or via == "pipe" else path
+            # In a folder, the archive counts as one file.
+            progress = Progress() if via == "folder" else self._progress
             with open_archive(contents.format, source, origin, expansion) as archive:
-                yield from self._folder(
-                    archive, "", Progress() if via == "folder" else self._progress
-                )
+                yield from self._folder(archive, "", progress)
         elif contents.format == "index":
             # Piped text may come from anyone, and must not get local files read unasked.
             if via == "index" or (via == "pipe" and not options.format):
                 raise InvalidDocument(
                     "Looks like an index. Name it as a PATH, or add --format index."
                 )
-            listed = read_index(contents.blocks, _beside(path, via), origin, options, self._labels)
+            listed = read_index(contents.blocks, folder, origin, options, self._labels)
             yield from unless_hopeless(self._files(tree, listed, "index"), origin)
         else:
-            if (
-                contents.format == "mbox"
-                and via == "index"
-                and "mbox" not in os.path.basename(path)
-            ):
+            # An index lists single mails, whose bodies may hold what looks like a separator.
+            is_one_mail = via == "index" and "mbox" not in os.path.basename(path)
+            if contents.format == "mbox" and is_one_mail:
                 contents = contents._replace(format="mail")
-            items = read_documents(contents, origin, options, self._labels, self._count_deleted)
+            items = documents_in(contents, origin, options, self._labels, self._count_deleted)
             yield from self.junk.filter_mbox(items, origin) if contents.format == "mbox" else items
 
     def _folder(self, tree: Tree, top: str, progress: Progress) -> Iterator[Item]:
-        paths, indexes = [], []
-        barred: list[str] = []
-
-        def admits(folder: str, name: str) -> bool:
-            if is_barred := self.junk.bars(name):
-                barred.append(os.path.normpath(folder + name) + "/")
-                self.junk.passed_over.append(tree.origin(folder + name))
-            return not is_barred
-
-        for found in walk(tree, top, admits):
-            if isinstance(found, OSError):
-                yield problem(tree.origin(found.filename), found)
-            elif ":2," in found and _TRASHED.search(found):
-                self._count_deleted()
-            elif "index" in found[-10:].lower() and format_by_name(found) == "index":
-                indexes.append(found)
-            else:
-                paths.append(found)
-        progress.done, progress.total = 0, len(paths)
+        folder = Folder(tree, top, self.junk, progress)
+        self.deleted += folder.deleted
+        yield from folder.problems
         # A corpus is read through its index, which has the labels and the order.
-        taken: set[str] = set()
-        for index in indexes:
-            listed = self._new_in(tree, index, taken, progress, tuple(barred))
-            yield from self._files(tree, listed, "index")
-        left = (path for path in paths if not taken or os.path.normpath(path) not in taken)
-        yield from self._files(tree, _counted(left, progress), "folder")
-
-    def _new_in(
-        self, tree: Tree, index: str, taken: set[str], progress: Progress, barred: tuple[str, ...]
-    ) -> Iterator[Listed | InvalidDocument]:
-        """Yield what an index lists and no earlier one did, and add it to `taken`."""
-        earlier, origin = frozenset(taken), tree.origin(index)
-        try:
-            expansion = Expansion()
-            blocks = expansion.count_packed(tree.blocks(index))
-            blocks = identify(blocks, index, Options(), expansion, tree.exists).blocks
-            folder = os.path.dirname(index)
-            for listed in read_index(blocks, folder, origin, self._options, self._labels):
-                if isinstance(listed, tuple):
-                    path = os.path.normpath(listed[0])
-                    if path in earlier or f"{path}/".startswith(barred):
-                        continue
-                    taken.add(path)
-                    progress.done += 1
-                yield listed
-        except (OSError, InvalidDocument) as error:
-            yield problem(origin, error)
+        yield from self._files(tree, folder.listed(self._options, self._labels), "index")
+        yield from self._files(tree, folder.unlisted(), "folder")
 
     def _files(
         self, tree: Tree, files: Iterable[Listed | InvalidDocument], via: Via
@@ -216,7 +163,7 @@ class Reader:
                     and (path.endswith(".eml") or format_by_name(path) == "mail")
                     and _STARTS_AS_MAIL.match(data)
                 ):
-                    yield Document(data, None, labels, "", None, tree.origin(path))
+                    yield Document(data, labels=labels, origin=tree.origin(path))
                     continue
                 blocks = iter([data]) if is_whole else tree.blocks(path)
                 for item in self._file(tree, path, blocks, via):
@@ -228,21 +175,3 @@ class Reader:
 
     def _count_deleted(self) -> None:
         self.deleted += 1
-
-
-def _beside(path: str, via: Via) -> str:
-    return "" if via == "pipe" else os.path.dirname(path)
-
-
-def _counted(paths: Iterable[str], progress: Progress) -> Iterator[Listed]:
-    for path in paths:
-        progress.done += 1
-        yield path, None
-
-
-def _counted_blocks(descriptor: int, progress: Progress) -> Blocks:
-    # An index is small but long in the reading, so take it in steps that a progress bar can show.
-    size = min(BLOCK_BYTES, max(8192, (progress.total or 0) // 100))
-    while block := os.read(descriptor, size):
-        progress.done += len(block)
-        yield block

@@ -2,64 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
-from operator import itemgetter
 from typing import Any
 
 import msgspec
 
+from streamnb.readers.columns import fold
 from streamnb.readers.options import Options
-from streamnb.readers.problems import Item, problem
 from streamnb.values import limits
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
 
-FIELDS = ("text", "id", "label", "labels", "title", "metadata", "features", "numbers")
-NUMBER = "number:"
-"""With a name after it, the field of a column that holds a numeric feature."""
-MAX_BAD_FIRST_ROWS = 100
-
 # Spreadsheets and pandas write the label 1 as 1.0 once its column has a gap.
 _POINT_ZERO = re.compile(r"^(-?\d+)\.0+$")
-
-
-def fold(name: str) -> str:
-    """Return what two spellings of one column name or label have in common."""
-    return unicodedata.normalize("NFKC", name).strip("\ufeff \t\n").casefold().removesuffix(".")
-
-
-def column_names(options: Options) -> dict[str, str]:
-    """Map each column name that means something, folded, to its field."""
-    replaced = {*options.columns, *(["labels"] if "label" in options.columns else [])}
-    names = {field: field for field in FIELDS if field not in replaced}
-    return names | {fold(name): field for field, name in named_columns(options).items()}
-
-
-def named_columns(options: Options) -> dict[str, str]:
-    """Map each field whose column the user named to that name."""
-    return {**options.columns, **{NUMBER + name: name for name in options.numbers}}
-
-
-def number_positions(positions: Mapping[str, int]) -> dict[str, int]:
-    """Return the position of each numeric feature's column."""
-    return {f.removeprefix(NUMBER): at for f, at in positions.items() if f.startswith(NUMBER)}
-
-
-def locate(names: Sequence[str], meanings: Mapping[str, str]) -> dict[str, int]:
-    """Return the position of each field that is among these column names."""
-    positions: dict[str, int] = {}
-    for position, name in enumerate(names):
-        field = meanings.get(fold(name))
-        if field and positions.setdefault(field, position) != position:
-            raise InvalidDocument(f"Two columns are named {name.strip()!r}. Rename one.")
-    return positions
-
-
-def picker(positions: Mapping[str, int]) -> "itemgetter[Any]":
-    """Return a function from a row, with None appended, to its FIELDS."""
-    return itemgetter(*(positions.get(field, -1) for field in FIELDS))
 
 
 class Labels:
@@ -138,17 +95,6 @@ class Rows:
         self._all_labels.in_lists = True
         cleaned = (name for item in labels for name in self._clean_label(_as_text("label", item)))
         return tuple(dict.fromkeys(cleaned))
-
-
-def unless_hopeless(items: Iterator[Item], origin: str) -> Iterator[Item]:
-    """Pass rows on, but do not list a million errors for a file that is in another format."""
-    for count, item in enumerate(items, 1):
-        yield item
-        if isinstance(item, Document):
-            yield from items
-        elif count == MAX_BAD_FIRST_ROWS:
-            yield problem(origin, f"The first {count} rows are all bad; the rest was not read.")
-            return
 
 
 def _content(fields: Sequence[Any]) -> Any:

@@ -7,13 +7,14 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 
 from streamnb.readers.blocks import Blocks
+from streamnb.readers.columns import number_positions, picker
 from streamnb.readers.layout import Layout, find_layout
 from streamnb.readers.lines import Lines, check_decoded, split_lines
 from streamnb.readers.numbers import Numbers
 from streamnb.readers.options import Options
 from streamnb.readers.problems import Item, problem
 from streamnb.readers.records import Record, Records
-from streamnb.readers.rows import Rows, number_positions, picker
+from streamnb.readers.rows import Rows
 from streamnb.values import limits
 from streamnb.values.errors import InvalidDocument
 

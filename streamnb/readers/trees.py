@@ -1,19 +1,10 @@
-"""Folders on disk and in archives, and which of their files hold documents."""
+"""Files by path, so that a folder on disk and one in an archive are read alike."""
 
 import os
-import re
-from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from streamnb.readers.blocks import BLOCK_BYTES, Blocks
 from streamnb.readers.problems import origin_of
-
-# What Dovecot, Courier, Cyrus, Thunderbird, Apple Mail and Windows keep beside the mail.
-_HOUSEKEEPING = re.compile(
-    r"dovecot[.-].*|courier(?:imap|pop).*|cyrus\.\w+|subscriptions|maildirfolder|maildirsize"
-    r"|.*\.msf|msgFilterRules\.dat|popstate\.dat|filterlog\.html|junklog\.html"
-    r"|table_of_contents|Info\.plist|__MACOSX|Thumbs\.db|desktop\.ini"
-)
 
 
 class Tree(Protocol):
@@ -75,32 +66,3 @@ class Disk:
             os.close(descriptor)
 
     origin = staticmethod(origin_of)
-
-
-def walk(tree: Tree, top: str, admits: Callable[[str, str], bool]) -> Iterator[str | OSError]:
-    """Yield the paths of a folder's files by name, and then those of its subfolders.
-
-    `admits` is asked about each file and subfolder, with its folder's path and its name.
-    """
-    waiting = [top]
-    while waiting:
-        folder = waiting.pop()
-        try:
-            files, folders = tree.entries(folder)
-        except OSError as error:
-            yield error
-            continue
-        prefix = os.path.join(folder, "")
-        for name in sorted(files):
-            if name[0] != "." and not _HOUSEKEEPING.fullmatch(name) and admits(prefix, name):
-                yield prefix + name
-        for name in sorted(folders, reverse=True):
-            still_arriving = name == "tmp" and ("cur" in folders or "new" in folders)
-            # Maildir++ names its subfolders with a dot. Other hidden folders are like .git.
-            hidden = name[0] == "." and not any(
-                tree.exists(f"{prefix}{name}/{part}") for part in ("cur", "new")
-            )
-            if not (still_arriving or hidden or _HOUSEKEEPING.fullmatch(name)) and admits(
-                prefix, name
-            ):
-                waiting.append(prefix + name)

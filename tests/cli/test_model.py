@@ -56,6 +56,16 @@ def test_label_stands_for_every_document_wherever_it_is_written(streamnb):
     assert classes(streamnb) == {"ham": 6}
 
 
+def test_a_mail_saved_again_with_something_before_its_header_is_learned_once(streamnb):
+    files = {"box/a.eml": MAIL, "box/b.eml": "\n" + MAIL, "box/c.eml": "\ufeff" + MAIL}
+    files["report.eml"] = (
+        'Content-Type: multipart/mixed; boundary="b"\n\n--b\n'
+        f'Content-Disposition: attachment; filename="a.eml"\n\n\ufeff{MAIL}--b--\n'
+    )
+    assert streamnb("learn --label ham box", files).out == "3 documents: 2 unchanged, 1 learned.\n"
+    assert streamnb("learn --label ham --forwarded report.eml").out == "1 document: 1 unchanged.\n"
+
+
 def test_unlearning_by_file_by_id_and_by_receipt(trained):
     [receipt] = trained("learn --json --label pos a.eml", {"a.eml": MAIL}).objects
     assert trained(["unlearn", "--id", receipt["id"], "--id", "1"]).out.endswith("2 unlearned.\n")

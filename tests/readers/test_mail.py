@@ -76,6 +76,17 @@ def test_what_editors_and_apple_mail_add_is_dropped(read):
     assert "UTF-16" in str(*read({"b.eml": mail(1).decode().encode("utf-16")}))
 
 
+@pytest.mark.parametrize("name", ["a.eml", "saved", "Maildir/cur/1700000000.M1.host:2,S"])
+@pytest.mark.parametrize("lead", ["\n", "\r\n\r\n", " \t\n", "\ufeff", "\ufeff\r\n", "\n\ufeff"])
+def test_blank_lines_and_byte_order_marks_before_a_mail_change_nothing(read, name, lead):
+    assert contents(read({name: lead.encode() + mail(1)})) == [mail(1)]
+    assert contents(read({"Inbox": lead.encode() + mbox(mail(1), mail(2))})) == [mail(1), mail(2)]
+
+
+def test_a_mail_with_no_header_keeps_the_blank_line_that_starts_its_body(read):
+    assert contents(read({"a.eml": b"\nNote: buy milk\n"})) == [b"\nNote: buy milk\n"]
+
+
 def test_mail_that_thunderbird_has_moved_away_is_counted_and_passed_over(tmp_path):
     kept, moved = (b"X-Mozilla-Status: %b\n" % bits + mail(1) for bits in (b"0001", b"0009"))
     path = tmp_path / "Inbox"

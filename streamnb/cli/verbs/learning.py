@@ -9,6 +9,7 @@ from streamnb.cli.console import Console, plural
 from streamnb.cli.inputs import Inputs
 from streamnb.cli.users import for_user, user_of
 from streamnb.protocols.forwarded import attached_mails
+from streamnb.readers.mail import without_lead
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.settings import settings_for
@@ -105,7 +106,9 @@ def _attached(reports: list[Document], console: Console) -> list[Document]:
             if not isinstance(report.content, bytes):
                 raise InvalidDocument("It is not a mail, so nothing is attached to it.")
             mails += [
-                Document(mail, labels=report.labels, origin=f"{report.name}[{number}]")
+                Document(
+                    without_lead(mail), labels=report.labels, origin=f"{report.name}[{number}]"
+                )
                 for number, mail in enumerate(attached_mails(report.content), 1)
             ]
         except InvalidDocument as error:

@@ -1,0 +1,114 @@
+"""Which of the files in a folder, on disk or in an archive, are read, and in what order."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from streamnb.readers.blocks import Expansion
+from streamnb.readers.contents import identify
+from streamnb.readers.formats import format_by_name
+from streamnb.readers.index import Listed, read_index
+from streamnb.readers.junk import JunkGuard
+from streamnb.readers.options import Options
+from streamnb.readers.problems import problem
+from streamnb.readers.progress import Progress
+from streamnb.readers.rows import Labels
+from streamnb.readers.trees import Tree
+from streamnb.values.errors import InvalidDocument
+
+# What Dovecot, Courier, Cyrus, Thunderbird, Apple Mail and Windows keep beside the mail.
+_HOUSEKEEPING = re.compile(
+    r"dovecot[.-].*|courier(?:imap|pop).*|cyrus\.\w+|subscriptions|maildirfolder|maildirsize"
+    r"|.*\.msf|msgFilterRules\.dat|popstate\.dat|filterlog\.html|junklog\.html"
+    r"|table_of_contents|Info\.plist|__MACOSX|Thumbs\.db|desktop\.ini"
+)
+# The flag T: deleted or moved to another folder, but not yet expunged.
+_TRASHED = re.compile(r":2,[A-S]*T[^/]*$")
+
+
+class Folder:
+    """A folder's files by name, and then those of its subfolders.
+
+    Attributes:
+        problems: The folders that could not be listed.
+        deleted: How many mails a Maildir marks as deleted.
+    """
+
+    def __init__(self, tree: Tree, top: str, junk: JunkGuard, progress: Progress) -> None:
+        self._tree, self._junk, self._progress = tree, junk, progress
+        self._paths: list[str] = []
+        self._indexes: list[str] = []
+        self._junk_prefixes: tuple[str, ...] = ()
+        self._listed: set[str] = set()
+        self.problems: list[InvalidDocument] = []
+        self.deleted = 0
+        for path in self._walk(top):
+            # Each test starts with a cheap one, since a folder may hold a million mails.
+            if ":2," in path and _TRASHED.search(path):
+                self.deleted += 1
+            elif "index" in path[-10:].lower() and format_by_name(path) == "index":
+                self._indexes.append(path)
+            else:
+                self._paths.append(path)
+        progress.done, progress.total = 0, len(self._paths)
+
+    def listed(self, options: Options, labels: Labels) -> Iterator[Listed | InvalidDocument]:
+        """Yield what the folder's indexes list. Of two that list one file, the first counts."""
+        for index in self._indexes:
+            earlier = frozenset(self._listed)
+            for entry in self._read_index(index, options, labels):
+                if not isinstance(entry, InvalidDocument):
+                    path = os.path.normpath(entry[0])
+                    if path in earlier or f"{path}/".startswith(self._junk_prefixes):
+                        continue
+                    self._listed.add(path)
+                    self._progress.done += 1
+                yield entry
+
+    def unlisted(self) -> Iterator[Listed]:
+        """Yield the files that `listed` did not."""
+        for path in self._paths:
+            if not self._listed or os.path.normpath(path) not in self._listed:
+                self._progress.done += 1
+                yield path, None
+
+    def _read_index(
+        self, path: str, options: Options, labels: Labels
+    ) -> Iterator[Listed | InvalidDocument]:
+        origin, expansion = self._tree.origin(path), Expansion()
+        try:
+            packed = expansion.count_packed(self._tree.blocks(path))
+            blocks = identify(packed, path, Options(), expansion, self._tree.exists).blocks
+            yield from read_index(blocks, os.path.dirname(path), origin, options, labels)
+        except (OSError, InvalidDocument) as error:
+            yield problem(origin, error)
+
+    def _walk(self, top: str) -> Iterator[str]:
+        waiting = [top]
+        while waiting:
+            folder = waiting.pop()
+            try:
+                files, folders = self._tree.entries(folder)
+            except OSError as error:
+                self.problems.append(problem(self._tree.origin(error.filename), error))
+                continue
+            prefix = os.path.join(folder, "")
+            for name in sorted(files):
+                if name[0] != "." and self._admits(prefix, name):
+                    yield prefix + name
+            for name in sorted(folders, reverse=True):
+                still_arriving = name == "tmp" and ("cur" in folders or "new" in folders)
+                # Maildir++ names its subfolders with a dot. Other hidden folders are like .git.
+                hidden = name[0] == "." and not any(
+                    self._tree.exists(f"{prefix}{name}/{part}") for part in ("cur", "new")
+                )
+                if not (still_arriving or hidden) and self._admits(prefix, name):
+                    waiting.append(prefix + name)
+
+    def _admits(self, prefix: str, name: str) -> bool:
+        if _HOUSEKEEPING.fullmatch(name):
+            return False
+        if is_junk := self._junk.bars(name):
+            self._junk_prefixes += (os.path.normpath(prefix + name) + "/",)
+            self._junk.passed_over.append(self._tree.origin(prefix + name))
+        return not is_junk
