@@ -14,6 +14,7 @@ from streamnb.cli.console import Console, plural
 from streamnb.readers import NAMEABLE_COLUMNS, WRONG_ENCODING, Options, Reader
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
+from streamnb.values.settings import Settings
 
 Purpose = Literal["classifying", "learning", "unlearning", "evaluating"]
 
@@ -116,6 +117,15 @@ class Inputs:
             for path in self._arguments.paths
             if path != "-" and (os.path.isfile(path) or os.path.isdir(path))
         )
+
+    def note_mail_read_as_text(self, settings: Settings | None, batch: Sequence[Document]) -> None:
+        """Say once that a model made for text misses what a mail's header would tell it."""
+        reads_text = settings is not None and settings.features != "mail"
+        if reads_text and any(isinstance(document.content, bytes) for document in batch):
+            self._console.note_once(
+                "This model was made for text, so it reads only a mail's subject and visible text. "
+                "To have all of each mail read, start a new model with --model NAME."
+            )
 
     def _has_multi_label(self, path: str) -> bool:
         reader = Reader([path], replace(self._options, keys=False))

@@ -66,6 +66,16 @@ def test_a_mail_saved_again_with_something_before_its_header_is_learned_once(str
     assert streamnb("learn --label ham --forwarded report.eml").out == "1 document: 1 unchanged.\n"
 
 
+@pytest.mark.parametrize("verb", ["learn", "send"])
+@pytest.mark.parametrize(("preset", "notes"), [("text", 1), ("textbook", 1), ("mail", 0)])
+def test_teaching_mail_to_a_model_for_text_says_once_what_is_read(streamnb, verb, preset, notes):
+    streamnb(f"init --preset {preset}")
+    assert streamnb(f"{verb} --label ham reviews.csv").err == ""
+    result = streamnb(f"{verb} --label ham box", {"box": f"From \n{MAIL}\n" * 1001})
+    assert result.err.count("only a mail's subject and visible text") == notes
+    assert result.status == 0
+
+
 def test_unlearning_by_file_by_id_and_by_receipt(trained):
     [receipt] = trained("learn --json --label pos a.eml", {"a.eml": MAIL}).objects
     assert trained(["unlearn", "--id", receipt["id"], "--id", "1"]).out.endswith("2 unlearned.\n")

@@ -12,21 +12,24 @@ from streamnb.protocols.forwarded import attached_mails
 from streamnb.readers.mail import without_lead
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
-from streamnb.values.settings import settings_for
+from streamnb.values.settings import Settings, settings_for
 from streamnb.values.users import lessons_for, outcome_of, teaches_everyone
 
 
 def learn(arguments: Namespace, console: Console) -> None:
     inputs = Inputs("learning", arguments, console)
+    settings: Settings | None = None
     is_first = True
 
     def teach(documents: list[Document]) -> None:
-        nonlocal is_first
+        nonlocal settings, is_first
         if is_first and classifier.stats().settings is None and inputs.is_multi_label(documents):
             classifier.create(settings_for(documents, changes={"multi_label": True}))
             console.note("Made a multi-label model, since a document has several labels or none.")
         is_first = False
         teacher.teach(documents)
+        settings = settings or classifier.stats().settings
+        inputs.note_mail_read_as_text(settings, documents)
 
     with Classifier(config=config_of(arguments)) as classifier:
         teacher = _Teacher(classifier, console, arguments, source=inputs.source())
@@ -105,12 +108,9 @@ def _attached(reports: list[Document], console: Console) -> list[Document]:
         try:
             if not isinstance(report.content, bytes):
                 raise InvalidDocument("It is not a mail, so nothing is attached to it.")
-            mails += [
-                Document(
-                    without_lead(mail), labels=report.labels, origin=f"{report.name}[{number}]"
-                )
-                for number, mail in enumerate(attached_mails(report.content), 1)
-            ]
+            for number, mail in enumerate(attached_mails(report.content), 1):
+                origin = f"{report.name}[{number}]"
+                mails.append(Document(without_lead(mail), labels=report.labels, origin=origin))
         except InvalidDocument as error:
             console.fail(f"{report.name}: {error}")
     return mails

@@ -15,6 +15,7 @@ from streamnb.store import read_stats
 from streamnb.values.document import Document, batched
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.lesson import Lesson
+from streamnb.values.settings import Settings
 
 
 def send(arguments: Namespace, console: Console) -> None:
@@ -23,24 +24,26 @@ def send(arguments: Namespace, console: Console) -> None:
     inputs = Inputs("learning" if to_learn else "classifying", arguments, console)
     config, detail = config_of(arguments), Detail(arguments.explain, arguments.perplexity)
     queued, source = 0, inputs.source()
-    multi_label: bool | None = None  # Unknown until the first batch of lessons.
+    settings: Settings | None = None
+    is_first, multi_label = True, False
 
     def messages(documents: list[Document]) -> Iterator[Fields]:
         for document in documents:
             try:
                 if to_learn:
                     lesson = Lesson(document, source=source)
-                    yield encode_lesson(lesson, multi_label=bool(multi_label))
+                    yield encode_lesson(lesson, multi_label=multi_label)
                 else:
                     yield encode_document(document, detail=detail)
             except InvalidDocument as error:
                 console.fail(f"{document.origin}: {error}")
 
     def send_batch(documents: list[Document]) -> None:
-        nonlocal queued, multi_label
-        if to_learn and multi_label is None:
-            is_new = read_stats(config).settings is None
-            multi_label = is_new and inputs.is_multi_label(documents)
+        nonlocal queued, settings, is_first, multi_label
+        if to_learn and is_first:
+            settings, is_first = read_stats(config).settings, False
+            multi_label = settings is None and inputs.is_multi_label(documents)
+        inputs.note_mail_read_as_text(settings, documents)
         for _ in queues.send(queue, messages(documents)):
             queued += 1
 
