@@ -44,7 +44,7 @@ GIVEN = {
     "docs/operations.md": f"{_REVIEWS}\nstreamnb learn reviews.csv",
     "docs/python.md": "streamnb init --model reviews --preset textbook\n"
     "streamnb work --model reviews",
-    "docs/queues.md": "streamnb work",
+    "docs/queues.md": "streamnb models",
     "docs/redis-keys.md": "echo free | streamnb learn --label spam -",
     "docs/redis.md": "streamnb models",
 }
@@ -159,6 +159,11 @@ def test_the_tables_here_hold_nothing_stale():
     everything = "".join(code for page in PAGES for _, code in blocks_of(page))
     assert [mark for mark in NOT_RUN if mark not in everything] == []
     assert [page for page in GIVEN | PRINTED if not runnable(page)] == []
+
+
+def test_the_readme_links_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page for page in PAGES[1:] if f"]({page})" not in readme] == []
 
 
 def prose_of(path):
