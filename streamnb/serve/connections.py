@@ -60,7 +60,7 @@ class Connections:
 
     def add(self, connection: Connection) -> None:
         if len(self._open) >= self._config.max_connections:
-            self._scanner.warn("crowded", "At max_connections: closing the longest silent.")
+            self._scanner.warn("At max_connections: closing the longest silent.")
             self._drop(min(self._open, key=attrgetter("active_at")))
         self._open.add(connection)
 
@@ -76,7 +76,7 @@ class Connections:
         self._held += size - connection.held
         connection.held = size
         if self._held > self._config.max_buffered_bytes:
-            self._scanner.warn("full", "At max_buffered_bytes: the largest mails are giving way.")
+            self._scanner.warn("At max_buffered_bytes: the largest mails are giving way.")
             largest = max(self._open, key=attrgetter("held"))
             if not largest.free_memory():
                 self._drop(largest)

@@ -38,7 +38,7 @@ class MilterConnection(Connection):
         try:
             reply = session.feed(data)
         except ProtocolError as error:
-            self.scanner.warn("milter", f"Closed a milter connection. {error}")
+            self.scanner.warn(f"Closed a milter connection. {error}", topic="milter")
             self.transport.abort()
             return
         if was_between_mails or session.mails != mails:

@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 from streamnb.classifier.live import LiveModel
 from streamnb.monitoring import Meter
+from streamnb.processes.throttle import Throttle, cause_of
 from streamnb.protocols.headers import as_scanned
 from streamnb.protocols.scores import Score, score_of
 from streamnb.review.keeper import Keeper
 from streamnb.serve.self_training import SelfTrainer
 from streamnb.values.config import Config
 from streamnb.values.document import Document
-from streamnb.values.errors import StreamnbError
 from streamnb.values.lesson import Receipt
 from streamnb.values.limits import MAX_USER_CHARACTERS
 from streamnb.values.users import lessons_for, outcome_of, teaches_everyone, user_named
@@ -35,7 +35,8 @@ class Scanner:
         self._model, self._keeper = model, keeper
         self._teaching = ThreadPoolExecutor(1, "streamnb-teach")
         self._self_trainer = SelfTrainer(model, config, meter) if config.self_train else None
-        self._warned: dict[str, float] = {}
+        self.warn = Throttle(log, _QUIET_SECONDS).warn
+        self._warn_daily = Throttle(log, 24 * 3600).warn
 
     @property
     def is_ready(self) -> bool:
@@ -61,14 +62,12 @@ class Scanner:
             document = Document(as_scanned(mail), user=user)
             verdict = self._model.classify(document)
         except Exception as error:
-            # Only our own errors are known to quote no mail.
-            cause = error if isinstance(error, StreamnbError) else type(error).__name__
-            self.warn("failed", f"Mail is passing unscanned: {cause}")
+            self.warn(f"Mail is passing unscanned: {cause_of(error)}", topic="failed")
             return Score("not-scanned", reason="The scanner failed. See its log.")
         settings = self._model.settings
         score = score_of(verdict, settings.threshold if settings else 1.0)
         if score.kind == "untrained":
-            self.warn("untrained", f"Mail is passing unjudged. {score.reason}")
+            self.warn(f"Mail is passing unjudged. {score.reason}", topic="untrained")
             if not self._model.is_connected:  # Recipients need not learn where Redis is.
                 return Score("untrained", reason="The model is out of reach. See the log.")
         elif score.kind == "unsure":
@@ -81,7 +80,7 @@ class Scanner:
         """Learn a mail, or with no label unlearn it, in another thread."""
         user = user_named(user, self.config)
         if user and not teaches_everyone(user, self.config):
-            self.warn("personal", _PERSONAL_ONLY, quiet_seconds=24 * 3600)
+            self._warn_daily(_PERSONAL_ONLY)
         document = Document(as_scanned(mail), labels=(label,) if label else None, user=user)
         lessons = lessons_for(document, label is None, self.config)
 
@@ -91,13 +90,6 @@ class Scanner:
             return outcome_of(receipts)
 
         return asyncio.get_running_loop().run_in_executor(self._teaching, teach)
-
-    def warn(self, topic: str, message: str, quiet_seconds: float = _QUIET_SECONDS) -> None:
-        """Log a problem that may come with every mail, but not that often."""
-        now = time.monotonic()
-        if now >= self._warned.get(topic, now):
-            self._warned[topic] = now + quiet_seconds
-            log.warning("%s", message)
 
     def close(self) -> None:
         self._teaching.shutdown(cancel_futures=True)

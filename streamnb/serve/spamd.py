@@ -8,14 +8,15 @@ from functools import cache
 from mmap import mmap
 from time import monotonic
 
+from streamnb.processes.throttle import cause_of
 from streamnb.protocols import spamd
 from streamnb.protocols.headers import header_size, tag_header
-from streamnb.protocols.scores import too_large
+from streamnb.protocols.scores import Score, too_large
 from streamnb.protocols.spamd import Code, Refusal, Request
 from streamnb.serve.connections import Connection, Connections
 from streamnb.serve.scanner import Scanner
 from streamnb.serve.spool import Spool
-from streamnb.values.errors import StreamnbError, Unavailable
+from streamnb.values.errors import Unavailable
 from streamnb.values.lesson import Receipt
 from streamnb.values.limits import MAX_DOCUMENT_BYTES
 from streamnb.values.users import changed
@@ -121,44 +122,47 @@ class SpamdConnection(Connection):
         request = self._parser.request
         assert request
         self._is_reading = False
-        mail, limit = self._spool.take(), self.config.max_mail_bytes
+        mail = self._spool.take()
         user = None if request.user in _placeholder_users() else request.user
         if request.verb in ("PING", "SKIP"):
             self._reply_early(spamd.PONG if request.verb == "PING" else b"")
         elif request.verb == "TELL":
             self._tell(request, mail, user)
+        elif request.verb in ("PROCESS", "HEADERS"):
+            self._reply_with_mail(request, mail, self._score(mail, user))
         else:
-            score = (
-                self.scanner.skip(too_large(limit))
-                if len(mail) > limit
-                else self.scanner.scan(mail[:], user)
-            )
-            if request.verb not in ("PROCESS", "HEADERS"):
-                self._reply(spamd.verdict_reply(request, score))
-                return
-            if (size := header_size(mail)) > MAX_DOCUMENT_BYTES:
-                raise Refusal("The mail's header is too large.", Code.EX_DATAERR)
-            header = tag_header(mail[:size], score, self.config.shadow)
-            body = memoryview(mail)[size if request.verb == "PROCESS" else len(mail) :]
-            start = spamd.mail_reply(request, score, len(header) + len(body)) + header
-            if len(body) <= _WRITE_BYTES:
-                self._reply(start + body)
-            else:
-                self._has_replied, self._unsent = True, body
-                self.transport.write(start)
-                self._send_more()
-                self.connections.hold(self, len(start) + (0 if self._spooled else len(mail)))
+            self._reply(spamd.verdict_reply(request, self._score(mail, user)))
+
+    def _score(self, mail: bytes | mmap, user: str | None) -> Score:
+        if len(mail) > (limit := self.config.max_mail_bytes):
+            return self.scanner.skip(too_large(limit))
+        return self.scanner.scan(bytes(mail), user)
+
+    def _reply_with_mail(self, request: Request, mail: bytes | mmap, score: Score) -> None:
+        if (size := header_size(mail)) > MAX_DOCUMENT_BYTES:
+            raise Refusal("The mail's header is too large.", Code.EX_DATAERR)
+        header = tag_header(mail[:size], score, self.config.shadow)
+        body = memoryview(mail)[size:] if request.verb == "PROCESS" else memoryview(b"")
+        start = spamd.mail_reply(request, score, len(header) + len(body)) + header
+        if len(body) <= _WRITE_BYTES:
+            self._reply(start + body)
+            return
+        # A piece at a time, or the transport would copy a mail on disk into memory.
+        self._has_replied, self._unsent = True, body
+        self.transport.write(start)
+        self._send_more()
+        self.connections.hold(self, len(start) + (0 if self._spooled else len(mail)))
 
     def _tell(self, request: Request, mail: bytes | mmap, user: str | None) -> None:
         if not self.config.allow_tell:
-            self.scanner.warn("tell", "A TELL was refused. To allow learning, pass --allow-tell.")
+            self.scanner.warn("A TELL was refused. To allow learning, pass --allow-tell.")
             raise Refusal("TELL is off; see --allow-tell.", Code.EX_UNAVAILABLE)
         if not 0 < len(mail) <= self.config.max_mail_bytes:
             raise Refusal("The mail is empty, or larger than max_mail_bytes.", Code.EX_DATAERR)
         if not (request.label or request.forgets):
             self._reply(spamd.tell_reply(request, changed=False))
             return
-        self._learning = self.scanner.report(mail[:], user, request.label)
+        self._learning = self.scanner.report(bytes(mail), user, request.label)
         self._learning.add_done_callback(lambda learning: self._told(request, learning))
         self.connections.hold(self, len(mail))
 
@@ -166,8 +170,7 @@ class SpamdConnection(Connection):
         if learning.cancelled():
             return
         if error := learning.exception():
-            cause = error if isinstance(error, StreamnbError) else type(error).__name__
-            self.scanner.warn("report", f"A report was not learned: {cause}")
+            self.scanner.warn(f"A report was not learned: {cause_of(error)}", topic="report")
             code = Code.EX_TEMPFAIL if isinstance(error, Unavailable) else Code.EX_UNAVAILABLE
             self._reply(Refusal("Not learned. See the server's log.", code).reply())
         elif (receipt := learning.result()).status == "refused":
@@ -177,7 +180,7 @@ class SpamdConnection(Connection):
 
     def _refuse(self, error: Refusal | OSError) -> None:
         if isinstance(error, OSError):
-            self.scanner.warn("spool", f"Cannot keep a large mail on disk: {error.strerror}.")
+            self.scanner.warn(f"Cannot keep a large mail on disk: {error.strerror}.")
             error = Refusal(_BUSY, Code.EX_TEMPFAIL)
         self._is_reading = False
         self._spool.close()

@@ -16,7 +16,7 @@ from streamnb.queues.decoding import (
     decode_model,
     wants_multi_label,
 )
-from streamnb.queues.interface import Batch, Consumer, Delivery, Outcome, Rejection
+from streamnb.queues.interface import Consumer, Delivery, Outcome, Rejection
 from streamnb.queues.messages import NO_DETAIL, Detail
 from streamnb.review.keeper import Keeper
 from streamnb.values.document import Document
@@ -28,20 +28,36 @@ from streamnb.worker.models import Models
 log = logging.getLogger("streamnb.worker")
 
 T = TypeVar("T")
+Apply = Callable[[str, list[T]], Sequence[Outcome]]
+"""Work on a model, by its name, with an outcome for each item."""
+Question = tuple[Document, Detail]
+Teaching = tuple[Lesson, bool]
+"""A lesson, and whether a model that is made for it must be multi-label."""
 
 
-def handle(
-    batch: Batch, consumer: Consumer, models: Models, own_model: str, meter: Meter, keeper: Keeper
-) -> list[Outcome]:
-    """Learn or classify a batch, and return an outcome per delivery.
+class Handler:
+    """Gives an outcome per delivery.
 
-    Raises when the fault is no message's: Redis is away, or the worker's own model is unusable.
+    It raises when the fault is no message's: Redis is away, or the worker's own model is unusable.
     """
 
-    def question_of(delivery: Delivery) -> tuple[Document, Detail]:
-        return decode_document(delivery), decode_detail(delivery.fields)
+    def __init__(self, models: Models, meter: Meter, keeper: Keeper) -> None:
+        self._models, self._meter, self._keeper = models, meter, keeper
 
-    def classify(model: str, questions: list[tuple[Document, Detail]]) -> Sequence[Outcome]:
+    def classify(self, deliveries: list[Delivery]) -> list[Outcome]:
+        def decode(delivery: Delivery) -> Question:
+            return decode_document(delivery), decode_detail(delivery.fields)
+
+        return self._by_model(deliveries, decode, self._answer)
+
+    def learn(self, deliveries: list[Delivery], consumer: Consumer) -> list[Outcome]:
+        def decode(delivery: Delivery) -> Teaching:
+            lesson = decode_lesson(delivery, *consumer.identify("learn", delivery))
+            return lesson, wants_multi_label(delivery.fields, lesson)
+
+        return self._by_model(deliveries, decode, self._teach)
+
+    def _answer(self, model: str, questions: list[Question]) -> Sequence[Outcome]:
         # Explaining costs many times more than classifying, so only those who ask pay for it.
         groups: defaultdict[Detail, list[Document]] = defaultdict(list)
         for document, detail in questions:
@@ -49,69 +65,57 @@ def handle(
         answers = {}
         for detail, documents in groups.items():
             wanted = {} if detail == NO_DETAIL else detail._asdict()
-            verdicts = models.get(model).classify_many(documents, **wanted)
-            if model == own_model:
-                keeper.offer(documents, verdicts)
+            verdicts = self._models.get(model).classify_many(documents, **wanted)
+            if model == self._models.own_name:
+                self._keeper.offer(documents, verdicts)
             answers[detail] = iter(verdicts)
         return [next(answers[detail]) for _, detail in questions]
 
-    def lesson_of(delivery: Delivery) -> tuple[Lesson, bool]:
-        lesson = decode_lesson(delivery, *consumer.identify("learn", delivery))
-        return lesson, wants_multi_label(delivery.fields, lesson)
-
-    def teach(model: str, items: list[tuple[Lesson, bool]]) -> Sequence[Outcome]:
-        classifier, lessons = models.get_to_teach(model), [lesson for lesson, _ in items]
+    def _teach(self, model: str, items: list[Teaching]) -> Sequence[Outcome]:
+        classifier, lessons = self._models.get_to_teach(model), [lesson for lesson, _ in items]
         if any(multi_label for _, multi_label in items) and classifier.stats().settings is None:
             first = (lesson.document for lesson in lessons if not lesson.unlearn)
             with suppress(InvalidSettings):  # Someone else has just made the model.
                 classifier.create(settings_for(first, changes={"multi_label": True}))
         receipts = classifier.teach(lessons)
-        meter.lessons(receipts)
+        self._meter.lessons(receipts)
         return [
             Rejection(r.reason or r.status) if r.status in ("refused", "expired") else None
             for r in receipts
         ]
 
-    if batch.queue == "learn":
-        return _by_model(batch.deliveries, own_model, lesson_of, teach)
-    return _by_model(batch.deliveries, own_model, question_of, classify)
+    def _by_model(
+        self, deliveries: list[Delivery], decode: Callable[[Delivery], T], apply: Apply[T]
+    ) -> list[Outcome]:
+        outcomes: list[Outcome] = [None] * len(deliveries)
+        groups: defaultdict[str, dict[int, T]] = defaultdict(dict)
+        for place, delivery in enumerate(deliveries):
+            try:
+                item = decode(delivery)
+                groups[decode_model(delivery.fields, self._models.own_name)][place] = item
+            except Exception as error:
+                outcomes[place] = _rejection(error)
+        for model, group in groups.items():
+            results = self._isolating(apply, model, list(group.values()))
+            for place, outcome in zip(group, results, strict=True):
+                outcomes[place] = outcome
+        return outcomes
 
-
-def _by_model(
-    deliveries: list[Delivery],
-    own_model: str,
-    decode: Callable[[Delivery], T],
-    apply: Callable[[str, list[T]], Sequence[Outcome]],
-) -> list[Outcome]:
-    outcomes: list[Outcome] = [None] * len(deliveries)
-    groups: defaultdict[str, dict[int, T]] = defaultdict(dict)
-    for place, delivery in enumerate(deliveries):
-        try:
-            item = decode(delivery)
-            groups[decode_model(delivery.fields, own_model)][place] = item
-        except Exception as error:
-            outcomes[place] = _rejection(error)
-
-    def isolate(model: str, items: list[T]) -> Sequence[Outcome]:
+    def _isolating(self, apply: Apply[T], model: str, items: list[T]) -> Sequence[Outcome]:
+        """Apply to all at once, and after an error to each half. Teaching is safe to repeat."""
         try:
             return apply(model, items)
         except Unavailable:
             raise
         except (AccessDenied, IncompatibleFormat) as error:
-            if model == own_model:
+            if model == self._models.own_name:
                 raise
             return [_rejection(error)] * len(items)
         except Exception as error:
             if len(items) == 1:
                 return [_rejection(error)]
-        # Teaching is idempotent, so it is safe to try again in halves.
-        middle = len(items) // 2
-        return [*isolate(model, items[:middle]), *isolate(model, items[middle:])]
-
-    for model, group in groups.items():
-        for place, outcome in zip(group, isolate(model, list(group.values())), strict=True):
-            outcomes[place] = outcome
-    return outcomes
+        halves = items[: len(items) // 2], items[len(items) // 2 :]
+        return [outcome for half in halves for outcome in self._isolating(apply, model, half)]
 
 
 def _rejection(error: Exception) -> Rejection:

@@ -4,17 +4,18 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 from streamnb.classifier import Classifier
 from streamnb.monitoring import Meter
+from streamnb.processes.throttle import Throttle
 from streamnb.queues import Batch, QueueName, Rejection, open_queues
 from streamnb.queues.interface import Outcome
 from streamnb.review.keeper import Keeper
 from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError, Unavailable
 from streamnb.values.verdict import Verdict
-from streamnb.worker.handling import handle
+from streamnb.worker.handling import Handler
 from streamnb.worker.heartbeat import LONGEST_BATCH_SECONDS, Heartbeat
 from streamnb.worker.models import Models
 
@@ -24,9 +25,10 @@ DRAIN_PATIENCE_SECONDS = 120.0
 _IDLE_SECONDS = 0.5
 _DRAIN_POLL_SECONDS = 0.05  # Nothing wakes a worker when another one finishes.
 _PAUSE_SECONDS = 0.25
+_WRITE_PAUSE_SECONDS = 1.0
 _WARM_UP_SECONDS = 0.05
 _FIRST_WARM_UP_SECONDS = 0.4
-_REPEAT_WARNING_SECONDS = 60
+_QUIET_SECONDS = 60
 
 
 class Worker:
@@ -42,26 +44,23 @@ class Worker:
         open_classifier: Callable[..., Classifier] = Classifier,
         meter: Meter | None = None,
     ) -> None:
-        self._config = config
         self._drain = drain
         self._meter = meter or Meter()
         self._stopping = False
         self._order: list[QueueName] = ["learn", "classify"]
         self._writes_resume = 0.0
         self._failing_since: float | None = None
-        self._warned: dict[str, float] = {}
+        self._warn = Throttle(log, _QUIET_SECONDS).warn
         with ExitStack() as stack:
-            queues = open_queues(config)
-            stack.callback(queues.close)
-            self._models = Models(config, open_classifier)
-            stack.callback(self._models.close)
+            queues = stack.enter_context(closing(open_queues(config)))
+            self._models = stack.enter_context(closing(Models(config, open_classifier)))
             # Compiling may take longer than a claim lasts.
             self._models.own.warm_up(_FIRST_WARM_UP_SECONDS)
-            self._keeper = Keeper(config)
-            stack.callback(self._keeper.close)
+            keeper = stack.enter_context(closing(Keeper(config)))
             self._consumer = queues.consumer()
-            self._heartbeat = Heartbeat(self._consumer, config.reclaim_after)
-            stack.callback(self._heartbeat.close)
+            self._handler = Handler(self._models, self._meter, keeper)
+            heartbeat = Heartbeat(self._consumer, config.reclaim_after)
+            self._heartbeat = stack.enter_context(closing(heartbeat))
             self._resources = stack.pop_all()
 
     def stop(self) -> None:
@@ -93,33 +92,26 @@ class Worker:
             return
         started = time.monotonic()
         with self._heartbeat.holding(batch.queue):
+            # The other queue goes first next time, so that neither starves.
             if batch.queue == "learn":
                 self._order = ["classify", "learn"]
                 self._learn(batch)
             else:
                 self._order = ["learn", "classify"]
-                self._classify(batch, may_write)
+                if may_write:
+                    self._refit(batch)
+                self._settle(batch, self._handler.classify(batch.deliveries))
         self._meter.took(time.monotonic() - started)
 
     def _learn(self, batch: Batch) -> None:
         try:
-            outcomes = self._handle(batch)
+            outcomes = self._handler.learn(batch.deliveries, self._consumer)
         except Unavailable as error:
             self._put_off_writes(error)
             return
         # While we hold the lessons, draining workers do not classify with stale corrections.
         self._refit(batch)
         self._settle(batch, outcomes)
-
-    def _classify(self, batch: Batch, may_write: bool) -> None:
-        if may_write:
-            self._refit(batch)
-        outcomes = self._handle(batch)
-        self._settle(batch, outcomes)
-
-    def _handle(self, batch: Batch) -> list[Outcome]:
-        model = self._config.model
-        return handle(batch, self._consumer, self._models, model, self._meter, self._keeper)
 
     def _settle(self, batch: Batch, outcomes: list[Outcome]) -> None:
         self._consumer.settle(batch, outcomes)
@@ -149,7 +141,7 @@ class Worker:
 
     def _put_off_writes(self, error: Unavailable) -> None:
         # A Redis that is out of memory still lets us classify, which also makes room.
-        self._writes_resume = time.monotonic() + 4 * _PAUSE_SECONDS
+        self._writes_resume = time.monotonic() + _WRITE_PAUSE_SECONDS
         self._endure(error)
 
     def _endure(self, error: Unavailable) -> None:
@@ -159,7 +151,4 @@ class Worker:
         # A drain is a step in someone's script, and must not hang it for ever.
         if self._drain and now - self._failing_since >= DRAIN_PATIENCE_SECONDS:
             raise StreamnbError(f"{error} The unfinished messages stay queued.")
-        self._warned = {m: t for m, t in self._warned.items() if now - t < _REPEAT_WARNING_SECONDS}
-        if str(error) not in self._warned:
-            self._warned[str(error)] = now
-            log.warning("%s The worker keeps trying.", error)
+        self._warn(f"{error} The worker keeps trying.")

@@ -22,7 +22,7 @@ class Models:
     def __init__(self, config: Config, open_classifier: Callable[..., Classifier]) -> None:
         self._config = config
         self._open = open_classifier
-        self.own = open_classifier(config=config)
+        self.own, self.own_name = open_classifier(config=config), config.model
         self._others: dict[str, Classifier] = {}  # The least recently used comes first.
         # A worker before us may have died between unlearning and refitting.
         self._taught = {config.model}
@@ -30,7 +30,7 @@ class Models:
 
     def get(self, name: str) -> Classifier:
         """Return a model's classifier, closing the least recently used if too many are open."""
-        if name == self._config.model:
+        if name == self.own_name:
             return self.own
         if name not in self._others:
             if len(self._others) >= MAX_OTHER_MODELS:
@@ -38,7 +38,7 @@ class Models:
                 self._refit(oldest)
                 self._others.pop(oldest).close()
             self._others[name] = self._open(config=replace(self._config, model=name))
-        self._others[name] = self._others.pop(name)
+        self._others[name] = self._others.pop(name)  # Moves it to the end.
         return self._others[name]
 
     def get_to_teach(self, name: str) -> Classifier:

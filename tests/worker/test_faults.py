@@ -171,7 +171,7 @@ def test_a_worker_rides_out_restarts_and_script_flushes_in_mid_batch(own_server)
 
     with Client(config=config) as client, pytest.MonkeyPatch.context() as patch:
         # Redis comes back only once the worker has met the outage.
-        patch.setattr(loop, "_REPEAT_WARNING_SECONDS", 0)
+        patch.setattr(loop, "_QUIET_SECONDS", 0)
         patch.setattr(loop.log, "handlers", [Reviver()])
         training, unseen = send_work(client)
         drain(config, Unlucky)

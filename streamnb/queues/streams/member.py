@@ -1,11 +1,11 @@
 """A worker's membership of one partition: claim a batch, then settle it."""
 
 import logging
-import time
 from collections.abc import Sequence
 from typing import Any
 
 from streamnb.connection import translated_errors
+from streamnb.processes.throttle import Throttle
 from streamnb.queues.interface import Batch, Delivery, Outcome, QueueName, Rejection
 from streamnb.queues.messages import CONTENT_FIELDS, encode_verdict
 from streamnb.queues.streams.keys import GROUP, load_script
@@ -19,7 +19,8 @@ _SETTLE = load_script("settle")
 _REVIVE = load_script("revive")
 _SETTLE_BYTES = 4 * 2**20
 _PAST_EVERY_ENTRY = f"{2**64 - 1}-0"
-_REPEAT_WARNING_SECONDS = 60
+_QUIET_SECONDS = 60
+_SHEDDING = "The {} have passed {}, so the oldest are being deleted."
 
 
 class Member:
@@ -36,7 +37,7 @@ class Member:
         self._client, self._keys = partition.client, partition.keys
         self._suffix = partition.suffix.encode()
         self._retention = int(config.verdict_retention * 1000)
-        self._warned: dict[str, float] = {}
+        self._warn = Throttle(log, _QUIET_SECONDS).warn
         self.partitions = 1
         self.watched: dict[Any, Any] = {}
         self.claim_again = False
@@ -75,7 +76,7 @@ class Member:
                 contents = self._content_keys(batch.deliveries[start:end])
                 args = [*header, *(entry.removesuffix(self._suffix) for entry in contents), *values]
                 if _SETTLE(self._client, [*self._keys.shared, *contents.values()], args):
-                    self._warn("verdicts", "verdict_bytes")
+                    self._warn(_SHEDDING.format("verdicts", "verdict_bytes"))
                 values, start, size = [], end, 0
 
     def keep_alive(self, queue: QueueName) -> None:
@@ -95,15 +96,10 @@ class Member:
         return deliveries
 
     def _finish_shedding(self, shed: list[list[bytes]]) -> None:
-        self._warn("dead letters", "dead_bytes")
+        self._warn(_SHEDDING.format("dead letters", "dead_bytes"))
         for letter, content in filter(None, shed):
             keys: list[str | bytes] = [*self._keys.shared, self._keys.content(content)]
             _REVIVE(self._client, keys, [letter, "discard"])
-
-    def _warn(self, what: str, setting: str) -> None:
-        if time.monotonic() >= self._warned.get(what, 0):
-            self._warned[what] = time.monotonic() + _REPEAT_WARNING_SECONDS
-            log.warning("The %s have passed %s, so the oldest are being deleted.", what, setting)
 
     def _content_keys(self, deliveries: list[Delivery]) -> dict[bytes, bytes]:
         return {
