@@ -1,1 +1,1 @@
-"""The Classifier in other libraries' clothes. Each module needs its library, and no other does."""
+"""The Classifier for asyncio, River and scikit-learn. Only its own adapter imports a library."""

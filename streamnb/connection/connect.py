@@ -18,7 +18,8 @@ from streamnb.values.errors import InvalidSettings, Unavailable
 
 # A URL may change these, as in `redis://host?socket_timeout=60`.
 _DEFAULTS = {"socket_connect_timeout": 5, "socket_timeout": 20, "socket_read_size": 256 * 1024}
-# Reply shapes depend on the first two. redis-py's own retries would repeat a write.
+# No URL changes these. Reply shapes depend on the first two, and redis-py's own retries
+# would repeat a write.
 _PINNED = {"protocol": 2, "decode_responses": False, "retry": Retry(NoBackoff(), 0)}
 _ROUTED = {None: RoutedConnection, redis.SSLConnection: RoutedTlsConnection}
 _MAX_CONNECTIONS = 10_000
@@ -79,6 +80,7 @@ def _connect(address: Address, key: str) -> redis.Redis:
     if mode == b"standalone" or (mode == b"cluster" and address.nodes):
         return client
     client.close()
+    # A plain URL may name one node of a cluster, which can tell us of the others.
     if mode == b"cluster" and "path" not in address.options:
         node = address.options.get("host", "localhost"), address.options.get("port", 6379)
         return _connect(address._replace(nodes=(node,)), key)

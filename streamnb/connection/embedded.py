@@ -21,6 +21,7 @@ from typing import Any, BinaryIO
 import redis
 
 from streamnb.connection.program import find_server
+from streamnb.processes.locks import try_lock
 from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError, Unavailable
 
@@ -81,7 +82,7 @@ def stop(data_dir: str | os.PathLike[str]) -> None:
     """Stop the embedded server cleanly, if it runs. The next connection starts it again."""
     deadline = time.monotonic() + _WAIT_SECONDS
     with suppress(FileNotFoundError), open(_folder(data_dir) / "server.lock", "rb") as lock:
-        while not _try_lock(lock):
+        while not try_lock(lock):
             if time.monotonic() > deadline:
                 raise Unavailable(f"The embedded Redis in {data_dir} does not stop. See its log.")
             _ask(socket_path(data_dir), b"SHUTDOWN")
@@ -125,7 +126,7 @@ def _ensure_running(config: Config, folder: Path) -> None:
     # A server that is busy or cannot write is running; the caller's command will say what ails it.
     while (reply := _ask(path, b"PING")) == b"" or reply.startswith(b"-LOADING"):
         with open(folder / "server.lock", "ab") as lock:
-            if _try_lock(lock):
+            if try_lock(lock):
                 if started:
                     raise Unavailable(f"The embedded Redis did not start: {_last_words(folder)}")
                 _start(find_server(config), folder, lock)
@@ -150,14 +151,6 @@ def _start(program: Path, folder: Path, lock: BinaryIO) -> None:
             pass_fds=[lock.fileno()],
             start_new_session=True,  # Ctrl-C in the starter's terminal must not reach it.
         )
-
-
-def _try_lock(lock: BinaryIO) -> bool:
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _ask(path: Path, command: bytes) -> bytes:

@@ -12,7 +12,10 @@ from streamnb.values.errors import StreamnbError, Unavailable
 T = TypeVar("T")
 
 TOO_FEW_REPLICAS = "WAIT"
-_PASSING = {
+"""A code of our own, since Redis answers a WAIT that falls short with no error."""
+
+# By the error code that Redis gives.
+_TEMPORARY = {
     TOO_FEW_REPLICAS: "has too few replicas in step. Bring one back, or lower wait_replicas.",
     "LOADING": "is still loading its data. Try again shortly.",
     "OOM": "is out of memory. Raise its maxmemory, or free some.",
@@ -61,8 +64,8 @@ def _diagnose(error: redis.RedisError) -> tuple[type[StreamnbError], str]:
     code = error.status_code or text.partition(" ")[0]
     if code in ("MOVED", "ASK", "TRYAGAIN") or "non local key" in text:
         return Moving, _MOVING
-    if code in _PASSING:
-        return Unavailable, _PASSING[code]
+    if code in _TEMPORARY:
+        return Unavailable, _TEMPORARY[code]
     if isinstance(error, redis.AuthenticationError | redis.AuthenticationWrongNumberOfArgsError):
         return AccessDenied, "refused the login. Check the user and password in the Redis URL."
     if code == "NOPERM" or "ACL failure" in text or "user executing the script" in text:

@@ -41,7 +41,11 @@ class Directory:
             self._nodes = self._nodes[1:] + self._nodes[:1]
 
     def _ask(self, *command: str) -> tuple[Node, Any]:
-        """Return the first server that has an answer, and that answer."""
+        """Return the first server that has an answer, and that answer.
+
+        Raises:
+            LookupError: Every server replied, and none had an answer.
+        """
         failure: Exception | None = None
         for node in self._nodes:
             options: dict[str, Any] = self._options | {"host": node[0], "port": node[1]}
@@ -64,7 +68,7 @@ class Directory:
 
 
 class Cluster(Directory):
-    """It remembers the nodes that it hears of, so it outlives those in the URL."""
+    """A cluster's nodes. It remembers those it hears of, so it outlives the ones in the URL."""
 
     def locate(self, key: str) -> Node:
         slot = key_slot(key.encode())
@@ -96,6 +100,8 @@ class Cluster(Directory):
 
 
 class Sentinels(Directory):
+    """They name the primary of one service, whatever the key."""
+
     def __init__(self, nodes: Iterable[Node], options: dict[str, Any], service: str) -> None:
         super().__init__(nodes, options | {"db": 0, "client_name": None})
         self._service = service

@@ -7,12 +7,13 @@ from itertools import chain, compress, islice
 from typing import Any
 
 from streamnb.evaluation.options import Options
-from streamnb.evaluation.replay import Judged, Trial
 from streamnb.evaluation.report import Report, Teach
 from streamnb.evaluation.reporting import report_on
+from streamnb.evaluation.sampling import deal, sample
 from streamnb.evaluation.screening import Screen
-from streamnb.evaluation.splitting import deal, sample, spooled
+from streamnb.evaluation.spool import spooled
 from streamnb.evaluation.tally import Tally
+from streamnb.evaluation.trial import Judged, Trial
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument, InvalidSettings
 from streamnb.values.handwritten import HandRules, read_rules
@@ -20,6 +21,7 @@ from streamnb.values.settings import Settings, settings_for
 from streamnb.values.verdict import Verdict
 
 _DOCUMENTS_TO_CHOOSE_SETTINGS = 1000
+# A point of the learning curve costs a verdict on each of this many test documents.
 _PROBES = 1000
 
 
@@ -88,6 +90,8 @@ def evaluate(
 
 
 class _Run:
+    """One trial, or one for each fold, with all their verdicts in one tally."""
+
     def __init__(
         self,
         settings: Settings,

@@ -10,9 +10,9 @@ from streamnb.arrays.jit import Array
 from streamnb.evaluation import metrics
 from streamnb.evaluation.calibration import calibration_of
 from streamnb.evaluation.options import Options
-from streamnb.evaluation.replay import FIRST_CHECKPOINT
 from streamnb.evaluation.report import Curves, Report, Spread
 from streamnb.evaluation.tally import DOUBTED, UNSURE, UNTRAINED, Scored
+from streamnb.evaluation.trial import FIRST_CHECKPOINT
 from streamnb.values.errors import InvalidSettings
 from streamnb.values.settings import Settings
 

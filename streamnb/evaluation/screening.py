@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from streamnb.evaluation.tally import folded
+from streamnb.evaluation.tally import casefolded
 from streamnb.rules.priors import has_prior
 from streamnb.values.document import Document, check_content
 from streamnb.values.errors import InvalidDocument
@@ -49,7 +49,7 @@ class Screen:
         self._on_problem(problem)
 
     def _objection(self, document: Document, settings: Settings) -> str | None:
-        labels = folded(document.labels)
+        labels = casefolded(document.labels)
         if len(labels) != 1 and not settings.multi_label:
             return (
                 f"It has {len(labels)} labels, and this model takes exactly one. "

@@ -13,11 +13,17 @@ from streamnb.values.verdict import Verdict
 # DOUBTED is unsure for a reason that no threshold changes, such as mail that cannot be decoded.
 SURE, UNSURE, DOUBTED, UNTRAINED = range(4)
 _OUTCOMES = {"sure": SURE, "unsure": UNSURE, "untrained": UNTRAINED}
-_PENDING = 1000
+_MOST_PENDING = 1000
 
 
 class Column(NamedTuple):
-    """One class: each document's probability, and the numbers of those in it and put in it."""
+    """One class.
+
+    Attributes:
+        probabilities: Its probability in each document's verdict.
+        members: The numbers of the documents that belong to it.
+        picks: The numbers of the documents whose verdict chose it.
+    """
 
     probabilities: Array
     members: Array
@@ -74,7 +80,7 @@ def chosen_labels(verdict: Verdict) -> Sequence[str]:
     return (max(chances, key=chances.__getitem__),) if chances else ()
 
 
-def folded(labels: Iterable[str] | None) -> set[str]:
+def casefolded(labels: Iterable[str] | None) -> set[str]:
     """To a model, `Spam` is `spam`."""
     return set(map(str.casefold, labels or ()))
 
@@ -97,7 +103,7 @@ class Tally:
         self._columns: dict[str, _GrowingColumn] = {}
         self._outcomes = array("b")
         self._pending: list[dict[str, float]] = []
-        self._blank = array("q")
+        self._blank = array("q")  # The documents that met an empty model.
         self._latest: dict[str, float] = {}
 
     def __len__(self) -> int:
@@ -114,13 +120,13 @@ class Tally:
             self._blank.append(number)
         self._latest = verdict.probabilities
         self._pending.append(verdict.probabilities)
-        if len(self._pending) == _PENDING:
+        if len(self._pending) == _MOST_PENDING:
             self._flush()
 
     def finish(self) -> Scored:
         self._flush()
         # A mail model with one class guesses that the other is spam or ham, which may never come.
-        known = folded(self._latest)
+        known = casefolded(self._latest)
         kept = [c for key, c in self._columns.items() if c.members or c.picks or key in known]
         columns = {}
         for each in sorted(kept, key=lambda each: each.spelling):

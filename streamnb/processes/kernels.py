@@ -1,6 +1,5 @@
 """Have the kernels compiled once, by a child that takes the compiler's memory along as it ends."""
 
-import fcntl
 import logging
 import os
 import platform
@@ -9,13 +8,16 @@ import subprocess
 import sys
 import time
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO
 
 from streamnb.arrays.cache import cache_folder, kernel_sources
-from streamnb.processes.signals import stopping_on_signals
+from streamnb.processes.locks import try_lock
+from streamnb.processes.signals import watching_signals
+from streamnb.processes.starting import start_module
 from streamnb.values.errors import StreamnbError
 
 log = logging.getLogger("streamnb.processes")
@@ -24,30 +26,30 @@ _POLL_SECONDS = 0.05
 
 
 def has_kernels() -> bool:
-    return os.path.exists(_receipt())
+    return os.path.exists(_stamp())
 
 
 def compile_kernels() -> bool:
     """Fill the cache unless it is full. Return False if SIGTERM or Ctrl-C came first."""
-    receipt, stops = _receipt(), list[None]()
-    if os.path.exists(receipt):
+    stamp = _stamp()
+    if os.path.exists(stamp):
         return True
     try:
-        receipt.parent.mkdir(parents=True, exist_ok=True)
+        stamp.parent.mkdir(parents=True, exist_ok=True)
         with (
-            open(receipt.with_name("compiling.lock"), "ab") as lock,
-            stopping_on_signals(lambda: stops.append(None)),
+            open(stamp.with_name("compiling.lock"), "ab") as lock,
+            watching_signals() as is_stopping,
         ):
-            while not (stops or _try_lock(lock)):
+            while not (is_stopping() or try_lock(lock)):
                 time.sleep(_POLL_SECONDS)
-            if not (stops or receipt.exists()) and _run_compiler(lock, stops):
-                receipt.touch()
+            if not (is_stopping() or stamp.exists()) and _run_compiler(lock, is_stopping):
+                stamp.touch()
     except OSError as error:
         raise StreamnbError(
-            f"Cannot keep compiled kernels in {receipt.parent}: {error.strerror}. "
+            f"Cannot keep compiled kernels in {stamp.parent}: {error.strerror}. "
             "Set NUMBA_CACHE_DIR to a folder that this user may write."
         ) from None
-    return not stops
+    return not is_stopping()
 
 
 def prepare_kernels() -> bool:
@@ -59,26 +61,16 @@ def prepare_kernels() -> bool:
         return True
 
 
-def _try_lock(lock: IO[bytes]) -> bool:
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def _run_compiler(lock: IO[bytes], stops: list[None]) -> bool:
+def _run_compiler(lock: IO[bytes], is_stopping: Callable[[], bool]) -> bool:
     log.info("Compiling the kernels. This happens only once.")
-    with subprocess.Popen(
-        [sys.executable, "-P", "-m", "streamnb.classifier.compiling"],
+    with start_module(
+        "streamnb.classifier.compiling",
         stdin=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         pass_fds=[lock.fileno()],  # If we are killed, others still wait for the child.
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-        start_new_session=True,
     ) as child:
         try:
-            while not stops:
+            while not is_stopping():
                 with suppress(subprocess.TimeoutExpired):
                     errors = child.communicate(timeout=_POLL_SECONDS)[1].decode(errors="replace")
                     if child.returncode == 0:
@@ -92,7 +84,7 @@ def _run_compiler(lock: IO[bytes], stops: list[None]) -> bool:
     return False
 
 
-def _receipt() -> Path:
+def _stamp() -> Path:
     """A file that says the cache is full. Its name covers all that Numba's own keys do."""
     facts = [
         sys.version,

@@ -23,3 +23,16 @@ def stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
     finally:
         for number, former in previous.items():
             signal.signal(number, former)
+
+
+@contextmanager
+def watching_signals() -> Iterator[Callable[[], bool]]:
+    """Give a function that says if SIGTERM or Ctrl-C has come, for a loop that polls."""
+    has_come = False
+
+    def note() -> None:
+        nonlocal has_come
+        has_come = True
+
+    with stopping_on_signals(note):
+        yield lambda: has_come

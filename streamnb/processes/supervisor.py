@@ -1,15 +1,14 @@
 """Run several children, and replace those that die."""
 
 import logging
-import os
 import subprocess
-import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 
 from streamnb.processes.child import HOPELESS
-from streamnb.processes.signals import stopping_on_signals
+from streamnb.processes.signals import watching_signals
+from streamnb.processes.starting import start_module
 from streamnb.values.errors import StreamnbError
 
 log = logging.getLogger("streamnb.processes")
@@ -35,16 +34,10 @@ def supervise(
         may_finish: A child that exits with status 0 is done, and is not replaced.
         inherited: File descriptors that each child gets, under the same numbers.
     """
-    stopping = False
-
-    def stop() -> None:
-        nonlocal stopping
-        stopping = True
-
     children = [_Child(module, orders, role, may_finish, inherited) for _ in range(count)]
-    with stopping_on_signals(stop):
+    with watching_signals() as is_stopping:
         try:
-            while not stopping and not all(child.finished for child in children):
+            while not is_stopping() and not all(child.finished for child in children):
                 for child in children:
                     child.tend()
                 time.sleep(_POLL_SECONDS)
@@ -61,7 +54,8 @@ class _Child:
         self._module, self._orders, self._role = module, orders, role
         self._may_finish, self._inherited = may_finish, inherited
         self._start_at = 0.0
-        self._deaths = self._failures = 0
+        self._deaths = 0  # Recent ones of any kind, each of which lengthens the delay.
+        self._failures = 0  # Exits with an error status, in a row.
         self.process: subprocess.Popen[bytes] | None = None
         self.finished = False
 
@@ -75,14 +69,12 @@ class _Child:
 
     def _start(self) -> None:
         self._start_at = time.monotonic()
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", self._module],
+        self.process = start_module(
+            self._module,
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             pass_fds=self._inherited,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-            start_new_session=True,  # Ctrl-C reaches us alone, and we pass it on.
         )
         assert self.process.stdin
         with suppress(BrokenPipeError):

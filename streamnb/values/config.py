@@ -44,7 +44,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
 
     batch_size: Annotated[int, Meta(ge=1, le=1000)] = 512
     batch_bytes: Annotated[int, Meta(ge=1, le=2**26)] = 4 * 2**20
-    reclaim_after: Annotated[float, Meta(ge=0.05, le=1e9)] = 5.0
+    reclaim_after: _Timeout = 5.0
     max_attempts: _Count = 3
     verdict_retention: _Seconds = 24 * 3600.0
     verdict_bytes: _Count = 2**30

@@ -1,10 +1,12 @@
 import re
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
+from streamnb.processes.starting import start_module
 from tests.servers import wait_for
 
 
@@ -50,3 +52,10 @@ def test_an_interrupted_demo_cleans_up(start, scratch, ending):
     assert process.communicate()[1] == b""
     assert process.returncode == 128 + ending
     assert list(scratch.iterdir()) == []
+
+
+def test_a_child_imports_from_where_its_parent_does(tmp_path, monkeypatch):
+    (tmp_path / "not_installed.py").write_text("print('found')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with start_module("not_installed", stdout=subprocess.PIPE) as child:
+        assert child.communicate()[0] == b"found\n"

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from streamnb.client import Client
 from streamnb.connection import find_server, stop
+from streamnb.processes.starting import start_module
 from streamnb.values.config import Config
 from streamnb.values.document import Document
 from streamnb.values.errors import StreamnbError
@@ -29,7 +30,7 @@ _POLL_SECONDS = 0.005
 class Stage:
     """Sends documents to the workers, and waits until they are done."""
 
-    def __init__(self, client: Client, workers: list["subprocess.Popen[bytes]"]) -> None:
+    def __init__(self, client: Client, workers: list[subprocess.Popen[bytes]]) -> None:
         self.client = client
         self._workers = workers
         self._numbers = count()
@@ -72,14 +73,10 @@ def temporary_stage(users_config: Config) -> Iterator[Stage]:
 
 
 @contextmanager
-def _worker(config: Config) -> Iterator["subprocess.Popen[bytes]"]:
+def _worker(config: Config) -> Iterator[subprocess.Popen[bytes]]:
     # It exits by itself if we are killed, since that closes its standard input.
-    with subprocess.Popen(
-        [sys.executable, "-P", "-m", "streamnb.worker"],
-        bufsize=0,
-        stdin=subprocess.PIPE,
-        stdout=sys.__stderr__,
-        start_new_session=True,  # Ctrl-C reaches us alone.
+    with start_module(
+        "streamnb.worker", bufsize=0, stdin=subprocess.PIPE, stdout=sys.__stderr__
     ) as process:
         try:
             assert process.stdin

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from streamnb.classifier import Classifier
 from streamnb.evaluation.report import Teach
 from streamnb.evaluation.screening import Screen
-from streamnb.evaluation.splitting import batches
-from streamnb.evaluation.tally import chosen_labels, folded
+from streamnb.evaluation.spool import batches
+from streamnb.evaluation.tally import casefolded, chosen_labels
 from streamnb.values.document import Document
 from streamnb.values.handwritten import HandRules
 from streamnb.values.lesson import Lesson
@@ -28,14 +28,14 @@ class Trial:
         self._model.create(settings)
         self._model.load_rules(rules)
         self._teach, self._screen = teach, screen
-        self._met = 0
+        self._seen = 0
         self.learned = 0
 
     def in_order(self, documents: Iterable[Document]) -> Judged:
         """Classify each document, and then learn it."""
         for document in documents:
             verdict = self._model.classify(document)
-            self._met += 1
+            self._seen += 1
             if self._teach == "all" or verdict.outcome != "sure" or _is_wrong(document, verdict):
                 self._learn([document])
             yield document, verdict
@@ -46,30 +46,30 @@ class Trial:
         """Learn. Return the error rate on any `probes` each time the documents have doubled."""
         stream, curve = iter(documents), []
         for first in stream:
-            if probes and self._met:
-                curve.append((self._met, self._error_rate(probes)))
-            self._meet(chain([first], islice(stream, max(self._met, FIRST_CHECKPOINT) - 1)))
+            if probes and self._seen:
+                curve.append((self._seen, self._error_rate(probes)))
+            self._train_on(chain([first], islice(stream, max(self._seen, FIRST_CHECKPOINT) - 1)))
         self._model.refit_if_due()
         if best:
             self._model.restrict(best)
-        return [*curve, (self._met, self._error_rate(probes))] if probes else []
+        return [*curve, (self._seen, self._error_rate(probes))] if probes else []
 
     def test(self, documents: Iterable[Document]) -> Judged:
         for batch in batches(documents):
             yield from zip(batch, self._model.classify_many(batch), strict=True)
 
-    def _meet(self, documents: Iterable[Document]) -> None:
+    def _train_on(self, documents: Iterable[Document]) -> None:
         if self._teach == "errors":
             for _ in self.in_order(documents):
                 pass
             return
         for batch in batches(documents):
-            self._met += len(batch)
+            self._seen += len(batch)
             self._learn(batch)
 
     def _learn(self, documents: list[Document]) -> None:
         # Numbered, so that duplicates each count, as they do for other classifiers.
-        numbered = enumerate(documents, self._met - len(documents))
+        numbered = enumerate(documents, self._seen - len(documents))
         lessons = [Lesson(replace(each, id=str(number))) for number, each in numbered]
         for document, receipt in zip(documents, self._model.teach(lessons), strict=True):
             if receipt.status == "refused":
@@ -82,4 +82,4 @@ class Trial:
 
 
 def _is_wrong(document: Document, verdict: Verdict) -> bool:
-    return folded(document.labels) != folded(chosen_labels(verdict))
+    return casefolded(document.labels) != casefolded(chosen_labels(verdict))
