@@ -29,8 +29,8 @@ def stored_counters(url, model="default"):
             counts = client.hgetall(key)
             assert "0" not in counts.values()
             counters.update({(word, label): int(count) for word, count in counts.items()})
-        for word, value in client.hgetall(f"{prefix}:1:vocabulary").items():
-            counters[word, None] = int(value.split()[0])
+        for word, total in client.hgetall(f"{prefix}:1:totals").items():
+            counters[word, None] = int(total)
             assert counters[word, None]
     return counters
 
@@ -41,9 +41,9 @@ def recount(documents, presence=False):
     for words, label in documents:
         words = set(words) if presence else words
         counters.update({"documents": 1, f"documents:{label}": 1, f"tokens:{label}": len(words)})
-        counters.update((word, column) for word in words for column in (label, None))
+        counters.update((word, label) for word in words)
         counters["tokens"] += len(words)
-    counters["vocabulary"] = sum(isinstance(key, tuple) and key[1] is None for key in counters)
+    counters["vocabulary"] = len({key[0] for key in counters if isinstance(key, tuple)})
     return counters
 
 

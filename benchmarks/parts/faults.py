@@ -108,10 +108,8 @@ def _counters(server: Server) -> Counters:
         for name, value in server.redis.hgetall(f"{prefix}:model").items()
         if name.startswith((b"documents", b"tokens", b"vocabulary"))
     }
-    for pattern in ("*:counts:*", "*:vocabulary"):
-        for key in server.redis.scan_iter(f"{prefix}:{pattern}"):
-            fields = server.redis.hgetall(key).items()
-            counters |= {(key, word): int(value.split()[0]) for word, value in fields}
+    for key in server.redis.scan_iter(f"{prefix}:*:counts:*"):
+        counters |= {(key, word): int(count) for word, count in server.redis.hgetall(key).items()}
     return counters
 
 

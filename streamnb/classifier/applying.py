@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from streamnb.arrays import bags as bagging
 from streamnb.arrays import spectrum
-from streamnb.arrays.bags import Bags, Features
+from streamnb.arrays.bags import Features
 from streamnb.arrays.counts import Counts
 from streamnb.classifier.planning import Plan
 from streamnb.rules import gaussian, rule_of
@@ -47,26 +47,11 @@ def carry_out(
     changed = replace(counted_head(head, before, after), books=plan.books())
     if any(numbers):
         changed = replace(changed, moments=_moments(head, steps, numbers, plan.labels, columns))
-    encoded = ledger.encode_retained(
-        words, bags, columns[:lessons], numbers[:lessons], plan.revision
-    )
+    encoded = ledger.encode_retained(words, bags, columns[:lessons], numbers[:lessons])
     kept: dict[Slot, bytes | None] = {slot: encoded[place] for slot, place in plan.added.items()}
     hashes = ledger.retained_hashes(kept | dict.fromkeys(plan.dropped))
     hashes[LEDGER] = ledger.encode_records(plan.records)
-    return Change(changed, changed_cells(words, _outdated(before, bags, plan), after), hashes)
-
-
-def _outdated(before: Counts, bags: Bags, plan: Plan) -> Counts:
-    """Make sure that every learned word's total is written, and with it when it was learned.
-
-    Otherwise a word that the batch also takes back would keep its old date, and be pruned early.
-    """
-    if all(action != FORGET for action, _ in plan.steps):
-        return before
-    totals = before.totals.copy()
-    for place in plan.added.values():
-        totals[bags.rows[bags.bounds[place] : bags.bounds[place + 1]]] = -1
-    return before._replace(totals=totals)
+    return Change(changed, changed_cells(head, words, before, after), hashes)
 
 
 def counted_head(head: Head, before: Counts, after: Counts) -> Head:

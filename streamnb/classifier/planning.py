@@ -6,7 +6,7 @@ from streamnb.classifier.deciding import Known, objection, renewed, submitted_at
 from streamnb.rules.counting import FORGET, LEARN, REHEARSE
 from streamnb.rules.priors import has_prior
 from streamnb.store.head import Books, Head, Window
-from streamnb.store.ledger import Record, Slot, drop_oldest, is_in_window
+from streamnb.store.ledger import Record, Slot, drop_oldest, is_retained
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.lesson import Receipt
@@ -35,11 +35,10 @@ class Plan:
         self._column_of = {label.casefold(): column for column, label in enumerate(self.labels)}
         self._numbers = set(head.moments)
         self._windows = dict(head.books.windows)
-        self._retained = sum(window.next - window.first for window in self._windows.values())
+        self._retained = sum(window.size for window in self._windows.values())
         self._learned = sum(window.next for window in self._windows.values())
         self._rehearsed = self._classes_to_rehearse()
         self._refit_due, self._run = head.books.refit_due, head.books.run
-        self.revision = head.books.revision + 1
         self.steps: list[tuple[int, Slot]] = []
         self.records: dict[str, Record] = {}
         self.added: dict[Slot, int] = {}
@@ -65,14 +64,14 @@ class Plan:
         submitted = submitted_at(lesson, standing, self._now)
         if standing and (receipt := objection(known, submitted, labels, standing)):
             return receipt
-        record = Record(labels, lesson.automatic, submitted, lesson.source, revision=self.revision)
+        record = Record(labels, lesson.automatic, submitted, lesson.source)
         if labels == (standing and standing.labels):
             self.records[identity] = renewed(standing or record, lesson, submitted)
             return unchanged(identity, labels)
 
         was_learned = standing is not None and standing.labels is not None
         is_too_old = (
-            standing is not None and was_learned and not is_in_window(self.books(), standing)
+            standing is not None and was_learned and not is_retained(self._windows, standing)
         )
         if labels is None and is_too_old:
             return Receipt(identity, "expired", _TOO_OLD)
@@ -155,7 +154,7 @@ class Plan:
         if others:
             draw, choice = divmod(_scramble(self._learned), len(others))
             window = self._windows[others[choice]]
-            slot = others[choice], window.first + draw % max(window.next - window.first, 1)
+            slot = others[choice], window.first + draw % max(window.size, 1)
             if slot not in self.dropped:
                 self.steps.append((REHEARSE, slot))
 

@@ -1,8 +1,7 @@
 """Keep a model within its memory budget, in steps short enough to run beside live traffic.
 
-Each step is one commit, so a pruner that dies leaves nothing to clean up. Only words last counted
-before the horizon are dropped, and only documents learned from it on can be unlearned. So
-unlearning never takes a count that belongs to another document.
+Each step is one commit, so a pruner that dies leaves nothing to clean up. A word is dropped only
+if no retained document has it. So unlearning never takes a count that belongs to another document.
 """
 
 import random
@@ -14,11 +13,12 @@ from msgspec.structs import replace
 from streamnb.arrays import strings
 from streamnb.arrays.bags import distinct_words
 from streamnb.classifier.applying import counted_head
+from streamnb.classifier.recent_words import RecentWords
 from streamnb.store import ledger
 from streamnb.store.cells import changed_cells
 from streamnb.store.head import Head
 from streamnb.store.interface import Change, Conflict, Store, Transaction
-from streamnb.store.keys import LEDGER, VOCABULARY
+from streamnb.store.keys import LEDGER, column_name, vocabulary_columns
 
 # Shares of the budget. The words get all that these leave.
 _AIM, _RETAINED, _LEDGER = 0.97, 0.12, 0.10
@@ -28,97 +28,107 @@ _MOST_DROPPED = 2000
 
 def is_time_to_measure(before: Head, after: Head) -> bool:
     """Whether a commit passed one of the marks, about 2% of the budget apart, where we look."""
-    # The journal has about an eighth of the bytes that Redis needs for new words.
-    stride = after.settings.memory_budget // 400
+    # The journal has about a fifth of the bytes that Redis needs for new words.
+    stride = after.settings.memory_budget // 250
     return before.books.journal_end // stride != after.books.journal_end // stride
 
 
-def prune(store: Store) -> int:
-    """Prune until the model is within its budget. Return how many steps that took."""
-    steps = 0
-    while (head := store.head()) and _excess(
-        head, store.memory(head), 1 if steps == 0 else _AIM
-    ) > 0:
+def prune(store: Store) -> None:
+    """Prune until the model is within its budget."""
+    recent, share = RecentWords(), 1.0
+    while (head := store.head()) and _is_over(head, store.memory(head), share):
         with suppress(Conflict), store.writing(freeing=True) as transaction:
-            change = transaction.head and _step(store, transaction, transaction.head)
+            change = transaction.head and _step(store, transaction, transaction.head, recent)
             if not change:
                 break
             transaction.commit(change)
-            steps += 1
-    return steps
+            share = _AIM
 
 
-def _excess(head: Head, memory: dict[str, int], share: float) -> float:
-    return sum(memory.values()) - share * head.settings.memory_budget
+def _is_over(head: Head, memory: dict[str, int], share: float) -> bool:
+    return sum(memory.values()) > share * head.settings.memory_budget
 
 
-def _step(store: Store, transaction: Transaction, head: Head) -> Change | None:
+def _step(store: Store, transaction: Transaction, head: Head, recent: RecentWords) -> Change | None:
     memory, budget = store.memory(head), head.settings.memory_budget
     if (retained := memory.get("retained", 0)) > _RETAINED * budget:
-        change = _shorten_window(transaction, head, 1 - _AIM * _RETAINED * budget / retained)
-    elif memory.get(LEDGER, 0) > _LEDGER * budget:
+        return _shorten_window(head, 1 - _AIM * _RETAINED * budget / retained)
+    if memory.get(LEDGER, 0) > _LEDGER * budget:
         change = _drop_records(store, head)
     else:
-        change = _drop_words(store, transaction, head)
+        recent.update(transaction, head)
+        change = _drop_words(store, transaction, head, recent)
+    if change:
+        return change
     # Too much is too recent to drop, so let it age.
-    return change or _shorten_window(transaction, head, 0.2)
+    recent.forget()
+    return _shorten_window(head, 0.2)
 
 
-def _sample(store: Store, head: Head, name: str) -> tuple[list[bytes], list[bytes]]:
+def _sample(store: Store, head: Head, name: str, size: int) -> list[bytes]:
+    """Return about `size` fields of a hash, each followed by its value."""
     # Any number is a place to start a scan from.
-    _, found = store.scan(head, name, random.getrandbits(31), _SAMPLE)
-    if len(found) < _SAMPLE:
-        _, found = store.scan(head, name, 0, _SAMPLE)
-    return found[::2], found[1::2]
+    _, found = store.scan(head, name, random.getrandbits(31), size)
+    return found if len(found) >= size else store.scan(head, name, 0, size)[1]
 
 
-def _shorten_window(transaction: Transaction, head: Head, share: float) -> Change | None:
-    """Drop a share of the retained documents, and move the horizon up to the oldest left."""
-    books, windows, dropped = head.books, dict(head.books.windows), []
-    retained = sum(window.next - window.first for window in windows.values())
-    for _ in range(min(int(share * retained) + 1, retained, _MOST_DROPPED)):
-        dropped.append(ledger.drop_oldest(windows))
-    horizon = books.revision + 1
-    if windows and (longest := ledger.longest(windows)):
-        slots = [(longest[0], n) for n in range(longest[1].first, longest[1].next)[:50]]
-        oldest = ledger.decode_retained(list(ledger.fetch_retained(transaction, slots).values()))
-        horizon = min(oldest.revisions, default=books.horizon if slots else horizon)
-    if not dropped and books.horizon >= books.revision:
+def _shorten_window(head: Head, share: float) -> Change | None:
+    """Drop a share of the retained documents."""
+    windows = dict(head.books.windows)
+    retained = sum(window.size for window in windows.values())
+    if not retained:
         return None
-    changed = replace(books, windows=windows, horizon=max(horizon, books.horizon))
-    return Change(
-        replace(head, books=changed), hashes=ledger.retained_hashes(dict.fromkeys(dropped))
-    )
+    steps = min(int(share * retained) + 1, retained, _MOST_DROPPED)
+    dropped = [ledger.drop_oldest(windows) for _ in range(steps)]
+    changed = replace(head, books=replace(head.books, windows=windows))
+    return Change(changed, hashes=ledger.retained_hashes(dict.fromkeys(dropped)))
 
 
 def _drop_records(store: Store, head: Head) -> Change | None:
     """Forget the oldest documents' identities. Their counts stay."""
-    keys, values = _sample(store, head, LEDGER)
-    revisions = np.array([ledger.decode_record(value).revision for value in values])
-    oldest = np.argsort(revisions)[: len(keys) // 5 + 1]
-    dropped = [keys[place] for place in oldest if revisions[place] < head.books.horizon]
-    return (
-        Change(head, hashes={LEDGER: dict.fromkeys(dropped)})
-        if 2 * len(dropped) >= max(len(oldest), 1)
-        else None
-    )
-
-
-def _drop_words(store: Store, transaction: Transaction, head: Head) -> Change | None:
-    """Drop the rarest and stalest of a sample of the words."""
-    names, values = _sample(store, head, VOCABULARY)
-    totals, last_counted = np.array(b" ".join(values).split(), np.int64).reshape(-1, 2).T
-    stale = np.flatnonzero(last_counted < head.books.horizon)
-    # With few stale words to choose from, telling ones would go while fresh noise stays.
-    if 2 * len(stale) <= len(names):
+    found = _sample(store, head, LEDGER, _SAMPLE)
+    records = zip(found[::2], map(ledger.decode_record, found[1::2]), strict=True)
+    oldest = sorted(records, key=lambda each: each[1].submitted)[: len(found) // 10 + 1]
+    dropped = [
+        key
+        for key, record in oldest
+        if ledger.split_key(key.decode())[1] or not ledger.is_retained(head.books.windows, record)
+    ]
+    if 2 * len(dropped) < max(len(oldest), 1):
         return None
-    worth = totals[stale] / (head.books.revision + 1 - last_counted[stale])
-    chosen = stale[np.argsort(worth)[: min(len(stale) // 4 + 1, _MOST_DROPPED)]]
-    words = distinct_words(strings.from_list([names[place] for place in chosen]))
+    return Change(head, hashes={LEDGER: dict.fromkeys(dropped)})
+
+
+def _drop_words(
+    store: Store, transaction: Transaction, head: Head, recent: RecentWords
+) -> Change | None:
+    """Drop the rarest of a sample of the stale words."""
+    sample = distinct_words(strings.from_list(_sample_words(store, head)))
+    stale = sample.only(~recent.may_hold(sample.hashes))
+    # With few stale words to choose from, telling ones would go while fresh noise stays.
+    if 2 * len(stale.hashes) <= len(sample.hashes):
+        return None
+    rarest = np.argsort(transaction.counts(stale).totals)
+    words = stale.only(rarest[: min(len(rarest) // 4 + 1, _MOST_DROPPED)])
     before = transaction.counts(words)
     after = before.widened(len(before.documents))
     after.tokens[:] -= before.words.sum(axis=0)
     after.overall[:] -= 0, len(words.hashes), before.totals.sum()
     for array in (after.words, after.corrections, after.totals, after.selected):
         array.fill(0)
-    return Change(counted_head(head, before, after), changed_cells(words, before, after))
+    return Change(counted_head(head, before, after), changed_cells(head, words, before, after))
+
+
+def _sample_words(store: Store, head: Head) -> list[bytes]:
+    """Take from each class in proportion to its words, so that all lose the same share."""
+    names = [column_name(head, column) for column in vocabulary_columns(head)]
+    sizes = store.lengths(head, names)
+    if not any(sizes):
+        return []
+    shares = np.random.default_rng().multinomial(_SAMPLE, np.divide(sizes, sum(sizes)))
+    return [
+        word
+        for name, share in zip(names, shares.tolist(), strict=True)
+        if share
+        for word in _sample(store, head, name, share)[::2]
+    ]

@@ -60,7 +60,7 @@ def _fit(transaction: Transaction, head: Head) -> tuple[Table, list[Strings]]:
         planned = [(REFIT, slot) for slot in slots]
         steps = steps_of(planned, places, documents.columns, len(head.books.labels))
         rule_of(head.settings).learn(bags, after, steps)
-        cells = changed_cells(words, before, after)
+        cells = changed_cells(head, words, before, after)
         fitted.apply(cells)
         corrected.append(cells.words)
         transaction.keep_turn()
@@ -95,6 +95,6 @@ def _write(transaction: Transaction, fitted: Table, corrected: list[Strings]) ->
         after = before._replace(corrections=fitted.counts(head, some.hashes).corrections)
         books = msgspec.structs.replace(head.books, refit_due=more)
         change = Change(
-            msgspec.structs.replace(head, books=books), changed_cells(some, before, after)
+            msgspec.structs.replace(head, books=books), changed_cells(head, some, before, after)
         )
         transaction.commit(change, more)

@@ -68,10 +68,7 @@ class _Report:
         if standing and (receipt := objection(self._known, submitted, labels, standing)):
             self._transaction.check()
             return receipt
-        revision = self._head.books.revision + 1
-        record = Record(
-            labels, lesson.automatic, submitted, lesson.source, digest, _NO_SERIAL, revision
-        )
+        record = Record(labels, lesson.automatic, submitted, lesson.source, digest, _NO_SERIAL)
         if labels == (standing and standing.labels):
             self._write(renewed(standing or record, lesson, submitted), {})
             return unchanged(identity, labels)

@@ -16,7 +16,7 @@ from streamnb.rules.usefulness import Method, usefulness
 from streamnb.store.cells import changed_cells
 from streamnb.store.head import Head
 from streamnb.store.interface import Change, Conflict, Store, Transaction
-from streamnb.store.keys import SELECTED, TOTALS
+from streamnb.store.keys import SELECTED, TOTALS, vocabulary_columns
 from streamnb.store.table import Table, packed_spectrum
 from streamnb.values.errors import InvalidSettings
 from streamnb.values.limits import MAX_SELECTED_FEATURES
@@ -99,7 +99,7 @@ def _restrict(
         whole = spectrum.spectrum_of(*kept, head.settings.multi_label)
     books = replace(head.books, restricted=bool(size))
     changed = replace(head, books=books, spectrum=packed_spectrum(whole))
-    transaction.commit(Change(changed, changed_cells(words, before, after)))
+    transaction.commit(Change(changed, changed_cells(head, words, before, after)))
     return chosen.size if size else head.vocabulary
 
 
@@ -108,7 +108,7 @@ def _vocabulary(
 ) -> Iterator[tuple[Words, Counts]]:
     """Yield every known word once, with its counts, a few thousand at a time."""
     seen = Table(head.vocabulary)
-    for names in store.words_in(head, [TOTALS]):
+    for names in store.words_in(head, vocabulary_columns(head)):
         words = distinct_words(names)
         words = words.only(seen.counts(head, words.hashes).totals == 0)
         seen.put(words.hashes, TOTALS, np.ones(len(words.hashes), np.int64))

@@ -23,16 +23,11 @@ class Cells(NamedTuple):
     columns: Array
     values: Array
 
-    def scored(self, head: Head) -> "Cells":
-        """Return the cells without any totals that readers can work out from the counts."""
-        stop = np.searchsorted(self.columns, TOTALS + head.settings.multi_label)
-        return Cells(self.words, self.rows[:stop], self.columns[:stop], self.values[:stop])
-
 
 NO_CELLS = Cells(from_list([]), np.empty(0, np.int32), np.empty(0, np.int16), np.empty(0, np.int64))
 
 
-def changed_cells(words: Words, before: Counts, after: Counts) -> Cells:
+def changed_cells(head: Head, words: Words, before: Counts, after: Counts) -> Cells:
     """Return the cells in which two Counts of the same shape differ."""
     size = 2 * len(after.totals)
     size += int(np.count_nonzero(before.words != after.words))
@@ -43,14 +38,22 @@ def changed_cells(words: Words, before: Counts, after: Counts) -> Cells:
         np.empty(size, np.int64),
     )
     changed = np.empty(len(after.totals), np.int64)
-    size, distinct = _compare(before, after, changed, rows, columns, values)
+    size, distinct = _compare(
+        before, after, head.settings.multi_label, changed, rows, columns, values
+    )
     order = np.argsort(columns[:size], kind="stable")
     return Cells(words.text(changed[:distinct]), rows[order], columns[order], values[order])
 
 
 @kernel
 def _compare(
-    before: Counts, after: Counts, changed: Array, rows: Array, columns: Array, values: Array
+    before: Counts,
+    after: Counts,
+    keeps_totals: bool,
+    changed: Array,
+    rows: Array,
+    columns: Array,
+    values: Array,
 ) -> tuple[int, int]:
     size = distinct = 0
     for row in range(len(after.totals)):
@@ -59,7 +62,7 @@ def _compare(
             if after.words[row, label] != before.words[row, label]:
                 columns[size], values[size] = COUNTS + label, after.words[row, label]
                 size += 1
-        if size > first or after.totals[row] != before.totals[row]:
+        if keeps_totals and after.totals[row] != before.totals[row]:
             columns[size], values[size] = TOTALS, after.totals[row]
             size += 1
         for label in range(len(after.documents)):

@@ -14,9 +14,9 @@ from streamnb.arrays.jit import Array, inlined, kernel
 from streamnb.arrays.machine import PADDING, copy
 from streamnb.arrays.strings import Strings
 
-_CR, _LF, _DOLLAR, _MINUS, _ZERO, _SPACE = b"\r\n$-0 "
-# Two length lines, two numbers and their line ends.
-_MOST_FRAMING = 72
+_CR, _LF, _DOLLAR, _MINUS, _ZERO = b"\r\n$-0"
+# Two length lines, a number, and their line ends.
+_MOST_FRAMING = 48
 
 
 def pack(*arguments: str | bytes | int) -> bytes:
@@ -24,14 +24,11 @@ def pack(*arguments: str | bytes | int) -> bytes:
     return packed
 
 
-def pack_words(words: Strings, rows: Array, values: Array | None = None, suffix: int = 0) -> bytes:
-    """Return some words as arguments, each followed by its value if there are values.
-
-    A suffix other than zero follows each value after a space.
-    """
+def pack_words(words: Strings, rows: Array, values: Array | None = None) -> bytes:
+    """Return some words as arguments, each followed by its value if there are values."""
     packed = np.empty(words.bounds[-1] + len(rows) * _MOST_FRAMING + PADDING, np.uint8)
     values = np.empty(0, np.int64) if values is None else values
-    return packed[: _pack_words(words, rows, values, suffix, packed)].tobytes()
+    return packed[: _pack_words(words, rows, values, packed)].tobytes()
 
 
 def pack_hash_command(name: str, key: str, arguments: int, packed: bytes) -> bytes:
@@ -40,7 +37,7 @@ def pack_hash_command(name: str, key: str, arguments: int, packed: bytes) -> byt
 
 
 def parse_numbers(replies: Sequence[bytes | None]) -> Array:
-    """Return the number that each reply starts with; zero for a missing one."""
+    """Return the number that each reply holds; zero for a missing one."""
     numbers = np.empty(len(replies), np.int64)
     _parse_numbers(strings.from_list([reply or b"" for reply in replies]), numbers)
     return numbers
@@ -82,20 +79,15 @@ def _put_length(length: int, packed: Array, at: int) -> int:
 
 
 @kernel
-def _pack_words(words: Strings, rows: Array, values: Array, suffix: int, packed: Array) -> int:
+def _pack_words(words: Strings, rows: Array, values: Array, packed: Array) -> int:
     at = 0
-    suffix_width = 1 + _width(suffix) if suffix else 0
     for index in range(len(rows)):
         start, end = words.bounds[rows[index]], words.bounds[rows[index] + 1]
         at = _put_length(end - start, packed, at)
         at = _end_line(packed, copy(words.data, start, end, packed, at))
         if len(values):
-            at = _put_length(_width(values[index]) + suffix_width, packed, at)
-            at = _put_number(values[index], packed, at)
-            if suffix:
-                packed[at] = _SPACE
-                at = _put_number(suffix, packed, at + 1)
-            at = _end_line(packed, at)
+            at = _put_length(_width(values[index]), packed, at)
+            at = _end_line(packed, _put_number(values[index], packed, at))
     return at
 
 
@@ -106,7 +98,7 @@ def _parse_numbers(texts: Strings, numbers: Array) -> None:
         negative = at < end and texts.data[at] == _MINUS
         at += negative
         number = 0
-        while at < end and texts.data[at] != _SPACE:
+        while at < end:
             number = number * 10 + texts.data[at] - _ZERO
             at += 1
         numbers[index] = -number if negative else number

@@ -7,7 +7,7 @@ from streamnb.arrays.counts import Counts
 from streamnb.store import journal
 from streamnb.store.commands import pack, pack_hash_command, pack_words, parse_numbers
 from streamnb.store.head import Head, parse_head
-from streamnb.store.keys import Keys, scored_columns
+from streamnb.store.keys import Keys, word_columns
 from streamnb.store.table import Table
 from streamnb.store.wire import Wire, as_dict
 
@@ -51,4 +51,4 @@ def read_directly(
 
 
 def _hash_names(keys: Keys, head: Head) -> dict[int, str]:
-    return {column: keys.column(head, column) for column in scored_columns(head)}
+    return {column: keys.column(head, column) for column in word_columns(head)}

@@ -20,6 +20,10 @@ class Window(msgspec.Struct, frozen=True, array_like=True, gc=False):
     first: int = 0
     next: int = 0
 
+    @property
+    def size(self) -> int:
+        return self.next - self.first
+
 
 class Books(msgspec.Struct, frozen=True):
     """The bookkeeping part of a head.
@@ -31,11 +35,9 @@ class Books(msgspec.Struct, frozen=True):
         restricted: Whether scoring uses only the selected words.
         run: The last label learned, and how many times in a row.
         user_marks: The marks of the users who have personal corrections; see `personal`.
-        horizon: Documents learned before this revision may have lost words to pruning.
         refit_due: Whether the corrections should be recomputed.
         generation: Part of every other key's name, so that a new model can be built aside.
-        revision: How many commits there have been.
-        stamp: Random, and new with each commit. Unlike the revision, it cannot come twice when
+        stamp: Random, and new with each commit. Unlike a number, it cannot come twice when
             Redis goes back in time.
         journal_end: How many bytes the journal has ever held.
     """
@@ -46,10 +48,8 @@ class Books(msgspec.Struct, frozen=True):
     restricted: bool = False
     run: tuple[str, int] = ("", 0)
     user_marks: tuple[int, ...] = ()
-    horizon: int = 0
     refit_due: bool = False
     generation: int = 1
-    revision: int = 0
     stamp: str = ""
     journal_end: int = 0
 
@@ -73,10 +73,10 @@ class Head(msgspec.Struct, frozen=True):
     spectrum: bytes = b""
     handwritten: HandRules = HandRules()
 
-    def next_revision(self, journal_bytes: int = 0) -> "Head":
+    def stamped(self, journal_bytes: int = 0) -> "Head":
+        """Return the head as a commit leaves it."""
         books = msgspec.structs.replace(
             self.books,
-            revision=self.books.revision + 1,
             stamp=secrets.token_hex(8),
             journal_end=self.books.journal_end + journal_bytes,
         )

@@ -52,6 +52,9 @@ class Transaction(Protocol):
     def check(self) -> None:
         """Raise Conflict if another process has changed the model."""
 
+    def follows(self, earlier: Head) -> bool:
+        """Whether commits alone are known to lead from an earlier head to this one."""
+
     def keep_turn(self) -> None:
         """Tell other writers, during long work, that this one is alive."""
 
@@ -76,6 +79,9 @@ class Store(Source, Protocol):
 
     def scan(self, head: Head, name: str, cursor: int, size: int) -> tuple[int, list[bytes]]:
         """Return the next cursor, zero at the end, and about `size` fields, each with its value."""
+
+    def lengths(self, head: Head, names: Sequence[str]) -> list[int]:
+        """Return how many fields each of some hashes has."""
 
     def words_in(self, head: Head, columns: Sequence[int]) -> Iterator[Strings]:
         """Yield every word with a value in some columns: perhaps twice, and perhaps others too."""

@@ -14,7 +14,7 @@ from streamnb.store.cells import Cells
 from streamnb.store.commands import pack
 from streamnb.store.head import Head
 from streamnb.store.interface import Field
-from streamnb.store.keys import VOCABULARY, Keys, column_name
+from streamnb.store.keys import Keys, column_name
 from streamnb.store.packing import compress, decompress
 from streamnb.store.table import Table
 from streamnb.store.wire import as_dict
@@ -92,8 +92,7 @@ def between(since: Head, entries: list[Any], latest: Head) -> list[dict[bytes, b
 def changed_fields(commit: dict[bytes, bytes], head: Head) -> Iterator[tuple[str, list[bytes]]]:
     """Yield the names of hashes, each with the fields that a commit may have changed."""
     cells = _decode(commit[b"cells"])
-    if words := cells.words.to_list():
-        yield VOCABULARY, words
+    words = cells.words.to_list()
     for column in np.unique(cells.columns).tolist():
         rows = cells.rows[cells.columns == column].tolist()
         yield column_name(head, column), [words[row] for row in rows]

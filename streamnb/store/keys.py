@@ -6,7 +6,7 @@ from streamnb.store.head import Head
 PLANE_SIZE = 1024
 COUNTS, CORRECTIONS, SELECTED, TOTALS = range(0, 4 * PLANE_SIZE, PLANE_SIZE)
 
-LEDGER, USERS, VOCABULARY = "ledger", "users", "vocabulary"
+LEDGER, USERS = "ledger", "users"
 
 
 class Keys:
@@ -29,7 +29,7 @@ class Keys:
 
 def column_name(head: Head, column: int) -> str:
     if column >= SELECTED:
-        return VOCABULARY if column == TOTALS else "selected"
+        return "totals" if column == TOTALS else "selected"
     plane = "counts" if column < CORRECTIONS else "corrections"
     return f"{plane}:{head.books.labels[column % PLANE_SIZE]}"
 
@@ -45,17 +45,21 @@ def personal_names(user: str) -> tuple[str, str]:
 
 def shared_names(head: Head) -> list[str]:
     """Return the names of all of a model's hashes but the personal ones, which USERS lists."""
-    columns = sorted({*scored_columns(head), TOTALS})
     return [
         LEDGER,
         USERS,
         *map(retained_name, head.books.windows),
-        *(column_name(head, each) for each in columns),
+        *(column_name(head, each) for each in word_columns(head)),
     ]
 
 
-def scored_columns(head: Head) -> list[int]:
-    """Return the columns that scoring reads. With one label each, totals follow from counts."""
+def vocabulary_columns(head: Head) -> list[int]:
+    """Return the columns that between them hold every known word."""
+    return [TOTALS] if head.settings.multi_label else list(range(len(head.books.labels)))
+
+
+def word_columns(head: Head) -> list[int]:
+    """Return all of a model's columns. With one label each, totals follow from the counts."""
     planes = (COUNTS, CORRECTIONS) if head.settings.rule == "corrected" else (COUNTS,)
     columns = [plane + column for plane in planes for column in range(len(head.books.labels))]
     return columns + [SELECTED] * head.books.restricted + [TOTALS] * head.settings.multi_label

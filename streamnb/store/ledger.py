@@ -30,7 +30,6 @@ class Record(msgspec.Struct, frozen=True, gc=False):
             lesson that arrives late from bringing the document back.
         digest: Of its content, to notice an id that is used for two documents.
         serial: With its first label, its Slot.
-        revision: Of the commit that counted it.
     """
 
     labels: tuple[str, ...] | None
@@ -39,7 +38,6 @@ class Record(msgspec.Struct, frozen=True, gc=False):
     source: str
     digest: str | None = None
     serial: int = 0
-    revision: int = 0
 
     @property
     def slot(self) -> Slot:
@@ -56,28 +54,26 @@ def split_key(key: str) -> tuple[str, str]:
     return identity, user
 
 
-def is_in_window(books: Books, record: Record) -> bool:
-    """Whether a document's counts can still be taken back exactly."""
+def is_retained(windows: Mapping[str, Window], record: Record) -> bool:
+    """Whether a document's features are still kept, so that its counts can be taken back."""
+    if record.labels is None:
+        return False
     label, serial = record.slot
-    return serial >= books.windows[label].first and record.revision >= books.horizon
+    return serial >= windows[label].first
 
 
 def taught_of(books: Books, key: str, record: Record) -> Taught:
     """Describe a record that is no tombstone."""
     (identity, user), labels = split_key(key), record.labels or ()
-    can_undo = bool(user) or is_in_window(books, record)
+    can_undo = bool(user) or is_retained(books.windows, record)
     return Taught(
         identity, labels, record.source, user or None, record.submitted, record.automatic, can_undo
     )
 
 
-def longest(windows: Mapping[str, Window]) -> tuple[str, Window]:
-    return max(windows.items(), key=lambda item: item[1].next - item[1].first)
-
-
 def drop_oldest(windows: dict[str, Window]) -> Slot:
     """Shorten the longest window, so that a rare class keeps documents to rehearse."""
-    label, window = longest(windows)
+    label, window = max(windows.items(), key=lambda item: item[1].size)
     windows[label] = Window(window.first + 1, window.next)
     return label, window.first
 
@@ -119,16 +115,15 @@ def decode_record(encoded: bytes) -> Record:
 
 
 class Retained(NamedTuple):
-    """Some documents' features, and for each its labels' columns, its numbers and its revision."""
+    """Some documents' features, and for each its labels' columns and its numbers."""
 
     features: Features
     columns: list[list[int]]
     numbers: list[Numbers]
-    revisions: list[int]
 
 
 def encode_retained(
-    words: Words, bags: Bags, columns: list[list[int]], numbers: list[Numbers], revision: int
+    words: Words, bags: Bags, columns: list[list[int]], numbers: list[Numbers]
 ) -> list[bytes]:
     """Return the retained form of a batch's first documents, one for each list of columns."""
     bounds = bags.bounds[: len(columns) + 1]
@@ -146,7 +141,6 @@ def encode_retained(
                 lengths[2 * first : 2 * stop],
                 repeats[8 * first : 8 * stop],
                 *rest,
-                revision,
             )
             for (first, stop), (start, end), *rest in zip(
                 entries, spans, columns, numbers, strict=True
@@ -157,7 +151,7 @@ def encode_retained(
 
 def decode_retained(encoded: Sequence[bytes]) -> Retained:
     documents = decompress(encoded)
-    data, lengths, repeats, *rest = ([each[n] for each in documents] for n in range(6))
+    data, lengths, repeats, *rest = ([each[n] for each in documents] for n in range(5))
     sizes = [len(each) // 2 for each in lengths]
     one = (1).to_bytes(8, "little")
     weights = bytearray().join(

@@ -7,7 +7,7 @@ from streamnb.store import journal
 from streamnb.store.cells import Cells
 from streamnb.store.commands import pack, parse_numbers
 from streamnb.store.head import Head, parse_head
-from streamnb.store.keys import Keys, scored_columns
+from streamnb.store.keys import Keys, word_columns
 from streamnb.store.table import Table
 from streamnb.store.wire import Wire, as_dict
 
@@ -55,7 +55,7 @@ class Mirror:
         self.head = head
         self._fields = None
         self.table = Table(head.vocabulary if head else 0)
-        self._unscanned = scored_columns(head) if head else []
+        self._unscanned = word_columns(head) if head else []
         self._cursor = b"0"
 
     def _step(self, load: int) -> int:

@@ -9,7 +9,7 @@ from streamnb.store.commands import pack
 from streamnb.store.direct import read_directly
 from streamnb.store.head import Head, parse_head
 from streamnb.store.interface import Fetched, Wanted
-from streamnb.store.keys import Keys, scored_columns
+from streamnb.store.keys import Keys, word_columns
 from streamnb.store.mirror import SCAN_STEP, Mirror
 from streamnb.store.wire import Wire, as_dict
 
@@ -37,7 +37,7 @@ class Reader:
         if mirror := self._mirror:
             is_stale = time.monotonic() - mirror.updated_at >= max_age
             if is_stale or not (mirror.head and mirror.is_warm):
-                columns = len(scored_columns(mirror.head)) if mirror.head else 1
+                columns = len(word_columns(mirror.head)) if mirror.head else 1
                 mirror.update(_LOADED_PER_READ * columns * len(words.hashes))
             head = self._last_head = mirror.head
             if mirror.is_warm:

@@ -50,6 +50,9 @@ class RedisStore:
         ((following, found),) = self._wire.send([command])
         return int(following), found
 
+    def lengths(self, head: Head, names: Sequence[str]) -> list[int]:
+        return self._wire.send([pack("HLEN", self._keys.hash(head, name)) for name in names])
+
     def words_in(self, head: Head, columns: Sequence[int]) -> Iterator[Strings]:
         for column in columns:
             cursor = None

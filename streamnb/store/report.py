@@ -13,7 +13,7 @@ from streamnb.values.stats import Stats
 
 # MEMORY USAGE leaves out how the allocator rounds up each entry, which tells in hashes of words:
 # by an eighth on Debian's Redis 7.0. Half of that keeps servers that round less within 10% too.
-_UNDERSTATED = dict.fromkeys(("counts", "corrections", "vocabulary"), 1.07)
+_UNDERSTATED = dict.fromkeys(("counts", "corrections", "totals"), 1.07)
 
 
 def read_stats(config: Config) -> Stats:

@@ -35,6 +35,9 @@ class ScratchStore:
         pairs = self._model.hashes[name].items()
         return 0, [each for field, value in pairs for each in (str(field).encode(), value)]
 
+    def lengths(self, head: Head, names: Sequence[str]) -> list[int]:
+        return [len(self._model.hashes[name]) for name in names]
+
     def words_in(self, head: Head, columns: Sequence[int]) -> Iterator[Strings]:
         words = list(self._model.words)
         return (strings.from_list(words[at : at + 10_000]) for at in range(0, len(words), 10_000))
@@ -69,7 +72,7 @@ class _ScratchModel:
         if self.head:
             words = distinct_words(strings.from_list(list(self.words)))
             empty = Table().counts(self.head, words.hashes)
-            cells = changed_cells(words, empty, self.counts(words)).scored(self.head)
+            cells = changed_cells(self.head, words, empty, self.counts(words))
         return self.head, self.hashes, cells
 
     def __setstate__(self, state: tuple[Head | None, Any, Cells]) -> None:
@@ -87,12 +90,15 @@ class _ScratchModel:
     def check(self) -> None:
         pass
 
+    def follows(self, earlier: Head) -> bool:
+        return True
+
     def keep_turn(self) -> None:
         pass
 
     def commit(self, change: Change, more: bool = False) -> None:
-        self.head = change.head.next_revision()
-        self._table.apply(change.cells.scored(change.head))
+        self.head = change.head.stamped()
+        self._table.apply(change.cells)
         self.words.update(change.cells.words.to_list())
         for name, fields in change.hashes.items():
             for field, value in fields.items():

@@ -77,6 +77,11 @@ class RedisTransaction:
         if (books and parse_books(books).stamp) != (self.head and self.head.books.stamp):
             raise Conflict
 
+    def follows(self, earlier: Head) -> bool:
+        assert self.head
+        _, entries = self._wire.send(journal.read_commands(self._keys, earlier))
+        return journal.between(earlier, entries, self.head) is not None
+
     def keep_turn(self) -> None:
         self._wire.send([self._renewal()])
 
@@ -91,9 +96,9 @@ class RedisTransaction:
         return found[1]
 
     def commit(self, change: Change, more: bool = False) -> None:
-        keys, before, scored = self._keys, self.head, change.cells.scored(change.head)
-        entry = journal.encode(scored, change.hashes)
-        after = change.head.next_revision(journal.size(entry))
+        keys, before = self._keys, self.head
+        entry = journal.encode(change.cells, change.hashes)
+        after = change.head.stamped(journal.size(entry))
         commands = [
             *writes.head_commands(keys, before, after),
             journal.append_command(keys, before, after, entry)
@@ -108,7 +113,7 @@ class RedisTransaction:
         self._has_turn = more
         self.head = after
         if before:
-            self._reader.note_commit(before, after, scored)
+            self._reader.note_commit(before, after, change.cells)
 
     def _run(self, commands: list[bytes]) -> None:
         self.check()

@@ -12,7 +12,7 @@ import numpy as np
 from streamnb.store.cells import Cells
 from streamnb.store.commands import pack, pack_hash_command, pack_words
 from streamnb.store.head import Head
-from streamnb.store.keys import TOTALS, Keys
+from streamnb.store.keys import Keys
 
 
 def head_commands(keys: Keys, before: Head | None, after: Head) -> Iterator[bytes]:
@@ -33,8 +33,7 @@ def cell_commands(keys: Keys, head: Head, cells: Cells) -> Iterator[bytes]:
             yield pack_hash_command("HDEL", key, len(gone), pack_words(cells.words, gone))
             rows, values = rows[values != 0], values[values != 0]
         if len(rows):
-            last_learned = head.books.revision if column == TOTALS else 0
-            packed = pack_words(cells.words, rows, values, last_learned)
+            packed = pack_words(cells.words, rows, values)
             yield pack_hash_command("HSET", key, 2 * len(rows), packed)
 
 

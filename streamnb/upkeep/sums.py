@@ -7,7 +7,7 @@ import numpy as np
 
 from streamnb.arrays.jit import Array
 from streamnb.store.head import Head
-from streamnb.store.keys import COUNTS, VOCABULARY, column_name
+from streamnb.store.keys import COUNTS, TOTALS, column_name
 from streamnb.store.wire import Wire
 from streamnb.upkeep.snapshot import read_model
 
@@ -17,7 +17,7 @@ _NOT_A_COUNT = -1
 def wrong_sums(wire: Wire, model: str) -> list[str]:
     """Describe each way in which the counters disagree."""
     tally = _Tally()
-    head = read_model(wire, model, tally, lambda name: name.startswith(("counts:", VOCABULARY)))
+    head = read_model(wire, model, tally, lambda name: name.startswith(("counts:", "totals")))
     return list(_compare(head, tally))
 
 
@@ -42,29 +42,30 @@ class _Tally:
 def _count(value: bytes | None) -> int:
     if value is None:
         return 0
-    digits = value.partition(b" ")[0]
-    return (digits.isdigit() and len(digits) < 19 and int(digits)) or _NOT_A_COUNT
+    return (value.isdigit() and len(value) < 19 and int(value)) or _NOT_A_COUNT
 
 
 def _compare(head: Head, tally: _Tally) -> Iterator[str]:
-    words, totals = tally.take(VOCABULARY)
-    sums = [("|V|", head.vocabulary, len(words)), ("The total", head.tokens, totals.sum())]
-    accounted, strays = np.zeros_like(totals), 0
-    # A document with several labels counts once in the totals, and once for each label.
-    combine = np.maximum if head.settings.multi_label else np.add
-    for column, label in enumerate(head.books.labels):
-        own, counts = tally.take(column_name(head, COUNTS + column))
-        sums.append((f"count({label})", head.class_tokens[column], counts.sum()))
+    labels = head.books.labels
+    classes = [tally.take(column_name(head, COUNTS + column)) for column in range(len(labels))]
+    sums = [
+        (f"count({label})", stored, counts.sum())
+        for label, stored, (_, counts) in zip(labels, head.class_tokens, classes, strict=True)
+    ]
+    own, counts = np.hstack([np.empty((2, 0), np.int64), *map(np.array, classes)])
+    wrong = int((counts == _NOT_A_COUNT).sum())
+    if head.settings.multi_label:
+        # A document with several labels counts once in the totals, and once for each label.
+        words, totals = tally.take(column_name(head, TOTALS))
         places = np.searchsorted(words, own)
-        known = (places < len(words)) & (counts > 0)
-        known[known] = words[places[known]] == own[known]
-        strays += len(own) - int(known.sum())
-        accounted[places[known]] = combine(accounted[places[known]], counts[known])
-    if not head.settings.multi_label:
+        is_known = np.append(words, 0)[places] == own
+        wrong += int((counts > np.append(totals, 0)[places] * is_known).sum())
+    else:
+        words, totals = np.unique(own), counts
         sums.append(("N", head.documents, sum(head.class_documents)))
+    sums += ("|V|", head.vocabulary, len(words)), ("The total", head.tokens, totals.sum())
     for name, stored, summed in sums:
         if stored != summed:
             yield f"{name} is {stored:,}, but its parts add up to {summed:,}."
-    differs = accounted > totals if head.settings.multi_label else accounted != totals
-    if wrong := strays + int(differs.sum()):
-        yield f"Counts disagree with their words' totals in {wrong:,} places."
+    if wrong:
+        yield f"Counts are not numbers, or exceed their words' totals, in {wrong:,} places."

@@ -1,13 +1,18 @@
 """The memory budget, and undoing in bulk."""
 
 from collections import Counter
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 
 from streamnb import Classifier, Document, InvalidSettings, Lesson, Unavailable
-from streamnb.classifier import pruning
+from streamnb.arrays import strings
+from streamnb.classifier.recent_words import RecentWords
+from streamnb.connection import connect
 from streamnb.store import read_memory
+from streamnb.store.wire import Wire
+from streamnb.upkeep.sums import wrong_sums
 from streamnb.values.config import Config
 from tests.models import stored_counters, topical_texts
 
@@ -29,18 +34,18 @@ def with_new_words(count, seed=0, new=40):
 LETTERS = str.maketrans("0123456789", "abcdefghij")
 
 
+def words_in(counters):
+    return {key[0] for key in counters if isinstance(key, tuple)}
+
+
 def assert_sums_hold(url):
-    counters, sums = stored_counters(url), Counter()
+    counters = stored_counters(url)
+    sums = Counter(vocabulary=len(words_in(counters)))
     for key, count in counters.items():
-        if isinstance(key, tuple) and key[1] is not None:
+        if isinstance(key, tuple):
             assert count > 0
-            sums.update({f"tokens:{key[1]}": count, "tokens": count, (key[0], None): count})
-    sums["vocabulary"] = sum(isinstance(key, tuple) for key in sums)
-    assert sums == {
-        k: v
-        for k, v in counters.items()
-        if "documents" not in k[:9] and (isinstance(k, str) or k[1] is None)
-    }
+            sums.update({f"tokens:{key[1]}": count, "tokens": count})
+    assert sums == {k: v for k, v in counters.items() if k[:6] in ("tokens", "vocabu")}
 
 
 @pytest.mark.parametrize("rule", ["corrected", "bernoulli"])
@@ -55,8 +60,9 @@ def test_a_model_levels_off_at_its_budget_and_stays_true(config, shared_server, 
         follower.warm_up()
     assert all(0.9 * BUDGET < size < 1.1 * BUDGET for size in sizes[4:])
     assert_sums_hold(config.redis_url)
-    words = set(shared_server.client.hkeys("streamnb:{default}:1:vocabulary"))
-    assert set(shared_server.client.hkeys("streamnb:{default}:1:corrections:ham")) <= words
+    for label in ("ham", "spam"):
+        corrected = shared_server.client.hkeys(f"streamnb:{{default}}:1:corrections:{label}")
+        assert {word.decode() for word in corrected} <= words_in(stored_counters(config.redis_url))
 
     texts, labels = zip(*topical_texts(300, seed=99), strict=True)
     verdicts = follower.classify_many(texts)
@@ -75,19 +81,31 @@ def test_a_model_levels_off_at_its_budget_and_stays_true(config, shared_server, 
     assert_sums_hold(config.redis_url)
 
 
-def test_pruning_spares_words_that_one_commit_both_took_back_and_learned(config):
-    classifier = Classifier(config=config, preset="textbook")
-    classifier.learn("same words", "ham", id="old")
-    classifier.teach(
-        [Lesson(Document(None, "old"), True), Lesson(Document("same words", "new", ("ham",)))]
-    )
-    store = classifier._store
-    with store.writing() as turn:
-        turn.commit(pruning._shorten_window(turn, turn.head, 0))
-    with store.writing() as turn:
-        assert pruning._drop_words(store, turn, turn.head) is None
-    assert classifier.unlearn(id="new").status == "unlearned"
-    assert not any(stored_counters(config.redis_url).values())
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_pruning_spares_words_learned_between_its_steps(config, shared_server, is_replaced):
+    classifier, recent = Classifier(config=config, preset="textbook"), RecentWords()
+
+    def is_spared(word):
+        with classifier._store.writing() as turn:
+            recent.update(turn, turn.head)
+        return recent.may_hold(strings.from_list([word]).hashes())[0]
+
+    classifier.learn_many(with_new_words(20))
+    classifier.learn("first", "ham")
+    assert is_spared(b"first")
+    if is_replaced:  # Its serial numbers then come again, for other documents.
+        shared_server.client.flushall()
+    words = [f"later{letter}" for letter in "abcdefghij"]
+    Classifier(config=config, preset="textbook").learn(" ".join(words), "ham")
+    assert all(is_spared(word.encode()) for word in words)
+
+
+def test_a_multi_label_model_is_pruned_with_its_totals(config):
+    classifier = Classifier(config=config, preset="text", multi_label=True, memory_budget="4MB")
+    classifier.learn_many(with_new_words(1500), [["a"], ["a", "b"], []] * 500)
+    assert 0.9 * BUDGET < read_memory(config) < 1.1 * BUDGET
+    with closing(Wire(connect(config))) as wire:
+        assert wrong_sums(wire, config.model) == []
 
 
 def test_pruning_makes_room_in_a_full_redis(own_server):

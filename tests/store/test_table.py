@@ -41,7 +41,7 @@ def test_different_words_have_different_hashes_wherever_they_stand(words):
 def test_kernels_pack_commands_as_hiredis_does(pairs):
     words, values = zip(*pairs, strict=True)
     rows = np.arange(len(pairs), dtype=np.int32)
-    packed = pack_words(strings.from_list(words), rows, np.array(values), suffix=12)
-    arguments = [each for word, value in pairs for each in (word, b"%d 12" % value)]
+    packed = pack_words(strings.from_list(words), rows, np.array(values))
+    arguments = [each for word, value in pairs for each in (word, b"%d" % value)]
     assert pack_hash_command("HSET", "k", len(arguments), packed) == pack("HSET", "k", *arguments)
     assert parse_numbers([*arguments[1::2], None]).tolist() == [*values, 0]

@@ -32,7 +32,6 @@ def contents(config):
         fields = client.hgetall(prefix + "model")
         books = parse_head(fields).books
         fields[b"books"] = repr(books).replace(books.stamp, "").partition("generation=")[0]
-        fields[b"revision"] = books.revision
         prefix += f"{books.generation}:"
         hashes = {key[len(prefix) :]: client.hgetall(key) for key in client.keys(prefix + "*")}
     return hashes | {b"model": fields}

@@ -85,7 +85,7 @@ def test_the_embedded_server_is_healthy(embedded_config):
         ("HINCRBY {}model tokens:spam -1", "sums"),
         ("HINCRBY {}1:counts:spam wb 1", "sums"),
         ("HSET {}1:counts:spam stray text", "sums"),
-        ("HDEL {}1:vocabulary wb", "sums"),
+        ("HDEL {}1:counts:spam wb", "sums"),
         ("DEL {}1:counts:ham", "sums"),
         ("HDEL {}model books", "model"),
     ],
@@ -103,9 +103,12 @@ def test_damage_is_found_and_both_cures_work(damage, check, cure, config, own_se
     assert complaints(config) == {}
 
 
-def test_a_count_moved_to_another_word_is_found(config, own_server):
-    own_server.client.hincrby(MODEL + "1:counts:spam", "wb", -1)
-    own_server.client.hincrby(MODEL + "1:counts:spam", "wc", 1)
+def test_a_count_above_its_words_total_is_found(config, own_server):
+    own_server.client.flushall()
+    train(config, multi_label=True, memory_budget="50MB")
+    assert complaints(config) == {}
+    own_server.client.hincrby(MODEL + "1:counts:spam", "stray", 1)
+    own_server.client.hincrby(MODEL + "model", "tokens:spam", 1)
     assert complaints(config) == {"sums": "problem"}
 
 
