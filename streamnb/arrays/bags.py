@@ -34,8 +34,8 @@ class Words(NamedTuple):
     source: Strings
     places: Array
 
-    def text(self, rows: Array | slice = slice(None)) -> Strings:
-        return self.source.take(self.places[rows])
+    def text(self, rows: Array | None = None) -> Strings:
+        return self.source.take(self.places if rows is None else self.places.take(rows))
 
     def only(self, rows: Array) -> "Words":
         return Words(self.hashes[rows], self.source, self.places[rows])

@@ -38,9 +38,11 @@ class Strings(NamedTuple):
 
     def take(self, indexes: Array) -> "Strings":
         """Return the strings at some indexes."""
-        bounds = bounds_of(self.bounds[1:][indexes] - self.bounds[indexes])
-        taken = Strings(np.empty(bounds[-1] + PADDING, np.uint8), bounds)
-        _take(self, indexes.astype(np.int64, copy=False), taken)
+        indexes, bounds = indexes.astype(np.int64, copy=False), np.empty(len(indexes) + 1, np.int64)
+        taken = Strings(
+            np.empty(_measure(self.bounds, indexes, bounds) + PADDING, np.uint8), bounds
+        )
+        _take(self, indexes, taken)
         return taken
 
     def hashes(self) -> Array:
@@ -74,6 +76,15 @@ def _padded(parts: Sequence[bytes]) -> Array:
 def concatenate(groups: Sequence[Strings]) -> Strings:
     lengths = np.concatenate([group.lengths() for group in groups])
     return from_parts([group.joined() for group in groups], lengths)
+
+
+@kernel
+def _measure(bounds: Array, indexes: Array, taken_bounds: Array) -> int:
+    taken_bounds[0] = size = 0
+    for at in range(len(indexes)):
+        size += bounds[indexes[at] + 1] - bounds[indexes[at]]
+        taken_bounds[at + 1] = size
+    return size
 
 
 @kernel

@@ -1,7 +1,5 @@
 """Carry out a plan on its words' counts, and say what must be written."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from msgspec.structs import replace
 
@@ -11,7 +9,7 @@ from streamnb.arrays.bags import Features
 from streamnb.arrays.counts import Counts
 from streamnb.classifier.planning import Plan
 from streamnb.rules import gaussian, rule_of
-from streamnb.rules.counting import FORGET, LEARN, REHEARSE, Steps
+from streamnb.rules.counting import FORGET, LEARN, REHEARSE, Steps, label_table
 from streamnb.store import ledger
 from streamnb.store.cells import changed_cells
 from streamnb.store.head import Head
@@ -26,11 +24,12 @@ def carry_out(
     plan: Plan, features: Features, numbers: list[Numbers], head: Head, transaction: Transaction
 ) -> Change:
     """`features` and `numbers` are those of the batch's lessons."""
-    lessons = len(numbers)
-    columns = [plan.columns.get(place, []) for place in range(lessons)]
-    found = ledger.fetch_retained(transaction, {slot for _, slot in plan.steps} - plan.added.keys())
+    lessons, columns = len(numbers), plan.columns
+    found = ledger.fetch_retained(transaction, set(plan.slots) - plan.added.keys())
     places = plan.added | {slot: place for place, slot in enumerate(found, lessons)}
-    if any(action == FORGET and slot not in places for action, slot in plan.steps):
+    documents = np.array([places.get(slot, -1) for slot in plan.slots], np.int64)
+    actions, is_kept = np.array(plan.actions, np.int64), documents >= 0
+    if FORGET in actions[~is_kept]:
         transaction.check()
         raise StreamnbError("A learned document's features were deleted from Redis.")
     if found:
@@ -41,7 +40,7 @@ def carry_out(
     words, bags = bagging.collect(features, head.settings.count == "presence")
     before = transaction.counts(words).widened(len(plan.labels))
     after = before.widened(len(plan.labels))
-    steps = steps_of(plan.steps, places, columns, len(plan.labels))
+    steps = Steps(actions[is_kept], documents[is_kept], label_table(columns, len(plan.labels)))
     rule_of(head.settings).learn(bags, after, steps)
 
     changed = replace(counted_head(head, before, after), books=plan.books())
@@ -66,20 +65,6 @@ def counted_head(head: Head, before: Counts, after: Counts) -> Head:
         class_tokens=tuple(after.tokens.tolist()),
         spectrum=_spectrum(head, before, after),
     )
-
-
-def steps_of(
-    planned: Sequence[tuple[int, Slot]],
-    places: dict[Slot, int],
-    columns: list[list[int]],
-    classes: int,
-) -> Steps:
-    """Return steps as arrays. A slot with no place is empty, and its step is left out."""
-    has_label = np.zeros((len(columns), classes), np.bool_)
-    has_label.put([place * classes + n for place, each in enumerate(columns) for n in each], True)
-    found = [(action, places[slot]) for action, slot in planned if slot in places]
-    actions, documents = np.array(found, np.int64).reshape(-1, 2).T.copy()
-    return Steps(actions, documents, has_label)
 
 
 def _moments(

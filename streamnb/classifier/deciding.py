@@ -2,14 +2,18 @@
 
 import secrets
 from collections.abc import Sequence
+from itertools import count
 
 import msgspec
+from msgspec.structs import replace
 
 from streamnb.features.identity import digests
 from streamnb.store.ledger import Record
+from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.lesson import Lesson, Receipt
 
+Labels = tuple[str, ...] | None
 _OTHER_CONTENT = "Another document was learned under this id. Unlearn that first, or use a new id."
 
 
@@ -23,52 +27,61 @@ class Known(msgspec.Struct, frozen=True, gc=False):
 
 def identify(lessons: Sequence[Lesson]) -> list[Known | Receipt]:
     """Give each lesson its identity, or a receipt that refuses it."""
-    problems = [_problem(lesson) for lesson in lessons]
+    problems = list(map(_problem, lessons))
     usable = [lesson for lesson, problem in zip(lessons, problems, strict=True) if not problem]
     found = digests([lesson.document for lesson in usable])
+    fresh = secrets.token_hex(16 * len(usable))  # A system call for each would show.
     known = (
-        Known(each, _identity(each, digest), digest)
-        for each, digest in zip(usable, found, strict=True)
+        Known(each, _identity(each.document, digest) or f"text:{fresh[at : at + 32]}", digest)
+        for each, digest, at in zip(usable, found, count(0, 32), strict=False)
     )
     return [Receipt(None, "refused", problem) if problem else next(known) for problem in problems]
 
 
-def submitted_at(lesson: Lesson, standing: Record | None, now: int) -> int:
-    """A lesson given directly is later than any in the ledger, whatever the clock says."""
-    if lesson.submitted is not None:
-        return lesson.submitted
-    return max(now, standing.submitted + 1) if standing else now
+def decide(
+    known: Known, labels: Labels, standing: Record | None, now: int
+) -> tuple[Record | None, Receipt | None]:
+    """Return the record to write, if any, and a receipt if that is all there is to do.
+
+    `labels` are the lesson's as the model spells them; None to unlearn.
+    """
+    lesson = known.lesson
+    submitted = lesson.submitted
+    if submitted is None:  # A direct lesson is later than any in the ledger, whatever the clock.
+        submitted = max(now, standing.submitted + 1) if standing else now
+    record = Record(labels, lesson.automatic, submitted, lesson.source, known.digest)
+    if standing is None:
+        return record, _unchanged(known.identity, labels) if labels is None else None
+    if receipt := _objection(known.identity, record, standing):
+        return None, receipt
+    if labels != standing.labels:
+        return record, None
+    renewed = replace(record, digest=standing.digest, serial=standing.serial)
+    return renewed, _unchanged(known.identity, labels)
 
 
-def objection(
-    known: Known, submitted: int, labels: tuple[str, ...] | None, standing: Record
-) -> Receipt | None:
-    """Return a receipt if the standing lesson keeps this one out."""
-    lesson, identity, digest = known.lesson, known.identity, known.digest
-    differs = standing.labels is not None and digest and digest != standing.digest
-    # The labels break ties, so that even those end the same in every order of arrival.
-    rank = (not lesson.automatic, submitted, labels or ())
-    if rank >= (not standing.automatic, standing.submitted, standing.labels or ()):
+def _objection(identity: str, new: Record, standing: Record) -> Receipt | None:
+    """Return a receipt if the standing lesson keeps the new one out."""
+    differs = standing.labels is not None and new.digest and new.digest != standing.digest
+    if _rank(new) >= _rank(standing):
         return Receipt(identity, "refused", _OTHER_CONTENT) if differs else None
-    if labels == standing.labels and not differs:
-        return unchanged(identity, labels)
-    by = "A person" if lesson.automatic and not standing.automatic else "A later lesson"
+    if new.labels == standing.labels and not differs:
+        return _unchanged(identity, new.labels)
+    by = "A person" if new.automatic and not standing.automatic else "A later lesson"
     did = "unlearned it" if standing.labels is None else f"labelled it {_listed(standing.labels)}"
     return Receipt(identity, "superseded", f"{by} {did}, and that stands.")
 
 
-def unchanged(identity: str, labels: tuple[str, ...] | None) -> Receipt:
+def _rank(record: Record) -> tuple[bool, int, tuple[str, ...]]:
+    # The labels break ties, so that even those end the same in every order of arrival.
+    return not record.automatic, record.submitted, record.labels or ()
+
+
+def _unchanged(identity: str, labels: Labels) -> Receipt:
     reason = (
         "It is not learned." if labels is None else f"It is already learned as {_listed(labels)}."
     )
     return Receipt(identity, "unchanged", reason)
-
-
-def renewed(standing: Record, lesson: Lesson, submitted: int) -> Record:
-    """Return the record after a lesson that agrees with it."""
-    return msgspec.structs.replace(
-        standing, automatic=lesson.automatic, submitted=submitted, source=lesson.source
-    )
 
 
 def _listed(labels: tuple[str, ...]) -> str:
@@ -91,10 +104,9 @@ def _problem(lesson: Lesson) -> str | None:
     return None
 
 
-def _identity(lesson: Lesson, digest: str | None) -> str:
-    document = lesson.document
+def _identity(document: Document, digest: str | None) -> str | None:
     if document.id is not None:
         return document.id
     if isinstance(document.content, bytes):
         return f"mail:{digest}"
-    return f"text:{document.key or secrets.token_hex(16)}"
+    return document.key and f"text:{document.key}"

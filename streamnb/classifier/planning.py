@@ -1,16 +1,18 @@
 """Work through a batch of lessons in order, and list what they do to the model."""
 
-import msgspec
+from collections.abc import Sequence
 
-from streamnb.classifier.deciding import Known, objection, renewed, submitted_at, unchanged
+import numpy as np
+from msgspec.structs import replace
+
+from streamnb.classifier.admitting import Classes
+from streamnb.classifier.deciding import Known, decide
+from streamnb.rules import rule_of
 from streamnb.rules.counting import FORGET, LEARN, REHEARSE
-from streamnb.rules.priors import has_prior
 from streamnb.store.head import Books, Head, Window
 from streamnb.store.ledger import Record, Slot, drop_oldest, is_retained
-from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.lesson import Receipt
-from streamnb.values.limits import MAX_CLASSES, MAX_NUMBERS
 
 # Rehearsing a class's first few documents again and again would learn them by heart.
 _REHEARSE_FROM = 20
@@ -22,147 +24,129 @@ class Plan:
     """The result is the same however the lessons are cut into batches.
 
     Attributes:
-        steps: What to do, and to the document in which slot.
+        receipts: One for each lesson.
+        actions: What to do, step by step.
+        slots: The document that each step is done to.
         records: The ledger records to write.
         added: Each new slot, and the place in the batch of the lesson that fills it.
         columns: The columns of the labels learned, by the place of their lesson.
         dropped: The slots to empty.
     """
 
-    def __init__(self, head: Head, standing: dict[str, Record], now: int, rehearses: bool) -> None:
-        self._head, self._standing, self._now, self._rehearses = head, standing, now, rehearses
-        self.labels = list(head.books.labels)
-        self._column_of = {label.casefold(): column for column, label in enumerate(self.labels)}
-        self._numbers = set(head.moments)
+    def __init__(
+        self, head: Head, lessons: Sequence[Known], standing: dict[str, Record], now: int
+    ) -> None:
+        self._head, self._standing, self._now = head, standing, now
+        self._rehearses = rule_of(head.settings).rehearses
+        self._classes = Classes(head)
+        self.labels = self._classes.labels
         self._windows = dict(head.books.windows)
         self._retained = sum(window.size for window in self._windows.values())
         self._learned = sum(window.next for window in self._windows.values())
-        self._rehearsed = self._classes_to_rehearse()
-        self._refit_due, self._run = head.books.refit_due, head.books.run
-        self.steps: list[tuple[int, Slot]] = []
+        self._draws = iter(_scrambled(self._learned + 1, len(lessons)))
+        self._rivals: dict[str, list[str]] = {}
+        self._refit_due = head.books.refit_due
+        self._run_label, self._run_length = head.books.run
+        self.actions: list[int] = []
+        self.slots: list[Slot] = []
         self.records: dict[str, Record] = {}
         self.added: dict[Slot, int] = {}
-        self.columns: dict[int, list[int]] = {}
+        self.columns: list[list[int]] = [[]] * len(lessons)
         self.dropped: set[Slot] = set()
+        self.receipts = [self._add(place, known) for place, known in enumerate(lessons)]
 
     def books(self) -> Books:
-        return msgspec.structs.replace(
+        return replace(
             self._head.books,
             labels=tuple(self.labels),
             windows=self._windows,
-            run=self._run,
+            run=(self._run_label, self._run_length),
             refit_due=self._refit_due,
         )
 
-    def add(self, place: int, known: Known) -> Receipt:
-        lesson, identity, digest = known.lesson, known.identity, known.digest
+    def _add(self, place: int, known: Known) -> Receipt:
+        lesson, identity = known.lesson, known.identity
         try:
-            labels = None if lesson.unlearn else self._admitted(lesson.document)
+            labels = None if lesson.unlearn else self._classes.admit(lesson.document)
         except InvalidDocument as error:
             return Receipt(identity, "refused", str(error))
         standing = self.records.get(identity) or self._standing.get(identity)
-        submitted = submitted_at(lesson, standing, self._now)
-        if standing and (receipt := objection(known, submitted, labels, standing)):
+        record, receipt = decide(known, labels, standing, self._now)
+        if receipt:
+            if record:
+                self.records[identity] = record
             return receipt
-        record = Record(labels, lesson.automatic, submitted, lesson.source)
-        if labels == (standing and standing.labels):
-            self.records[identity] = renewed(standing or record, lesson, submitted)
-            return unchanged(identity, labels)
 
-        was_learned = standing is not None and standing.labels is not None
-        is_too_old = (
-            standing is not None and was_learned and not is_retained(self._windows, standing)
-        )
-        if labels is None and is_too_old:
-            return Receipt(identity, "expired", _TOO_OLD)
-        if standing and was_learned:
+        assert record
+        if standing and standing.labels is not None:
+            if is_retained(self._windows, standing):
+                self.actions.append(FORGET)
+                self.slots.append(standing.slot)
+                receipt = Receipt(identity, "unlearned" if labels is None else "relabelled")
+            elif labels is None:
+                return Receipt(identity, "expired", _TOO_OLD)
+            else:
+                receipt = Receipt(identity, "relabelled", _TOO_OLD)
             self.dropped.add(standing.slot)
-            self.steps += [] if is_too_old else [(FORGET, standing.slot)]
         if labels is None:
-            self.records[identity] = record
             self._refit_due |= self._rehearses and bool(self.labels)
-            return Receipt(identity, "unlearned")
-        serial = self._learn(place, labels)
-        self.records[identity] = msgspec.structs.replace(record, digest=digest, serial=serial)
-        status = "relabelled" if was_learned else "learned"
-        return Receipt(identity, status, _TOO_OLD if is_too_old else None)  # type: ignore[arg-type]
-
-    def _admitted(self, document: Document) -> tuple[str, ...]:
-        """Return a document's labels as the model spells them, if the model can take it.
-
-        `Spam` must not become a class beside `spam`.
-        """
-        settings, spelled, new = self._head.settings, {}, 0
-        for label in document.labels or ():
-            folded = label.casefold()
-            if (column := self._column_of.get(folded)) is not None:
-                spelled[folded] = self.labels[column]
-            elif not has_prior(settings, label):
-                raise InvalidDocument(f"The model's fixed priors leave nothing for {label!r}.")
-            elif folded not in spelled:
-                spelled[folded], new = label, new + 1
-        if len(spelled) != 1 and not settings.multi_label:
-            raise InvalidDocument(
-                f"It has {len(spelled)} labels, and this model takes exactly one. "
-                "Create a model with multi_label=true."
-            )
-        if len(self.labels) + new > MAX_CLASSES:
-            raise InvalidDocument(f"The model already has {MAX_CLASSES:,} classes, the limit.")
-        if document.numbers and not document.numbers.keys() <= self._numbers:
-            if len(numbers := self._numbers | document.numbers.keys()) > MAX_NUMBERS:
-                raise InvalidDocument(f"A model can have only {MAX_NUMBERS:,} numeric features.")
-            self._numbers = numbers
-        return tuple(sorted(spelled.values()))
+        else:
+            record.serial = self._learn(place, labels)
+        self.records[identity] = record
+        return receipt or Receipt(identity, "learned")
 
     def _learn(self, place: int, labels: tuple[str, ...]) -> int:
-        columns = self.columns[place] = []
-        for label in labels:
-            columns.append(self._column_of.setdefault(label.casefold(), len(self.labels)))
-            if columns[-1] == len(self.labels):
-                self.labels.append(label)
+        """Return the document's serial number."""
+        self.columns[place] = self._classes.columns(labels)
         label = labels[0] if labels else ""
         window = self._windows.get(label) or Window()
         self._windows[label] = Window(window.first, window.next + 1)
-        self.added[label, window.next] = place
-        self.steps.append((LEARN, (label, window.next)))
+        slot = label, window.next
+        self.added[slot] = place
+        self.actions.append(LEARN)
+        self.slots.append(slot)
         self._learned += 1
-        self._retained += 1
-        if self._retained > self._head.settings.undo_window:
+        if self._retained >= self._head.settings.undo_window:
             self.dropped.add(drop_oldest(self._windows))
-            self._retained -= 1
+        else:
+            self._retained += 1
         if window.next + 1 == _REHEARSE_FROM:
-            self._rehearsed = self._classes_to_rehearse()
+            self._rivals.clear()
         if self._rehearses:
             self._rehearse_another_class(label)
             self._watch_for_a_long_run(label)
         return window.next
 
+    def _rehearse_another_class(self, label: str) -> None:
+        if label not in self._rivals:
+            self._rivals[label] = [
+                other
+                for other, window in self._windows.items()
+                if other != label and window.next >= _REHEARSE_FROM
+            ]
+        rivals, draw = self._rivals[label], next(self._draws)
+        if rivals:
+            draw, choice = divmod(draw, len(rivals))
+            window = self._windows[rivals[choice]]
+            slot = rivals[choice], window.first + draw % (window.next - window.first or 1)
+            if slot not in self.dropped:
+                self.actions.append(REHEARSE)
+                self.slots.append(slot)
+
     def _watch_for_a_long_run(self, label: str) -> None:
         # Among many classes, one rehearsal each does not make up for training a folder at a time.
         # On 20 Newsgroups so trained, a refit lifts accuracy from 81% to 87%. The bar rises with
         # the model, so that an ordinary stream's chance runs soon stop passing it.
-        self._run = label, self._run[1] + 1 if self._run[0] == label else 1
-        classes = len(self.labels)
-        if classes > 2 and self._run[1] >= max(_LONG_RUN, self._learned / (4 * classes)):
-            self._refit_due = True
-
-    def _classes_to_rehearse(self) -> list[str]:
-        return [label for label, window in self._windows.items() if window.next >= _REHEARSE_FROM]
-
-    def _rehearse_another_class(self, label: str) -> None:
-        others = [other for other in self._rehearsed if other != label]
-        if others:
-            draw, choice = divmod(_scramble(self._learned), len(others))
-            window = self._windows[others[choice]]
-            slot = others[choice], window.first + draw % max(window.size, 1)
-            if slot not in self.dropped:
-                self.steps.append((REHEARSE, slot))
+        self._run_length = self._run_length + 1 if self._run_label == label else 1
+        self._run_label = label
+        if self._run_length >= _LONG_RUN and (classes := len(self.labels)) > 2:
+            self._refit_due |= self._run_length >= self._learned / (4 * classes)
 
 
-def _scramble(number: int) -> int:
-    """Return a random-looking number that every process agrees on (SplitMix64)."""
-    mask = (1 << 64) - 1
-    number = number * 0x9E3779B97F4A7C15 & mask
-    number = (number ^ number >> 30) * 0xBF58476D1CE4E5B9 & mask
-    number = (number ^ number >> 27) * 0x94D049BB133111EB & mask
-    return number ^ number >> 31
+def _scrambled(first: int, count: int) -> list[int]:
+    """Return random-looking numbers that every process agrees on (SplitMix64)."""
+    numbers = np.arange(first, first + count, dtype=np.uint64) * 0x9E3779B97F4A7C15
+    numbers = (numbers ^ numbers >> 30) * 0xBF58476D1CE4E5B9
+    numbers = (numbers ^ numbers >> 27) * 0x94D049BB133111EB
+    scrambled: list[int] = (numbers ^ numbers >> 31).tolist()
+    return scrambled

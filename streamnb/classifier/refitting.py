@@ -14,10 +14,9 @@ import numpy as np
 from streamnb.arrays import strings
 from streamnb.arrays.bags import collect, distinct_words
 from streamnb.arrays.strings import Strings
-from streamnb.classifier.applying import steps_of
 from streamnb.classifier.teaching import USUAL_CELLS
 from streamnb.rules import rule_of
-from streamnb.rules.counting import REFIT
+from streamnb.rules.counting import REFIT, Steps, label_table
 from streamnb.store.cells import changed_cells
 from streamnb.store.head import Head
 from streamnb.store.interface import Change, Conflict, Store, Transaction
@@ -51,14 +50,13 @@ def _fit(transaction: Transaction, head: Head) -> tuple[Table, list[Strings]]:
     fitted, corrected = Table(), []
     for slots in _shuffled_slots(head):
         retained = fetch_retained(transaction, slots)
-        documents = decode_retained(list(retained.values()))
+        documents = decode_retained([retained[slot] for slot in slots if slot in retained])
         words, bags = collect(documents.features, presence=True)
         before = transaction.counts(words)
         before = before._replace(corrections=fitted.counts(head, words.hashes).corrections)
         after = before._replace(corrections=before.corrections.copy())
-        places = {slot: place for place, slot in enumerate(retained)}
-        planned = [(REFIT, slot) for slot in slots]
-        steps = steps_of(planned, places, documents.columns, len(head.books.labels))
+        labels = label_table(documents.columns, len(head.books.labels))
+        steps = Steps(np.full(len(retained), REFIT), np.arange(len(retained)), labels)
         rule_of(head.settings).learn(bags, after, steps)
         cells = changed_cells(head, words, before, after)
         fitted.apply(cells)

@@ -12,20 +12,19 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamnb.classifier.classifying import Classifying
-from streamnb.classifier.deciding import Known, objection, renewed, submitted_at, unchanged
+from streamnb.classifier.deciding import Known, decide
 from streamnb.classifier.inputs import columns_of
 from streamnb.classifier.personal import UNIT, decode_corrections, mark_of, scope_of, shares
 from streamnb.store import ledger
 from streamnb.store.head import Head
 from streamnb.store.interface import Change, Conflict, Field, Store, Transaction
 from streamnb.store.keys import LEDGER, USERS, personal_names
-from streamnb.store.ledger import Record
+from streamnb.store.ledger import NO_SERIAL, Record
 from streamnb.store.packing import compress, decompress
 from streamnb.values.lesson import Receipt
 
 # A user's older corrections give way to newer ones.
 MOST_REPORTS = 200
-_NO_SERIAL = -1
 _UNTRAINED = "It will count once the shared model is trained and knows this label."
 
 Moves = tuple[str, list[bytes], list[int]]
@@ -46,38 +45,33 @@ class _Report:
     def __init__(
         self, transaction: Transaction, head: Head, classifying: Classifying, known: Known
     ) -> None:
-        self._transaction, self._head, self._classifying, self._known = (
-            transaction,
-            head,
-            classifying,
-            known,
-        )
+        self._transaction, self._head = transaction, head
+        self._classifying, self._known = classifying, known
         self._user = scope_of(known.lesson.document.user or "")
         self._key = ledger.key_of(known.identity, self._user)
         self._corrections, self._reports = personal_names(self._user)
 
     def carry_out(self) -> Receipt:
-        lesson, identity, digest = msgspec.structs.astuple(self._known)
-        labels = (
-            None if lesson.unlearn else tuple(x.casefold() for x in lesson.document.labels or ())
-        )
+        lesson, identity = self._known.lesson, self._known.identity
+        folded = tuple(label.casefold() for label in lesson.document.labels or ())
+        labels = None if lesson.unlearn else folded
         if self._head.settings.multi_label or (labels is not None and len(labels) != 1):
             return Receipt(identity, "refused", "A personal correction needs one label a document.")
         standing = ledger.fetch_records(self._transaction, [self._key]).get(self._key)
-        submitted = submitted_at(lesson, standing, self._transaction.now)
-        if standing and (receipt := objection(self._known, submitted, labels, standing)):
-            self._transaction.check()
+        record, receipt = decide(self._known, labels, standing, self._transaction.now)
+        if receipt:
+            if record:
+                self._write(record, {})
+            else:
+                self._transaction.check()
             return receipt
-        record = Record(labels, lesson.automatic, submitted, lesson.source, digest, _NO_SERIAL)
-        if labels == (standing and standing.labels):
-            self._write(renewed(standing or record, lesson, submitted), {})
-            return unchanged(identity, labels)
 
+        assert record
         was_learned = standing is not None and standing.labels is not None
-        if standing and was_learned and standing.serial != _NO_SERIAL:
+        if standing and was_learned and standing.serial != NO_SERIAL:
             # First and by itself, so that the new label is judged without the old one's effect.
             # If we die between the two, the lesson comes again and finds nothing to subtract.
-            self._move(replace(standing, serial=_NO_SERIAL), None, standing.serial, more=True)
+            self._move(replace(standing, serial=NO_SERIAL), None, standing.serial, more=True)
         if labels is None:
             self._write(record, {})
             return Receipt(identity, "unlearned")
@@ -109,11 +103,8 @@ class _Report:
         amounts = np.rint(gap * UNIT * shares(batch.counts, batch.bags.rows, texts)).astype(int)
         # The commonest words would take memory and move nothing.
         worth = amounts > amounts.max(initial=0) // 20
-        return (
-            label,
-            list(itertools.compress(texts, worth)),
-            amounts[worth].tolist(),
-        ), counts_now
+        words = list(itertools.compress(texts, worth))
+        return (label, words, amounts[worth].tolist()), counts_now
 
     def _move(
         self, record: Record, added: Moves | None, dropped_serial: int, more: bool = False

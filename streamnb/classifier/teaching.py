@@ -13,7 +13,6 @@ from streamnb.classifier.planning import Plan
 from streamnb.classifier.pruning import is_time_to_measure, prune
 from streamnb.classifier.reporting import report
 from streamnb.connection import Moving, retry
-from streamnb.rules import rule_of
 from streamnb.store.interface import Conflict, Store, Unconfirmed
 from streamnb.store.ledger import fetch_records
 from streamnb.values.errors import Unavailable
@@ -100,11 +99,10 @@ class Teaching:
                 if head.books.provisional and not all(known.lesson.unlearn for known in batch):
                     return []
                 standing = fetch_records(transaction, [known.identity for known in batch])
-                plan = Plan(head, standing, transaction.now, rule_of(head.settings).rehearses)
-                receipts = [plan.add(place, known) for place, known in enumerate(batch)]
+                plan = Plan(head, batch, standing, transaction.now)
                 if not plan.records:
                     transaction.check()
-                    return receipts
+                    return plan.receipts
                 change = carry_out(plan, features, numbers, head, transaction)
                 # With many classes, the arrays of a batch's words weigh more than its commit.
                 dense = change.cells.words.size * len(plan.labels) // _DENSE_PER_CELL
@@ -113,9 +111,9 @@ class Teaching:
                 usual = min(USUAL_CELLS, head.settings.memory_budget // 1500)
                 if cells > usual or len(batch) == self._batch_size:
                     fitting = len(batch) * usual // max(cells, 1)
-                    self._batch_size = max(1, min(fitting, 2 * len(batch), _MOST_LESSONS))
+                    self._batch_size = max(1, min(fitting, 16 * len(batch), _MOST_LESSONS))
                 if cells > 1.5 * usual and len(batch) > 1:
                     return []
                 transaction.commit(change)
                 self._should_measure |= is_time_to_measure(head, transaction.head or head)
-                return receipts
+                return plan.receipts

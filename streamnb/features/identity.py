@@ -25,6 +25,7 @@ def digests(documents: Sequence[Document]) -> list[str | None]:
     """
     mails = [document.content for document in documents if isinstance(document.content, bytes)]
     picked = zip(*pick_fields(mails, _LASTING_FIELDS), strict=True) if mails else iter(())
+    pack = msgpack.Packer(unicode_errors="replace").pack
     result: list[str | None] = []
     for document in documents:
         content = document.content
@@ -38,7 +39,7 @@ def digests(documents: Sequence[Document]) -> list[str | None]:
         else:
             if not isinstance(content, str):
                 content = sorted((name, int(count)) for name, count in content.items())  # type: ignore[assignment]
-            lasting = msgpack.packb((document.title, content), unicode_errors="replace")
+            lasting = pack((document.title, content))
         if document.numbers:
             lasting += repr(
                 sorted((name, float(n)) for name, n in document.numbers.items())

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from streamnb.arrays.bags import Bags
 from streamnb.arrays.counts import DOCUMENTS, TOKENS, VOCABULARY, Counts
 from streamnb.arrays.jit import Array, inner, kernel
@@ -16,6 +18,13 @@ class Steps(NamedTuple):
     actions: Array
     documents: Array
     labels: Array
+
+
+def label_table(columns: list[list[int]], classes: int) -> Array:
+    """Return the `labels` of Steps, given the columns of each document's classes."""
+    table = np.zeros((len(columns), classes), np.bool_)
+    table.put([place * classes + n for place, each in enumerate(columns) for n in each], True)
+    return table
 
 
 @inner

@@ -20,16 +20,17 @@ Slot = tuple[str, int]
 """Where a document's features are retained: its first label, and a serial number."""
 
 Numbers = dict[str, float] | None
+NO_SERIAL = -1
 
 
-class Record(msgspec.Struct, frozen=True, gc=False):
+class Record(msgspec.Struct, gc=False):
     """The lesson that stands for one document.
 
     Attributes:
         labels: What it is learned as. None makes this a tombstone, which stops an earlier
             lesson that arrives late from bringing the document back.
         digest: Of its content, to notice an id that is used for two documents.
-        serial: With its first label, its Slot.
+        serial: With its first label, its Slot. For a user's own lesson, the number of its report.
     """
 
     labels: tuple[str, ...] | None
@@ -37,7 +38,7 @@ class Record(msgspec.Struct, frozen=True, gc=False):
     submitted: int
     source: str
     digest: str | None = None
-    serial: int = 0
+    serial: int = NO_SERIAL
 
     @property
     def slot(self) -> Slot:
