@@ -10,14 +10,14 @@ Field = tuple[bytes, bytes]
 _MAX_STARS = 50
 _OWN = b"x-streamnb-"
 _REST_OF_FIELD = rb"[^\n]*+(?:\n[ \t][^\n]*+)*+"
+_MBOX_LINE = rb"(?:From (?![ \t]*:)[^\n]*+\n)?"
 # Mail readers differ on whether a malformed line ends the header. All stop at a blank one.
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 # An mbox's From line must stay first, and a stray folded line would become part of our last field.
-_BEFORE_FIELDS = re.compile(rb"(?:From (?![ \t]*:)[^\n]*+\n)?(?:[ \t][^\n]*+\n)*+")
+_BEFORE_FIELDS = re.compile(_MBOX_LINE + rb"(?:[ \t][^\n]*+\n)*+")
 # What Exim and Haraka put before a mail for the scanner's eyes only.
 _ENVELOPE = re.compile(
-    rb"(?:From (?![ \t]*:)[^\n]*+\n)?(?:(?i:x-envelope-(?:from|to):|x-haraka-)%b\n)*+"
-    % _REST_OF_FIELD
+    rb"%b(?:(?i:x-envelope-(?:from|to):|x-haraka-)%b\n)*+" % (_MBOX_LINE, _REST_OF_FIELD)
 )
 
 

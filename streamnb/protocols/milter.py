@@ -105,7 +105,7 @@ class Session:
         if self._unread:
             self._unread += data
             if len(self._unread) < 5 or len(self._unread) < 4 + self._length_at(self._unread, 0):
-                return b""
+                return b""  # Copying an unfinished packet at each piece would take quadratic time.
             data = bytes(self._unread)
         replies = []
         at, size = 0, len(data)
@@ -113,7 +113,7 @@ class Session:
             length, command = _PREFIX.unpack_from(data, at)
             end = at + 4 + length
             if end > size or not 0 < length <= MAX_PACKET_BYTES:
-                self._length_at(data, at)
+                self._length_at(data, at)  # Refuses a bad length, before we wait for that much.
                 break
             if reply := self._handle(command, data[at + 5 : end]):
                 replies.append(reply)

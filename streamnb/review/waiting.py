@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import redis
@@ -22,6 +22,8 @@ from streamnb.store.keys import Keys
 from streamnb.values.config import Config
 from streamnb.values.document import Document
 from streamnb.values.verdict import Verdict
+
+T = TypeVar("T")
 
 _KEEP = Script(Path(__file__).with_name("keep.lua"))
 _PREVIEW_CHARACTERS = 2000
@@ -70,7 +72,7 @@ class ReviewList:
             found = [shown for version, shown in pipeline.execute() if version == VERSION]
             return len(names), [msgspec.json.decode(each, type=Unsure) for each in found]
 
-        return self._run(read)  # type: ignore[no-any-return]
+        return self._run(read)
 
     def document(self, name: str) -> Document | None:
         """Return a message as it was classified. Labelled twice, it is still learned once."""
@@ -85,7 +87,7 @@ class ReviewList:
             steps = client.pipeline(transaction=False).unlink(self._key(name))
             return bool(steps.hdel(self._sizes, name).zrem(self._order, name).execute()[0])
 
-        return bool(self._run(delete))
+        return self._run(delete)
 
     def clear(self) -> None:
         for name in self._run(lambda client: client.zrange(self._order, 0, -1)):
@@ -94,5 +96,5 @@ class ReviewList:
     def _key(self, name: str) -> str:
         return f"{self._order}:message:{name}"
 
-    def _run(self, commands: Callable[[Any], Any]) -> Any:
+    def _run(self, commands: Callable[[Any], T]) -> T:
         return retry(lambda: translated_errors(self._client)(commands)(self._client), 0)

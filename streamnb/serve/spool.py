@@ -10,13 +10,16 @@ class Spool:
 
     def __init__(self) -> None:
         self.size = 0
-        self.is_on_disk = False
         self._memory = bytearray()
         self._file: BinaryIO | None = None
 
     @property
     def in_memory(self) -> int:
         return len(self._memory)
+
+    @property
+    def is_on_disk(self) -> bool:
+        return self._file is not None
 
     def add(self, piece: bytes) -> None:
         if self._file:
@@ -28,7 +31,7 @@ class Spool:
     def move_to_disk(self) -> None:
         self._file = tempfile.TemporaryFile(prefix="streamnb-")  # noqa: SIM115
         self._file.write(self._memory)
-        self._memory, self.is_on_disk = bytearray(), True
+        self._memory = bytearray()
 
     def take(self) -> bytes | mmap.mmap:
         """Return the mail and let go of it. One on disk is not read into memory."""

@@ -23,9 +23,9 @@ from streamnb.web.desk import DeskApi, Labels, Letters, Undo
 from streamnb.web.documents import DocumentApi, ExplainQuery, LessonQuery
 from streamnb.web.features import FeatureApi
 from streamnb.web.guard import Guard
+from streamnb.web.messages import MAX_BATCH, Message, Query
 from streamnb.web.openapi import Operation, describe
 from streamnb.web.replies import JSON, json_reply, problem, reply
-from streamnb.web.requests import MAX_BATCH, Message, Query
 
 log = logging.getLogger("streamnb.web")
 

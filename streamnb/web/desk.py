@@ -68,7 +68,7 @@ class Count(msgspec.Struct, frozen=True):
 
 
 class _Remote(Generic[S]):
-    """Opened on first use, and with its own threads, so that one that hangs stalls nothing else."""
+    """Redis or a broker, opened on first use. It has its own threads, in case it hangs."""
 
     def __init__(self, open_it: Callable[[], S]) -> None:
         self._open, self._lock = open_it, threading.Lock()
@@ -112,9 +112,8 @@ class DeskApi:
 
     async def dismiss(self, request: Request) -> Count:
         """Delete a waiting message, and learn nothing."""
-        return Count(
-            int(await self._on_list(lambda kept: kept.remove(request.path_params["name"])))
-        )
+        name = request.path_params["name"]
+        return Count(int(await self._on_list(lambda kept: kept.remove(name))))
 
     async def recent(self, request: Request) -> list[Taught]:
         """List the latest lessons, from any interface, newest first."""

@@ -14,6 +14,7 @@ from starlette.requests import Request
 
 from streamnb.classifier import LiveModel
 from streamnb.monitoring import Meter
+from streamnb.queues.messages import NO_DETAIL, Detail
 from streamnb.review.keeper import Keeper
 from streamnb.review.preview import Preview, preview_of
 from streamnb.values.config import Config
@@ -23,8 +24,9 @@ from streamnb.values.lesson import Lesson, Receipt
 from streamnb.values.stats import Stats
 from streamnb.values.users import lessons_for, outcome_of
 from streamnb.values.verdict import USUAL_EXPLAINED, Verdict
+from streamnb.web.messages import Documents, Query, Turn
 from streamnb.web.replies import JSON
-from streamnb.web.requests import MAIL, Documents, Query, Turn, read_body, read_query
+from streamnb.web.requests import MAIL, read_body, read_query
 
 # Each slice holds the loop for a millisecond or two.
 _CLASSIFIED_AT_A_TIME, _EXPLAINED_AT_A_TIME = 128, 4
@@ -54,20 +56,12 @@ class DocumentApi:
 
     async def classify(self, request: Request) -> Verdict | list[Verdict]:
         """Classify one message, or each of a batch."""
-        documents = await self._read(request, read_query(request, Query))
-        if not documents.is_batch:
-            return self._verdicts([documents.only()])[0]
-        slices = documents.slices(_CLASSIFIED_AT_A_TIME, self._turn)
-        return [_encoded(each) async for some in slices for each in self._verdicts(some)]
+        return await self._answer(request, read_query(request, Query))
 
     async def explain(self, request: Request) -> Verdict | list[Verdict]:
         """Classify, and give the features that decided it. Nothing is kept for review."""
         query = read_query(request, ExplainQuery)
-        documents, detail = await self._read(request, query), (query.top, query.perplexity)
-        if not documents.is_batch:
-            return self._verdicts([documents.only()], *detail)[0]
-        slices = documents.slices(_EXPLAINED_AT_A_TIME, self._turn)
-        return [_encoded(each) async for some in slices for each in self._verdicts(some, *detail)]
+        return await self._answer(request, query, Detail(query.top, query.perplexity))
 
     async def preview(self, request: Request) -> Preview:
         """Decode one message to the text that a reader would see."""
@@ -111,17 +105,25 @@ class DocumentApi:
     async def _read(self, request: Request, query: Query) -> Documents:
         return Documents(*await read_body(request, self._config, JSON, MAIL), query, self._config)
 
-    def _verdicts(
-        self, documents: list[Document], explain: int = 0, perplexity: bool = False
-    ) -> list[Verdict]:
+    async def _answer(
+        self, request: Request, query: Query, detail: Detail = NO_DETAIL
+    ) -> Verdict | list[Verdict]:
+        documents = await self._read(request, query)
+        if not documents.is_batch:
+            return self._verdicts([documents.only()], detail)[0]
+        most = _EXPLAINED_AT_A_TIME if detail.explain else _CLASSIFIED_AT_A_TIME
+        slices = documents.slices(most, self._turn)
+        return [_encoded(each) async for some in slices for each in self._verdicts(some, detail)]
+
+    def _verdicts(self, documents: list[Document], detail: Detail) -> list[Verdict]:
         started = time.monotonic()
-        verdicts = self._model.classify_many(documents, explain, perplexity)
+        verdicts = self._model.classify_many(documents, *detail)
         if verdicts[0].outcome == "untrained":
             self._need_a_model()
         seconds = (time.monotonic() - started) / len(verdicts)
         for verdict in verdicts:
             self._meter.message(verdict.outcome, seconds)
-        if not explain:
+        if not detail.explain:
             self._keeper.offer(documents, verdicts)
         return verdicts
 

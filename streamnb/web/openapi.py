@@ -82,9 +82,9 @@ def _operation(operation: Operation, schema_of: Callable[[Any], dict[str, Any]])
         | {code: {"description": why, "content": content(Problem)} for code, why in errors.items()},
     }
     if operation.body:
-        types: dict[str, Any] = content(operation.body) | (
-            {MAIL: {}} if operation.takes_mail else {}
-        )
+        types = content(operation.body)
+        if operation.takes_mail:
+            types[MAIL] = {}
         described["requestBody"] = {"required": True, "content": types}
     return described
 

@@ -45,7 +45,9 @@ class Broker(Protocol):
     size_cure: str
 
     def publish(
-        self, messages: Sequence[tuple[str, Envelope]], meanwhile: Callable[[], object] = bool
+        self,
+        messages: Sequence[tuple[str, Envelope]],
+        meanwhile: Callable[[], object] = lambda: None,
     ) -> list[int]:
         """Return once each is safe in the named queue, but for those too large: their places.
 

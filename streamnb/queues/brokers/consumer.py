@@ -15,6 +15,9 @@ from streamnb.values.document import batched
 from streamnb.values.errors import StreamnbError
 from streamnb.values.verdict import Verdict
 
+# What is too large for the broker must shrink, or it would come back for ever.
+_AS_IT_IS, _AS_DEAD_LETTER, _WITHOUT_MESSAGE = _FORMS = range(3)
+
 
 class BrokerConsumer:
     """See `Consumer`."""
@@ -30,7 +33,7 @@ class BrokerConsumer:
         self._more_to_learn = False
         self._batch: Batch | None = None
         self._held: list[Received] = []
-        self._by_delivery: dict[int, Received] = {}
+        self._by_delivery: dict[int, Received] = {}  # By `id`: producers may reuse entries.
         self._earlier_attempts: dict[str, int] = {}
 
     def claim(self, order: Sequence[QueueName], learn_first: bool = False) -> Batch:
@@ -91,13 +94,14 @@ class BrokerConsumer:
         config = self._config
         while fetched := self._feed.fetched(queue):
             batch = next(batched(fetched, lambda m: m.size, config.batch_size, config.batch_bytes))
-            again = {place: m.identity() for place, m in enumerate(batch) if m.redelivered}
-            if not again:
+            names = {place: m.identity() for place, m in enumerate(batch) if m.redelivered}
+            if not names:
                 return batch
-            counts = dict(zip(again, self._attempts.read(list(again.values())), strict=True))
+            counts = dict(zip(names, self._attempts.read(list(names.values())), strict=True))
+            # The batch ends before the first suspect, unless that leads it and so goes alone.
             suspect = next((place for place, count in counts.items() if count), len(batch))
             batch = batch[: max(suspect, 1)]
-            earlier = {again[place]: counts[place] for place in again if place < len(batch)}
+            earlier = {names[place]: counts[place] for place in names if place < len(batch)}
             self._earlier_attempts = earlier
             if (deaths := counts.get(0, 0)) <= config.max_attempts:
                 self._attempts.write({name: count + 1 for name, count in earlier.items()})
@@ -108,10 +112,9 @@ class BrokerConsumer:
 
     def _finish(self, queue: QueueName, held: list[Received], outcomes: Sequence[Outcome]) -> None:
         left = [pair for pair in zip(held, outcomes, strict=True) if pair[1] is not None]
-        # What is too large must shrink, or it would come back for ever.
-        for shrunk in range(3):
+        for form in _FORMS:
             if left:
-                envelopes = [self._envelope(queue, m, each, shrunk) for m, each in left if each]
+                envelopes = [self._envelope(queue, m, each, form) for m, each in left if each]
                 too_large = self._broker.publish(envelopes, self._feed.read_ahead)
                 left = [left[place] for place in too_large]
         if left:
@@ -121,17 +124,17 @@ class BrokerConsumer:
         self._feed.acknowledge(queue, held)
 
     def _envelope(
-        self, queue: QueueName, message: Received, outcome: Verdict | Rejection, shrunk: int
+        self, queue: QueueName, message: Received, outcome: Verdict | Rejection, form: int
     ) -> tuple[str, Envelope]:
-        """A verdict shrinks to a dead letter, and that to one without the message."""
         if isinstance(outcome, Rejection):
             reason = message.problem or outcome.reason
-        elif shrunk:
+        elif form != _AS_IT_IS:
             reason = "Its verdict is too large for the broker."
         else:
             return self._names["verdicts"], verdict_envelope(message, outcome)
-        if shrunk == 2:
+        if form == _WITHOUT_MESSAGE:
             reason += " The message is too large to keep with this letter."
-        if shrunk:
+        if form != _AS_IT_IS:
             reason += f" {self._broker.size_cure}"
-        return self._names["dead"], dead_envelope(queue, message, reason, whole=shrunk < 2)
+        letter = dead_envelope(queue, message, reason, whole=form != _WITHOUT_MESSAGE)
+        return self._names["dead"], letter

@@ -7,6 +7,7 @@ from streamnb.queues.brokers.address import Address
 from streamnb.queues.brokers.broker import Broker
 from streamnb.queues.brokers.consumer import BrokerConsumer
 from streamnb.queues.brokers.outcomes import LETTER, read_letter, read_verdict, revived
+from streamnb.queues.brokers.replies import Replies
 from streamnb.queues.brokers.sender import Sender
 from streamnb.queues.interface import (
     DeadLetter,
@@ -30,6 +31,7 @@ class BrokerQueues:
         self._address = address
         self._config = config
         self._sender = Sender(broker, address, config)
+        self._replies = Replies(broker, self._sender.suffix)
 
     def send(self, queue: QueueName, messages: Iterable[Fields]) -> Iterator[Ticket]:
         return self._sender.send(queue, messages)
@@ -38,7 +40,7 @@ class BrokerQueues:
         return BrokerConsumer(self._broker, self._address, self._config)
 
     def outcomes(self, tickets: Sequence[Ticket], seconds: float) -> dict[str, Verdict | Rejection]:
-        return self._sender.outcomes(tickets, seconds)
+        return self._replies.outcomes(tickets, seconds)
 
     def verdicts(self, follow: bool = False) -> Iterator[Verdict]:
         yield from map(read_verdict, self._broker.verdicts(follow))
@@ -67,15 +69,14 @@ class BrokerQueues:
 
     def _remove(self, letters: Collection[str] | None, retry: bool) -> int:
         chosen = None if letters is None else set(letters)
-        count = 0
+        count, names = 0, self._address.names
         with closing(self._broker.dead_letters()) as found:
             for envelope, remove in found:
                 letter = read_letter(envelope)
                 is_chosen = letter.letter and (chosen is None or letter.letter in chosen)
                 if not is_chosen or (retry and not letter.retryable):
                     continue
-                message = [(self._address.names[letter.queue], revived(envelope))] if retry else []
-                if self._broker.publish(message):
+                if retry and self._broker.publish([(names[letter.queue], revived(envelope))]):
                     cure = self._broker.size_cure
                     raise InvalidDocument(f"Dead letter {letter.letter} is too large. {cure}")
                 remove()

@@ -1,30 +1,25 @@
-"""Put messages on a broker, no faster than workers take them off, and wait for their outcomes."""
+"""Put messages on a broker, no faster than workers take them off."""
 
 import secrets
 import threading
-import time
-from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from streamnb.connection import retry
 from streamnb.queues.brokers.address import Address
-from streamnb.queues.brokers.broker import MAX_KEPT_REPLIES, Broker
-from streamnb.queues.brokers.envelope import Envelope, microseconds, pack
-from streamnb.queues.brokers.outcomes import read_outcome
-from streamnb.queues.interface import Fields, QueueName, Rejection, Ticket
+from streamnb.queues.brokers.broker import Broker
+from streamnb.queues.brokers.envelope import microseconds, pack
+from streamnb.queues.interface import Fields, QueueName, Ticket
 from streamnb.queues.messages import size_of
 from streamnb.queues.pressure import wait_while_full
 from streamnb.values.config import Config
 from streamnb.values.document import batched
-from streamnb.values.errors import InvalidDocument, QueueFull, StreamnbError
-from streamnb.values.verdict import Verdict
+from streamnb.values.errors import InvalidDocument, QueueFull
 
 _BATCH_MESSAGES = 1000
 # A larger message ends its batch, so nothing is queued after one that the broker refuses.
 _BATCH_BYTES = 900_000
 _MAX_HEADER_BYTES = 100_000
-_TURN_SECONDS = 0.05
 
 
 class Sender:
@@ -34,11 +29,9 @@ class Sender:
         self._broker = broker
         self._names = address.names
         self._config = config
-        self._suffix = b"-" + secrets.token_hex(6).encode()
+        self.suffix = b"-" + secrets.token_hex(6).encode()
+        """Ends the name of each message that it sends."""
         self._clock_lock, self._last_time = threading.Lock(), 0
-        self._replies_lock = threading.Lock()
-        self._kept: OrderedDict[str, Envelope] = OrderedDict()
-        self._waiters: dict[int, tuple[set[str], dict[str, Envelope]]] = {}
 
     def send(self, queue: QueueName, messages: Iterable[Fields]) -> Iterator[Ticket]:
         """Queue the messages in batches, yielding a ticket for each."""
@@ -49,7 +42,7 @@ class Sender:
             reply_to = retry(broker.expect_replies, patience) if queue == "classify" else None
             envelopes, tickets, refusal = [], [], None
             for queued, fields in enumerate(batch, self._reserve_times(len(batch))):
-                entry = b"%d%b" % (queued, self._suffix)
+                entry = b"%d%b" % (queued, self.suffix)
                 envelope = pack(fields, entry, queued if queue == "learn" else None)
                 if (size := size_of(envelope.headers)) > _MAX_HEADER_BYTES:
                     refusal = (
@@ -67,43 +60,6 @@ class Sender:
             yield from tickets
             if refusal:
                 raise InvalidDocument(refusal)
-
-    def outcomes(self, tickets: Sequence[Ticket], seconds: float) -> dict[str, Verdict | Rejection]:
-        """Threads take turns to read the replies, each for all of them."""
-        deadline = time.monotonic() + seconds
-        wanted = {ticket.entry for ticket in tickets}
-        if not all(entry.encode().endswith(self._suffix) for entry in wanted):
-            raise StreamnbError("On RabbitMQ and Kafka, wait with the Client that sent the ticket.")
-        with self._replies_lock:
-            found = {entry: self._kept[entry] for entry in wanted if entry in self._kept}
-            self._waiters[id(found)] = wanted, found
-        try:
-            while len(found) < len(wanted):
-                left = max(deadline - time.monotonic(), 0)
-                if not retry(partial(self._read, wanted, found, left), left) and not left:
-                    break
-        finally:
-            with self._replies_lock:
-                del self._waiters[id(found)]
-        return {entry: read_outcome(envelope) for entry, envelope in found.items()}
-
-    def _read(self, ours: set[str], so_far: dict[str, Envelope], seconds: float) -> bool:
-        """Return whether any reply to this sender came."""
-        with self._replies_lock:
-            if len(so_far) == len(ours):
-                return True
-            came = False
-            for envelope in self._broker.replies(min(seconds, _TURN_SECONDS)):
-                if (name := envelope.headers.get(b"entry", b"")).endswith(self._suffix):
-                    came, entry = True, name.decode(errors="replace")
-                    self._kept[entry] = envelope
-                    if len(self._kept) > MAX_KEPT_REPLIES:
-                        self._kept.popitem(last=False)
-                    for wanted, found in self._waiters.values():
-                        if entry in wanted:
-                            found[entry] = envelope
-        time.sleep(0)  # Locks are not fair: let a thread that is waiting have its turn.
-        return came
 
     def _reserve_times(self, count: int) -> int:
         """Return the first of some microseconds that no other message of ours has."""

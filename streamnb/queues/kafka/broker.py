@@ -45,7 +45,9 @@ class KafkaBroker:
         self._standing: tuple[Offsets, Offsets, set[bytes | None]] = {}, {}, set()
 
     def publish(
-        self, messages: Sequence[tuple[str, Envelope]], meanwhile: Callable[[], object] = bool
+        self,
+        messages: Sequence[tuple[str, Envelope]],
+        meanwhile: Callable[[], object] = lambda: None,
     ) -> list[int]:
         errors = self._produce(messages)
         for error in errors.values():

@@ -57,7 +57,9 @@ class RabbitBroker:
         self._publisher.inspect(verdicts)
 
     def publish(
-        self, messages: Sequence[tuple[str, Envelope]], meanwhile: Callable[[], object] = bool
+        self,
+        messages: Sequence[tuple[str, Envelope]],
+        meanwhile: Callable[[], object] = lambda: None,
     ) -> list[int]:
         copies = self._copies.get
         batch = [(name, e.body or b"", properties_of(e, copies(name))) for name, e in messages]

@@ -89,7 +89,7 @@ class Link:
         return self._error is None
 
     def call(
-        self, method: str, *args: Any, unless: Callable[[], object] = bool, **more: Any
+        self, method: str, *args: Any, unless: Callable[[], object] = lambda: False, **more: Any
     ) -> Any:
         """Return the reply to a channel's method, or None if `unless` comes true first."""
         self._check()
@@ -112,6 +112,7 @@ class Link:
         while not condition():
             started = time.monotonic()
             self.pump(1)
+            # A pump that ends early has moved data. In an alarm, that is no progress.
             if not self._alarm and time.monotonic() - started < 0.1:
                 deadline = max(deadline, started + 10)
             if started > deadline and not condition():
@@ -138,7 +139,7 @@ class Link:
         self._loop.close()
 
     def _turn(self, seconds: float) -> None:
-        timer = self._loop.call_later(seconds, bool)
+        timer = self._loop.call_later(seconds, lambda: None)  # It only ends the poll.
         self._loop.poll()
         self._loop.remove_timeout(timer)
         self._loop.process_timeouts()

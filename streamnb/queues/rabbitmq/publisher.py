@@ -15,6 +15,8 @@ _NOT_FOUND = 404
 _SIZE_LIMIT = re.compile(r"is larger than (?:configured )?max size (\d+)")
 _FRAME_OVERHEAD_BYTES = 200
 _SURELY_FITS_BYTES = 2000
+_LARGE_BYTES = 2**20
+_PUMP_EVERY = 64
 
 Publication = tuple[str, bytes, Any]
 
@@ -87,12 +89,12 @@ class Publisher:
             for place in places:
                 name, body, properties = batch[place]
                 # A refusal loses the confirmations that are due, and those would be sent twice.
-                if len(body) > 2**20:
+                if len(body) > _LARGE_BYTES:
                     link.until(lambda: not self._unconfirmed)
                 link.channel.basic_publish("", name, body, properties, mandatory=True)
                 self._tag += 1
                 self._unconfirmed[self._tag] = place
-                if self._tag % 64 == 0:  # Let the broker start on these.
+                if self._tag % _PUMP_EVERY == 0:  # Let the broker start on these.
                     link.pump(0)
             link.pump(0)
             meanwhile()

@@ -10,7 +10,6 @@ from streamnb.queues.interface import Fields
 
 REPLY_PREFIX = "streamnb.reply."
 _PERSISTENT = 2
-_KINDS = {"message/rfc822": b"mail"}
 
 
 def read_envelope(properties: Any, body: bytes) -> Envelope:
@@ -18,8 +17,8 @@ def read_envelope(properties: Any, body: bytes) -> Envelope:
     for name, value in (properties.headers or {}).items():
         if type(name) is str and name.startswith(HEADER_PREFIX) and value is not None:
             headers[name[len(HEADER_PREFIX) :].encode()] = as_bytes(value)
-    if kind := _KINDS.get(properties.content_type):
-        headers.setdefault(b"content", kind)
+    if properties.content_type == "message/rfc822":
+        headers.setdefault(b"content", b"mail")
     key = properties.correlation_id or properties.message_id
     # Another producer's reply queue expects some other answer than ours.
     is_ours = type(to := properties.reply_to) is str and to.startswith(REPLY_PREFIX)

@@ -45,6 +45,7 @@ class StreamConsumer:
         self._watched: dict[Member, dict[bytes, bytes]] = {}
 
     def claim(self, order: Sequence[QueueName], learn_first: bool = False) -> Batch:
+        # A claim hands back only in its own partition, and this one may go to another.
         if not self._is_settled and len(self._members) > 1:
             with suppress(Unavailable):  # Its next turn hands back too.
                 self._holder.claim(())
@@ -54,6 +55,7 @@ class StreamConsumer:
         drained: dict[int, bool] = {}
         failure = None
         for number, queues in self._visits(order, learn_first):
+            # Partition 0 holds the lessons, so only there does the script see to `learn_first`.
             if number and learn_first and (self._more_to_learn or failure):
                 continue
             try:
@@ -97,6 +99,7 @@ class StreamConsumer:
         return identity, int(entry[1]) * 1000 + min(int(entry[2]), 999)
 
     def close(self) -> None:
+        # The holder goes first, since a node that is down ends the loop.
         for member in sorted(self._members, key=lambda member: member is not self._holder):
             member.claim(())
 
@@ -115,7 +118,7 @@ class StreamConsumer:
 
     def _visit(self, member: Member, queues: list[QueueName], learn_first: bool) -> Batch:
         number, started = member.partition.number, time.monotonic()
-        rest = len(self._members)
+        rest = len(self._members)  # The turns that an empty lane sits out.
         try:
             batch = member.claim(queues, learn_first)
         except Unavailable:

@@ -1,0 +1,115 @@
+"""The documents in a request."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Raw
+from starlette.exceptions import HTTPException
+
+from streamnb.protocols.headers import as_scanned
+from streamnb.values.config import Config
+from streamnb.values.document import Content, Document, batched
+from streamnb.values.errors import InvalidDocument
+from streamnb.values.users import user_named
+from streamnb.web.replies import JSON
+from streamnb.web.requests import decode_json
+
+MAX_BATCH = 10_000
+_SLICE_BYTES = 64 * 1024
+_CONTENTS = "`text`, `mail`, `mail_base64` and `features`"
+
+
+class Message(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    """One of `text`, `mail`, `mail_base64` and `features`, and what is known about it."""
+
+    text: str | None = None
+    mail: str | None = None
+    mail_base64: bytes | None = None
+    features: Annotated[dict[str, int], Meta(max_length=10_000)] | None = None
+    numbers: dict[str, float] | None = None
+    title: str = ""
+    id: str | None = None
+    label: str | None = None
+    labels: Annotated[tuple[str, ...], Meta(max_length=1000)] | None = None
+    user: str | None = None
+    metadata: Raw = msgspec.field(default_factory=Raw)
+
+
+class Query(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    id: Annotated[str | None, Meta(description="A raw mail's id.")] = None
+    user: Annotated[str | None, Meta(description="For messages that name no user.")] = None
+
+
+class Turn:
+    """Lets one slice of one batch run in each round of the loop, however many batches there are."""
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+
+    async def __call__(self) -> None:
+        async with self._lock:
+            await asyncio.sleep(0)
+
+
+class Documents:
+    """A request's documents: raw mail, one message in JSON, or an array of them."""
+
+    def __init__(self, kind: str, body: bytes, query: Query, config: Config) -> None:
+        self._kind, self._body, self._query, self._config = kind, body, query, config
+        self.is_batch = kind == JSON and body.lstrip()[:1] == b"["
+        if kind == JSON and query.id is not None:
+            raise HTTPException(422, "With JSON, give `id` in each message, not in the query.")
+
+    def only(self) -> Document:
+        """Return the document of a request that is no batch."""
+        if self._kind == JSON:
+            return self._document(decode_json(self._body, Message))
+        user = user_named(self._query.user, self._config)
+        return Document(as_scanned(self._body), self._query.id, user=user)
+
+    async def slices(self, most: int, turn: Turn) -> AsyncIterator[list[Document]]:
+        """Yield a batch's checked documents a few at a time, with a pause before each few."""
+        items = decode_json(self._body, list[Raw])
+        if len(items) > MAX_BATCH:
+            raise HTTPException(
+                413, f"A batch may have {MAX_BATCH:,} messages, not {len(items):,}."
+            )
+        for some in batched(enumerate(items), lambda each: len(each[1]), most, _SLICE_BYTES):
+            await turn()
+            yield [self._checked(place, item) for place, item in some]
+
+    def _checked(self, place: int, item: Raw) -> Document:
+        try:
+            document = self._document(decode_json(item, Message))
+            document.check()
+        except InvalidDocument as error:
+            raise InvalidDocument(f"The message at index {place}: {error}") from None
+        return document
+
+    def _document(self, message: Message) -> Document:
+        if message.label is not None and message.labels is not None:
+            raise InvalidDocument("A message may have only one of `label` and `labels`.")
+        return Document(
+            _content_of(message),
+            message.id,
+            message.labels if message.label is None else (message.label,),
+            message.title,
+            message.metadata or None,
+            numbers=message.numbers,
+            user=user_named(message.user or self._query.user, self._config),
+        )
+
+
+def _content_of(message: Message) -> Content | None:
+    mail = None if message.mail is None else message.mail.encode()
+    contents = (message.text, mail, message.mail_base64, message.features)
+    given = [each for each in contents if each is not None]
+    if len(given) > 1:
+        raise InvalidDocument(f"A message may have only one of {_CONTENTS}.")
+    if given:
+        return as_scanned(given[0]) if isinstance(given[0], bytes) else given[0]
+    if message.numbers is None and message.id is None:
+        raise InvalidDocument(f"A message needs one of {_CONTENTS}.")
+    return None if message.numbers is None else ""
