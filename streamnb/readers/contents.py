@@ -8,7 +8,7 @@ from streamnb.readers.blocks import COMPRESSED, Blocks, Expansion, decompress, j
 from streamnb.readers.formats import archive_kind, format_by_content, format_by_name
 from streamnb.readers.jsonl import read_json
 from streamnb.readers.lines import check_decoded, decode
-from streamnb.readers.mail import one_mail, read_mbox
+from streamnb.readers.mail import has_only_returns, one_mail, read_mbox
 from streamnb.readers.options import Format, Options
 from streamnb.readers.problems import Item, unless_hopeless
 from streamnb.readers.rows import Labels, Rows
@@ -50,6 +50,9 @@ def identify(
                 raise InvalidDocument(f"Compressed over {compressions} times. Unpack it first.")
             blocks = decompress(method.lastgroup, chain([head], blocks), expansion)
             head, compressions = b"", compressions + 1
+        elif has_only_returns(head):
+            blocks = (each.replace(b"\r", b"\n") for each in chain([head], blocks if block else ()))
+            head = b""
         elif found := (
             archive_kind(head)
             or options.format

@@ -39,6 +39,11 @@ LOOKS_LIKE_MBOX = re.compile(_BEFORE_MAIL + rb"From (?! *:).*+\n(?![ \t])" + _HE
 _APPLE_LENGTH = re.compile(rb"(\d{1,10}) *\n")
 
 
+def has_only_returns(head: bytes) -> bool:
+    """Say if this starts a mail or mbox whose lines end in CR alone, as old Mac programs save."""
+    return b"\n" not in head and b"\r" in head[:-1] and _is_mail(head.replace(b"\r", b"\n"))
+
+
 def one_mail(data: bytes, path: str) -> bytes:
     """Return the mail that a file holds, without what an editor or Apple Mail put around it."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -51,7 +56,7 @@ def one_mail(data: bytes, path: str) -> bytes:
 def without_lead(mail: bytes) -> bytes:
     """Drop what stands before the header, which would make all of it read as the body."""
     lead = _LEAD.match(mail)
-    if lead and lead.end() and (LOOKS_LIKE_MAIL.match(mail) or LOOKS_LIKE_MBOX.match(mail)):
+    if lead and lead.end() and _is_mail(mail):
         return mail[lead.end() :]
     # In a mail with no header, a blank line starts the body.
     return mail.removeprefix(codecs.BOM_UTF8)
@@ -70,6 +75,10 @@ def read_mbox(blocks: Blocks, origin: str, on_deleted: Callable[[], None]) -> It
             on_deleted()
         elif entry:
             yield Document(_unwrap(entry), origin=name)
+
+
+def _is_mail(head: bytes) -> bool:
+    return bool(LOOKS_LIKE_MAIL.match(head) or LOOKS_LIKE_MBOX.match(head))
 
 
 def _split(blocks: Blocks) -> Iterator[tuple[bytes | None, bool]]:

@@ -27,7 +27,7 @@ from streamnb.values.errors import InvalidDocument
 Via = Literal["path", "pipe", "folder", "index"]
 """How a file was reached: named by the user, piped in, found in a folder or listed in an index."""
 
-_STARTS_AS_MAIL = re.compile(rb"From |[\w-]+:")
+_STARTS_AS_MAIL = re.compile(rb"(?:From |[\w-]+:).*\n")
 
 
 class Reader:

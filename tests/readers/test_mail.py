@@ -83,6 +83,13 @@ def test_blank_lines_and_byte_order_marks_before_a_mail_change_nothing(read, nam
     assert contents(read({"Inbox": lead.encode() + mbox(mail(1), mail(2))})) == [mail(1), mail(2)]
 
 
+@pytest.mark.parametrize("body", ["Hello.", "Hello.\n" * 20_000], ids=["short", "long"])
+def test_mail_whose_lines_end_in_a_return_alone_reads_like_any_other(read, body):
+    mails = [mail(1, body), mail(2)]
+    assert contents(read({"box/a.eml": mails[0].replace(b"\n", b"\r")}, "box")) == mails[:1]
+    assert contents(read({"Inbox": mbox(*mails).replace(b"\n", b"\r")})) == mails
+
+
 def test_a_mail_with_no_header_keeps_the_blank_line_that_starts_its_body(read):
     assert contents(read({"a.eml": b"\nNote: buy milk\n"})) == [b"\nNote: buy milk\n"]
 
