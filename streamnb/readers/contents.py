@@ -11,7 +11,7 @@ from streamnb.readers.lines import check_decoded, decode
 from streamnb.readers.mail import has_only_returns, one_mail, read_mbox
 from streamnb.readers.options import Format, Options
 from streamnb.readers.problems import Item, unless_hopeless
-from streamnb.readers.rows import Labels, Rows
+from streamnb.readers.rows import Labels, Rows, tidy
 from streamnb.readers.tables import read_table
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
@@ -77,7 +77,7 @@ def documents_in(
     elif contents.format == "mbox":
         yield from read_mbox(blocks, origin, on_deleted)
     elif contents.format == "text":
-        text = check_decoded("".join(decode(iter([join(blocks)]), options.encoding)))
+        text = tidy(check_decoded("".join(decode(iter([join(blocks)]), options.encoding))))
         yield Document(text, origin=origin, key=Rows(labels, options).key("", text))
     else:
         read = read_json if contents.format == "jsonl" else read_table

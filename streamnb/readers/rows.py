@@ -17,6 +17,8 @@ from streamnb.values.errors import InvalidDocument
 
 # Spreadsheets and pandas write the label 1 as 1.0 once its column has a gap.
 _POINT_ZERO = re.compile(r"^(-?\d+)\.0+$")
+# Normalizing sorts each run of combining marks, in time that grows with the square of its length.
+_PILED_MARKS = re.compile(r"[^\w\0-\x7f]{100}")
 
 
 class Labels:
@@ -56,8 +58,8 @@ class Rows:
         text, id_, label, labels, title, metadata, features, numbers = fields
         if id_ is not None:
             id_ = _as_text("id", id_).strip() or None
-        title = "" if title is None else _as_text("title", title)
-        content = text if type(text) is str and features is None else _content(fields)
+        title = "" if title is None else tidy(_as_text("title", title))
+        content = tidy(text) if type(text) is str and features is None else _content(fields)
         if content is None and id_ is None:
             raise InvalidDocument("No `text`. If it has another name, give that to --text-column.")
         if type(label) is str and labels is None:
@@ -72,9 +74,7 @@ class Rows:
         if self._occurrences is None:
             return None
         if isinstance(content, str):
-            # Saving a file in another form or on another system must not make its rows new.
-            title, text = title.strip(), content.strip().replace("\r\n", "\n")
-            data = unicodedata.normalize("NFC", f"{title}\0{text}").encode()
+            data = f"{title}\0{content}".encode()
         else:
             data = b"\xff" + msgspec.json.encode((title, content), order="sorted")
         if numbers:
@@ -97,12 +97,21 @@ class Rows:
         return tuple(dict.fromkeys(cleaned))
 
 
+def tidy(text: str) -> str:
+    """Undo what saving in another form or on another system does, so that a text stays the same."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n")
+    if not (unicodedata.is_normalized("NFC", text) or _PILED_MARKS.search(text)):
+        text = unicodedata.normalize("NFC", text)
+    return text.strip()
+
+
 def _content(fields: Sequence[Any]) -> Any:
     text, _, _, _, title, _, features, numbers = fields
     if features is None:
         if text is None:
             return "" if title or numbers else None
-        return _as_text("text", text)
+        return tidy(_as_text("text", text))
     if text is not None:
         raise InvalidDocument("Has both `text` and `features`. Keep one.")
     if not isinstance(features, dict):

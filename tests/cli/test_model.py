@@ -51,6 +51,20 @@ def test_learning_a_file_again_adds_new_rows_and_moves_corrected_ones(streamnb):
     assert classes(streamnb) == {"ham": 3, "spam": 2}
 
 
+@pytest.mark.parametrize(
+    ("name", "first", "again"),
+    [
+        ("a.txt", "At the café\n", "At the cafe\u0301"),
+        ("a.jsonl", '{"text": "café\\nat noon"}', '{"text": "cafe\\u0301\\r\\nat noon "}'),
+        ("a.csv", "id,title,text\n1,café,noon\n", "id,title,text\n1,cafe\u0301,noon\n"),
+    ],
+)
+def test_a_text_saved_again_on_another_system_is_the_same_document(streamnb, name, first, again):
+    assert streamnb(f"learn --label ham {name}", {name: first}).status == 0
+    result = streamnb(f"learn --label ham {name}", {name: again})
+    assert result == (0, "1 document: 1 unchanged.\n", "")
+
+
 def test_label_stands_for_every_document_wherever_it_is_written(streamnb):
     assert streamnb("learn box --label ham reviews.csv", {"box/a.eml": MAIL}).status == 0
     assert classes(streamnb) == {"ham": 6}

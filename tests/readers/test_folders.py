@@ -70,7 +70,7 @@ def test_a_corpus_folder_gives_each_file_once_listed_or_not(read):
 
 def test_an_index_is_known_by_its_lines_under_any_name(read):
     assert rows(read({"c/even": "spam s/2\n", **CORPUS})) == [("spam", mail(2))]
-    assert contents(read({"c/note": "see other/file\n"})) == ["see other/file\n"]
+    assert contents(read({"c/note": "see other/file\n"})) == ["see other/file"]
 
 
 def test_a_listed_file_is_one_mail_unless_it_is_named_as_an_mbox(read):

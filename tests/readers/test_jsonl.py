@@ -87,3 +87,9 @@ def test_equal_rows_each_count_and_keep_their_keys_when_relabelled_or_added_to(r
 def test_keys_are_stored_so_they_never_change(read):
     [document] = read({"a.jsonl": lines({"text": "ok"})})
     assert document.key == "29210cc4a133d8256c7147d241614fa8-1"
+
+
+def test_a_pile_of_combining_marks_is_left_as_it_is(read):
+    pile = "a" + "\u0301\u0316" * 1000
+    documents = read({"a.jsonl": lines({"text": pile}, {"text": "a\u0301"})})
+    assert [document.content for document in documents] == [pile, "á"]

@@ -20,7 +20,7 @@ def test_a_mail_is_its_bytes_whatever_its_name(read, name):
     "text", ["Note: buy milk", "From here to there\nis far.", "[1] and {2}", "Hi, text, me\n"]
 )
 def test_prose_is_one_text(read, text):
-    assert contents(read({"note": text})) == [text]
+    assert contents(read({"note": text})) == [text.strip()]
 
 
 @pytest.mark.parametrize(
