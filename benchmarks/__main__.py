@@ -18,7 +18,9 @@ from benchmarks.parts import (
     faults,
     fronts,
     in_order,
+    interfaces,
     learning,
+    limits,
     machine,
     memory,
     round_trips,
@@ -51,6 +53,8 @@ PARTS: dict[str, Callable[[Bench], Iterator[Table]]] = {
     "servers": servers.measure,
     "fronts": fronts.measure,
     "brokers": brokers.measure,
+    "interfaces": interfaces.measure,
+    "limits": limits.measure,
 }
 
 

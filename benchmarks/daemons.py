@@ -31,7 +31,7 @@ def serving(server: Server, *fronts: str) -> Iterator[tuple[int, dict[str, Path]
     with socket_folder() as folder:
         sockets = {front: folder / front for front in ("spamd", *fronts)}
         flags = [f"--{front}={path}" for front, path in sockets.items()]
-        with server.running("serve", "--processes=1", *flags) as process:
+        with server.running("serve", "--processes=1", "--allow-tell", *flags) as process:
             wait_for_sockets("streamnb serve", process, *sockets.values())
             exchange(
                 sockets["spamd"], spamd_request("CHECK", b"\n")
@@ -43,16 +43,23 @@ def serving(server: Server, *fronts: str) -> Iterator[tuple[int, dict[str, Path]
                 process.wait()
 
 
-def cpu_seconds_of_tree(pid: int) -> float:
-    """Return the CPU time of a process and its living descendants."""
+def family_of(pid: int) -> list[int]:
+    """Return a process and then its living descendants."""
     children: dict[int, list[int]] = {}
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):
             parent = int(stat.read_bytes().rpartition(b")")[2].split()[1])
             children.setdefault(parent, []).append(int(stat.parent.name))
-    family, clock, seconds = [pid], ctypes.c_int(), 0.0
+    family = [pid]
     for member in family:
         family += children.get(member, [])
+    return family
+
+
+def cpu_seconds_of_tree(pid: int) -> float:
+    """Return the CPU time of a process and its living descendants."""
+    clock, seconds = ctypes.c_int(), 0.0
+    for member in family_of(pid):
         # /proc counts in ticks of 10 ms, which is the time of a hundred mails.
         if ctypes.CDLL(None).clock_getcpuclockid(member, ctypes.byref(clock)) == 0:
             seconds += time.clock_gettime(clock.value)

@@ -41,14 +41,14 @@ def exchange(path: Path, request: bytes) -> bytes:
         return replies.read()
 
 
-def spamd_request(verb: str, mail: bytes) -> bytes:
-    return b"%b SPAMC/1.5\r\nContent-length: %d\r\n\r\n%b" % (verb.encode(), len(mail), mail)
+def spamd_request(verb: str, mail: bytes, *headers: str) -> bytes:
+    lines = (f"{verb} SPAMC/1.5", *headers, f"Content-length: {len(mail)}", "", "")
+    return "\r\n".join(lines).encode() + mail
 
 
-def http_request(target: str, mail: bytes) -> bytes:
+def http_request(target: str, body: bytes, kind: str = "message/rfc822") -> bytes:
     head = f"POST {target} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n"
-    head += "Content-Type: message/rfc822\r\n"
-    return f"{head}Content-Length: {len(mail)}\r\n\r\n".encode() + mail
+    return f"{head}Content-Type: {kind}\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
 
 
 def split_as_postfix(mail: bytes) -> tuple[list[Packet], bytes]:
@@ -61,12 +61,12 @@ def split_as_postfix(mail: bytes) -> tuple[list[Packet], bytes]:
     return fields, mail[at:].removeprefix(b"\n")
 
 
-def milter_request(mail: bytes) -> bytes:
+def milter_request(mail: bytes, recipient: str = "someone@example.org") -> bytes:
     fields, body = split_as_postfix(mail)
     body = body.replace(b"\n", b"\r\n")
     packets = [
         (b"M", b"<sender@example.net>\0"),
-        (b"R", b"<someone@example.org>\0"),
+        (b"R", b"<%b>\0" % recipient.encode()),
         *((b"L", b"%b\0%b\0" % field) for field in fields),
         *((b"B", body[at : at + _CHUNK_BYTES]) for at in range(0, len(body), _CHUNK_BYTES)),
         (b"E", b""),

@@ -22,16 +22,18 @@ class Server:
         self.config = config
         self.redis: Any = connect(config)
         self.client = Client(config=config)
-        self._streamnb = [sys.executable, "-P", "-m", "streamnb", f"--data-dir={config.data_dir}"]
+        self.url = f"unix://{quote(str(socket_path(config.data_dir)))}"
+        self.flag = f"--data-dir={config.data_dir}"
+        self.command = [sys.executable, "-P", "-m", "streamnb", self.flag]
 
     def run(self, *arguments: str | Path) -> bytes:
         """Run a verb to its end, and return its standard output."""
-        return output_of(*self._streamnb, *arguments)
+        return output_of(*self.command, *arguments)
 
     @contextmanager
     def running(self, *arguments: str | Path) -> Iterator[subprocess.Popen[bytes]]:
         """Keep a verb running in the background."""
-        with subprocess.Popen([*self._streamnb, *arguments], stdout=subprocess.DEVNULL) as process:
+        with subprocess.Popen([*self.command, *arguments], stdout=subprocess.DEVNULL) as process:
             try:
                 yield process
             finally:
@@ -39,8 +41,7 @@ class Server:
 
     def python_start_up(self) -> float:
         """Return the seconds that a new process takes to have a Classifier fully loaded."""
-        url = f"unix://{quote(str(socket_path(self.config.data_dir)))}"
-        code = f"import streamnb; streamnb.Classifier(redis_url={url!r}).warm_up()"
+        code = f"import streamnb; streamnb.Classifier(redis_url={self.url!r}).warm_up()"
         started = time.perf_counter()
         output_of(sys.executable, "-P", "-c", code)
         return time.perf_counter() - started

@@ -3,7 +3,8 @@
 import gc
 import resource
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import median
 
@@ -55,6 +56,16 @@ def cost_of(work: Callable[[], object], server: Server | None = None) -> Cost:
     wall, cpu = time.perf_counter() - started, _cpu_seconds() - cpu_before
     redis_cpu = server.cpu_seconds() - redis_before if server else 0.0
     return Cost(cpu + redis_cpu, wall, redis_cpu)
+
+
+@contextmanager
+def old_objects_frozen() -> Iterator[None]:
+    """For hundreds of short timings: each would else start by walking all of Numba's objects."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 def race(title: str, documents: int, repeats: int, peers: Contenders, ours: Contenders) -> Table:

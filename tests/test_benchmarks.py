@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -13,8 +14,9 @@ import pytest
 from benchmarks.__main__ import PARTS
 from benchmarks.bench import Bench
 from benchmarks.brokers import RABBITMQ
-from benchmarks.corpora import Corpora
-from benchmarks.parts import fronts, in_order
+from benchmarks.corpora import Corpora, Mail
+from benchmarks.generated import varied
+from benchmarks.parts import fronts, in_order, limits
 from benchmarks.peers.bogofilter import Bogofilter
 from benchmarks.timing import Cost, Timing, race
 from streamnb import Classifier
@@ -154,6 +156,33 @@ def test_killed_workers_lose_and_repeat_nothing(tables):
     assert found["Counters"] > MAILS
     assert found["Verdicts"] == MAILS
     assert found["Counters that differ"] == found["Mails without exactly one"] == 0
+
+
+def test_every_feature_is_timed_beside_python(tables):
+    features, verbs = tables["interfaces"]
+    in_python = {row["Feature"] for row in features if row["Interface"] == "Python, batches"}
+    assert in_python == {row["Feature"] for row in features} > {"Learn, multi-label"}
+    assert all(row["One, ms"] > 0 and row["Growth"] > 0 for row in features + verbs)
+
+
+@pytest.mark.parametrize("content", [b"subject: a\n\nb", b"To: a\r\n\r\nSubject: b", b"\nb"])
+def test_a_varied_mail_is_never_the_same_mail(content):
+    mails = islice(varied([Mail("ham", Path(), content)]), 50)
+    receipts = Classifier.scratch().learn_many(mail.document for mail in mails)
+    assert [receipt.status for receipt in receipts] == 50 * ["learned"]
+
+
+def test_only_the_bomb_is_refused_and_both_processes_count(tables):
+    (rows,) = tables["limits"]
+    assert [row["Outcome"] for row in rows] == ["learned", "learned", "refused", "learned"]
+    for row in rows:
+        assert row["Together, MB"] > max(row["Command, MB"], row["Redis, MB"])
+
+
+def test_a_crash_or_too_much_memory_fails_the_limits():
+    assert not limits.Run("refused", 1, 600e6, 600e6, together=900e6).failed
+    assert limits.Run("learned", 1, 600e6, 600e6, together=1100e6).failed
+    assert limits.Run("crashed, with status -9", 1, 0, 0, together=0).failed
 
 
 def test_a_missing_corpus_is_named_and_later_parts_still_run(benchmarks, tmp_path):

@@ -1,22 +1,17 @@
 """Every mail through each front: one score, and no change but the verdict fields."""
 
-import io
-import os
 import re
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 from benchmarks import mail_clients as clients
 from benchmarks.bench import Bench
 from benchmarks.corpora import where_present
 from benchmarks.daemons import serving
+from benchmarks.programs import run_here
 from benchmarks.tables import Table, Value
 from streamnb import Classifier
-from streamnb.cli import main
 from streamnb.protocols.headers import as_scanned
 from streamnb.protocols.scores import score_of
 
@@ -39,7 +34,7 @@ def measure(bench: Bench) -> Iterator[Table]:
                 "spamd": partial(_spamd, sockets["spamd"]),
                 "Milter": partial(_milter, sockets["milter"]),
                 "`filter --spamd`": partial(_filter, f"--spamd={sockets['spamd']}"),
-                "`filter`": partial(_filter, f"--data-dir={server.config.data_dir}"),
+                "`filter`": partial(_filter, server.flag),
             }
             for name, mails in sets.items():
                 for front, route in routes.items():
@@ -99,11 +94,5 @@ def _milter(path: Path, mail: bytes) -> tuple[bytes, bytes]:
 
 
 def _filter(flag: str, mail: bytes) -> tuple[bytes, bytes]:
-    """Run the verb in this process. A new one for each mail would take hours."""
-    with (
-        tempfile.TemporaryFile("w+") as output,
-        redirect_stdout(output),
-        patch("sys.stdin", io.TextIOWrapper(io.BytesIO(mail))),
-    ):
-        main(["filter", flag])
-        return mail, os.pread(output.fileno(), os.fstat(output.fileno()).st_size, 0)
+    # A new process for each mail would take hours.
+    return mail, run_here("filter", flag, stdin=mail)

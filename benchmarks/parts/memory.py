@@ -1,11 +1,9 @@
 """The memory that Redis and a worker need for the corpus."""
 
-import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from benchmarks.bench import Bench
-from benchmarks.programs import wait_until
+from benchmarks.programs import peak_memory, wait_until
 from benchmarks.tables import Table, Value
 
 _MB = 1e6
@@ -25,11 +23,6 @@ def measure(bench: Bench) -> Iterator[Table]:
             server.run("send", *flags, index)
             with server.running("work") as worker:
                 wait_until("the worker", lambda: not server.unfinished())
-                rows.append([f"A worker that {job} them, peak resident", _peak(worker.pid) / _MB])
+                peak = peak_memory(worker.pid)
+                rows.append([f"A worker that {job} them, peak resident", peak / _MB])
     yield Table(f"Memory after {len(mails):,} mails", {"Process": "", "MB": ".1f"}, rows)
-
-
-def _peak(pid: int) -> int:
-    # Not getrusage: a child's figure there starts from its parent's, and we hold the corpus.
-    (kilobytes,) = re.findall(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
-    return int(kilobytes) * 1024
