@@ -7,7 +7,7 @@ import numpy as np
 from streamnb.arrays.jit import Array, inlined, inner
 from streamnb.arrays.machine import copy, find, unsigned
 from streamnb.features.fields import first_field, next_field
-from streamnb.features.names import IGNORE_CASE, codes, extend_code
+from streamnb.features.names import IGNORE_CASE, code_set, codes, extend_code, is_among
 from streamnb.features.sheet import Sheet, constant, put_constant, write
 from streamnb.features.splitting import (
     BEYOND_ASCII,
@@ -30,7 +30,7 @@ _MAX_SHAPE = 48
 
 # Other filters' verdicts and mail clients' notes: they can be forged, or exist only in training
 # folders. An x- name also stands for those that go on with a dash. Any with "spam" is out too.
-_IGNORED = codes(
+_IGNORED = code_set(
     "status content-length lines x-status x-mozilla x-keywords x-uid x-uidl x-imap x-imapbase"
     " x-account-key x-evolution x-gmail-labels x-gm-thrid x-folder x-label x-kmail x-bogosity"
     " x-crm114 x-streamnb x-amavis x-virus x-scanned-by x-junk x-mailscanner x-barracuda"
@@ -59,10 +59,10 @@ def write_headers(mail: Array, start: int, end: int, line: Line, sheet: Sheet) -
     text = line.text
     previous_end = put_constant(text, COMPOSING, _ORDER)
     for _ in range(_MAX_FIELDS):
-        colon, stop = next_field(mail, start, end)
+        name_end, colon, stop = next_field(mail, start, end)
         if stop == start:
             return
-        name, prefix_end = _put_name(mail, start, colon, text)
+        name, prefix_end = _put_name(mail, start, name_end, text)
         if name:
             write(sheet, text, 0, COMPOSING, copy(text, 0, prefix_end - 1, text, previous_end))
             previous_end = copy(text, 0, prefix_end, text, put_constant(text, COMPOSING, _ORDER))
@@ -117,10 +117,10 @@ def _put_name(mail: Array, start: int, end: int, text: Array) -> tuple[int, int]
     for index in range(unsigned(length)):
         byte = mail[unsigned(start) + index] | IGNORE_CASE
         if byte == ord("-") and text[0] == ord("x"):
-            is_ignored |= name in _IGNORED
+            is_ignored |= is_among(name, _IGNORED)
         text[index] = byte
         name = extend_code(name, byte)
         recent = (recent << 8 | byte) & 0xFFFFFFFF
         is_ignored |= recent == _SPAM
     text[length] = ord(":")
-    return 0 if is_ignored or name in _IGNORED else name, length + 1
+    return 0 if is_ignored or is_among(name, _IGNORED) else name, length + 1

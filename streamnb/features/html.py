@@ -13,7 +13,7 @@ from streamnb.arrays.machine import PADDING, copy, find, find_either
 from streamnb.features import css
 from streamnb.features.entities import read_entity
 from streamnb.features.folding import encode
-from streamnb.features.names import IGNORE_CASE, code_at, codes, is_letter
+from streamnb.features.names import IGNORE_CASE, code_at, code_set, codes, is_among, is_letter
 from streamnb.features.splitting import SPACE
 
 MAX_HTML_BYTES = 4 * 1024 * 1024
@@ -21,11 +21,11 @@ _MAX_DEPTH = 512
 _MAX_MARKUP = 1024
 _NO_BREAK_SPACE = 0xA0
 
-_BLOCKS = codes(
+_BLOCKS = code_set(
     "p br div td tr th li table h1 h2 h3 h4 h5 h6 hr ul ol dl dd dt blockquote pre center form"
     " section article header footer option caption address body button img input"
 )
-_EMPTY = codes("br img hr meta link input area base col embed source wbr")
+_EMPTY = code_set("br img hr meta link input area base col embed source wbr")
 _CLOSED_BY_THEIR_LIKE = codes("p li td tr th dd dt option a")
 _NOT_MARKUP = codes("style script title template")
 _STYLE, _HIDDEN, _COLOR, _TEXT, _BGCOLOR, _BACKGROUND, _FONT, _BODY = codes(
@@ -102,7 +102,7 @@ def read_html(html: Array, at: int, end: int, page: Page) -> tuple[int, int, int
             if name in _NOT_MARKUP:
                 at = _skip_content(html, at, end, name, page, depth)
         hiding = css.is_hidden(_look(page, depth))
-        if name in _BLOCKS:
+        if is_among(name, _BLOCKS):
             page.visible[visible] = SPACE
             visible += 1
     return visible, markup, hidden
@@ -200,7 +200,7 @@ def _open(html: Array, at: int, end: int, page: Page, depth: int, name: int) -> 
             color = css.read_color(html, start, stop, color)
         elif attribute in (_BGCOLOR, _BACKGROUND):
             background = css.read_background(html, start, stop, background)
-    if name not in _EMPTY and depth + 1 < _MAX_DEPTH:
+    if not is_among(name, _EMPTY) and depth + 1 < _MAX_DEPTH:
         depth += 1
         page.open_names[depth] = name
         _set_look(

@@ -22,12 +22,16 @@ _MOST_LINES = 1_000_000
 # The parser spends three quarters of its time on header fields, so it gets only those it needs.
 _NEEDED = np.array(codes("from subject content-type content-transfer-encoding content-disposition"))
 _FROM = code("from")
-# Fields that leave nothing to decode, if the body is ASCII too. Skipping the parser then takes a
-# tenth off the time of such mail.
+# Fields that leave the parser nothing to do, which saves a quarter of such a mail's time.
 _NOTHING_TO_DECODE = re.compile(
-    rb"(?i)(?:subject:([^\n=\x80-\xff]*+)\n"
-    rb"|content-(?:transfer-encoding: [78]bit|disposition: inline|type: text/plain"
-    rb'(?:;\s*+(?:charset="?(?:us-ascii|iso-8859-1|utf-8)"?|format=flowed))*+)\r?\n)*+'
+    rb"""(?: subject: (?P<subject> [^\n=\x80-\xff]*+ ) \n
+    | content- (?: transfer-encoding:[ ][78]bit | disposition:[ ]inline
+        | type:[ ]text/ (?: plain | (?P<html> html ) )
+          (?: ;\s*+ (?:
+              charset="? (?: us-ascii | utf-8 | (?P<if_ascii> iso-8859-1?\d | windows-125\d ) ) "?
+              | (?! charset | name ) [a-z]++ = [\w-]++ ) )*+
+        ) \r?\n )*+""",
+    re.IGNORECASE | re.VERBOSE,
 )
 # The first Content-Type wins. Without one the parser would assume ASCII, and garble UTF-8.
 _DEFAULT_TYPE = b"Content-Type: text/plain; charset=utf-8\n"
@@ -63,10 +67,13 @@ def cut_mail(
         kinds.append(HEADERS)
         contents.append(mail[:end])
     simple = _NOTHING_TO_DECODE.fullmatch(fields)
-    if simple and end and (body := mail[end:]).isascii() and body.startswith((b"\n", b"\r\n")):
-        kinds += TITLE, TEXT
-        contents += _untagged(simple[1] or b""), body[:most]
-        return True
+    if simple and end and mail.startswith((b"\n", b"\r\n"), end):
+        subject, html, if_ascii = simple.groups()
+        body = mail[end : end + MAX_HTML_BYTES] if html else mail[end : most and end + most]
+        if not if_ascii or body.isascii():
+            kinds += TITLE, HTML if html else TEXT
+            contents += _untagged(subject or b""), body
+            return True
     stop = None if len(mail) <= _ALWAYS_PARSED else _affordable_end(mail)
     try:
         parts = fields, _DEFAULT_TYPE if end else _DEFAULT_TYPE + b"\n", memoryview(mail)[end:stop]

@@ -1,5 +1,7 @@
 """Short names, such as a tag's or a header's, as integers that kernels compare at once."""
 
+import numpy as np
+
 from streamnb.arrays.jit import Array, inlined, inner
 
 IGNORE_CASE, MATCH_CASE = 0x20, 0
@@ -28,6 +30,19 @@ def code(name: str, case: int = IGNORE_CASE) -> int:
 def codes(names: str) -> tuple[int, ...]:
     """Return the codes of some names, separated by spaces."""
     return tuple(map(code, names.split()))
+
+
+def code_set(names: str) -> Array:
+    """Return many names' codes for `is_among`. A few are quicker as a tuple."""
+    return np.array(codes(names))
+
+
+@inlined
+def is_among(name: int, names: Array) -> bool:
+    found = False
+    for place in range(len(names)):  # With no early exit, several are compared at once.
+        found |= names[place] == name
+    return found
 
 
 @inner

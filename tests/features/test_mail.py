@@ -20,6 +20,20 @@ def test_line_ends_and_an_mbox_line_change_nothing():
     assert features_of(saved.replace(b"\n", b"\r\n")) == features_of(MAIL)
 
 
+def test_a_byte_order_mark_and_spaces_before_colons_change_nothing():
+    mail = b"Content-Transfer-Encoding: base64\n" + MAIL.replace(b"Buy now", b"aGVsbG8=")
+    for each in (MAIL, mail):
+        assert features_of(b"\xef\xbb\xbf" + each) == features_of(each)
+        assert features_of(each.replace(b": ", b" \t: ")) == features_of(each)
+
+
+@pytest.mark.parametrize("kind", ["plain", "html"])
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_text_that_names_no_charset_keeps_its_accents(kind, encoding):
+    mail = f"Content-Type: text/{kind}\n\nmüde Frösche".encode(encoding)
+    assert features_of(mail, "textbook") == ["müde", "frösche"]
+
+
 def test_mail_given_as_text_reads_the_same():
     assert features_of(MAIL.decode()) == features_of(MAIL)
 
@@ -154,9 +168,19 @@ def test_a_huge_header_cannot_hide_the_body():
 
 
 @given(
-    st.text(string.printable),
+    st.text(string.printable + "é’日"),
     st.sampled_from(["", " [SPAM] Re: a?", "x\r"]),
-    st.sampled_from(["", 'Content-Type: text/plain;\n charset="UTF-8"; format=flowed\r\n']),
+    st.sampled_from(
+        [
+            "",
+            'Content-Type: text/plain;\n charset="UTF-8"; format=flowed\r\n',
+            "Content-Type: text/HTML; charset=utf-8\n",
+            "Content-Type: text/plain; delsp=yes; charset=windows-1251\n",
+            "Content-Type: text/html; charset=iso-8859-15\n",
+            "Content-Type: text/plain; charset=utf-16\n",
+            "Content-Type: text/plain; name=notes; charset=utf-8\n",
+        ]
+    ),
 )
 def test_plain_mail_reads_the_same_with_the_parser_as_without(body, subject, content_type):
     def mail(encoding):
