@@ -14,6 +14,7 @@ def rule_of(settings: Settings) -> Rule:
 
 @cache
 def _load(name: str, multi_label: bool) -> Rule:
-    """A rule is the RULE of the module that has its name."""
-    rule: Rule = import_module(f"{__name__}.{name}").RULE
-    return OneVsRest(rule) if multi_label else rule
+    """A rule is the RULE of the module that has its name, which may add a MULTI_LABEL_RULE."""
+    module = import_module(f"{__name__}.{name}")
+    rule: Rule = module.RULE
+    return getattr(module, "MULTI_LABEL_RULE", OneVsRest(rule)) if multi_label else rule

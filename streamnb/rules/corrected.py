@@ -11,9 +11,10 @@ from streamnb.arrays.counts import Counts
 from streamnb.arrays.jit import Array
 from streamnb.rules import correcting
 from streamnb.rules.counting import Steps
+from streamnb.rules.one_vs_rest import OneVsRest
 from streamnb.rules.rule import Rule
 from streamnb.rules.summing import sum_words
-from streamnb.rules.weighing import finished, word_weights
+from streamnb.rules.weighing import finished, label_weights, word_weights
 from streamnb.values.settings import Settings
 
 
@@ -34,4 +35,29 @@ class Corrected(Rule):
         correcting.learn(bags, counts, steps)
 
 
+class CorrectedLabels(OneVsRest):
+    """Weighs a word for all labels at once, which is several times as fast as one by one."""
+
+    def scores(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
+        sums = _sum_by_label(bags, label_weights(counts))
+        return _finished_by_label(sums, sums)
+
+    def parts(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
+        weights = label_weights(counts)
+        sums = np.repeat(_sum_by_label(bags, weights), np.diff(bags.bounds), axis=0)
+        return _finished_by_label(weights[bags.rows], sums)
+
+
+def _sum_by_label(bags: Bags, weights: Array) -> Array:
+    words, labels, width = weights.shape
+    sums = sum_words(bags, weights.reshape(words, labels * width))
+    return sums.reshape(len(sums), labels, width)
+
+
+def _finished_by_label(terms: Array, sums: Array) -> Array:
+    width = terms.shape[2]
+    return finished(terms.reshape(-1, width), sums.reshape(-1, width)).reshape(terms.shape[:2])
+
+
 RULE = Corrected()
+MULTI_LABEL_RULE = CorrectedLabels(RULE)

@@ -28,6 +28,18 @@ def word_weights(counts: Counts) -> Array:
     return weights
 
 
+def label_weights(counts: Counts) -> Array:
+    """Return weights by word and label, for a multi-label model.
+
+    Each label's are those of a model with one class, whose score is the log-odds of yes.
+    """
+    weights = np.empty((*counts.words.shape, EVIDENCE + 2))
+    others = counts.overall[DOCUMENTS] - counts.documents
+    per_yes, per_no = 1 / np.maximum((counts.documents, others), 1)
+    _weigh_labels(counts, per_yes, per_no, weights.reshape(-1))
+    return weights
+
+
 def finished(terms: Array, sums: Array) -> Array:
     result = np.empty((len(terms), (terms.shape[1] - EVIDENCE) // 2))
     _finish_all(terms, sums, result)
@@ -67,10 +79,8 @@ def weigh(
         weights[EVIDENCE + label] = rate
         top, whole = max(top, rate), whole + rate
     if seen > 0:
-        prior = PRIOR * whole / (classes * seen)
-        rest = (whole - top) / max(classes - 1, 1)
-        strength = _clipped_log((prior + top) / (prior + rest))
-        mass = (strength / CLIP) ** 2
+        documents = counts.overall[DOCUMENTS] - (own >= 0)
+        prior, strength, mass, share = _worth(top, whole, seen, classes, documents)
         for label in range(width):
             rate = weights[EVIDENCE + label]
             against = (
@@ -79,13 +89,23 @@ def weigh(
                 else _clipped_log((prior + top) / (prior + rate))
             )
             weights[EVIDENCE + label] = -mass * against
-        documents = max(counts.overall[DOCUMENTS] - (own >= 0), 1)
-        share = (1 + BOOST * strength) / (1 + COMMON * math.sqrt(seen / documents))
     weights[_MASS], weights[_NORM] = mass, share * share
     for label in range(width):
         correction = counts.corrections[unsigned(row), label]
         weights[EVIDENCE + width + label] = share * (1 / UNIT) * correction
     return share
+
+
+@inlined
+def _worth(
+    top: float, whole: float, seen: int, classes: int, documents: int
+) -> tuple[float, float, float, float]:
+    """Return a known word's h, a, f and v, from the largest of its rates and their sum."""
+    prior = PRIOR * whole / (classes * seen)
+    rest = (whole - top) / max(classes - 1, 1)
+    strength = _clipped_log((prior + top) / (prior + rest))
+    share = (1 + BOOST * strength) / (1 + COMMON * math.sqrt(seen / max(documents, 1)))
+    return prior, strength, (strength / CLIP) ** 2, share
 
 
 @inlined
@@ -128,6 +148,23 @@ def _weigh_all(counts: Counts, per_document: Array, weights: Array) -> None:
             weigh(counts, row, NOT_COUNTED, per_document, classes, 2, weights[row])
         else:
             weigh(counts, row, NOT_COUNTED, per_document, classes, len(per_document), weights[row])
+
+
+@kernel
+def _weigh_labels(counts: Counts, per_yes: Array, per_no: Array, weights: Array) -> None:
+    documents, labels = counts.overall[DOCUMENTS], len(per_yes)
+    for row in range(len(counts.totals)):
+        seen, words, corrections = counts.totals[row], counts.words[row], counts.corrections[row]
+        own = weights[row * labels * (EVIDENCE + 2) :]
+        for label in range(labels):
+            yes, no = words[label] * per_yes[label], (seen - words[label]) * per_no[label]
+            _, strength, mass, share = _worth(max(yes, no), yes + no, seen, 2, documents)
+            evidence = mass * strength if yes > no else -mass * strength
+            at = label * (EVIDENCE + 2)
+            own[at + _MASS] = mass if seen else 0.0
+            own[at + _NORM] = share * share if seen else 1.0
+            own[at + EVIDENCE] = evidence if seen else 0.0
+            own[at + EVIDENCE + 1] = share * (1 / UNIT) * corrections[label] if seen else 0.0
 
 
 @kernel

@@ -1,6 +1,9 @@
 import pytest
 
 from streamnb import Classifier
+from streamnb.classifier.inputs import columns_of
+from streamnb.rules import corrected
+from streamnb.rules.one_vs_rest import OneVsRest
 from tests.models import topical_texts
 
 TRAIN, TEST = topical_texts(1200), topical_texts(1000, seed=1)
@@ -99,3 +102,15 @@ def test_documents_with_several_labels_make_a_multi_label_model():
     texts, labels = zip(*tagged(1), strict=True)
     verdicts = classifier.classify_many(texts)
     assert sum(v.labels == own for v, own in zip(verdicts, labels, strict=True)) > 750
+
+
+def test_weighing_all_labels_at_once_is_a_yes_or_no_for_each():
+    classifier = Classifier.scratch("text", multi_label=True)
+    tags = (["a"], ["a", "b"], [], ["c"], ["b"])
+    classifier.learn_many([text for text, _ in TRAIN[:200]], tags * 40)
+    texts = ["", "unknown words", *(text for text, _ in TEST[:20])]
+    scorer, batch = classifier._classifying.prepare(columns_of(texts), 0)
+    given = batch.bags, batch.counts, scorer.head.settings
+    one_by_one = OneVsRest(corrected.RULE)
+    assert corrected.MULTI_LABEL_RULE.scores(*given) == pytest.approx(one_by_one.scores(*given))
+    assert corrected.MULTI_LABEL_RULE.parts(*given) == pytest.approx(one_by_one.parts(*given))
