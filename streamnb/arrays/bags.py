@@ -7,7 +7,7 @@ import numpy as np
 
 from streamnb.arrays import strings
 from streamnb.arrays.jit import Array, kernel
-from streamnb.arrays.machine import either, unsigned
+from streamnb.arrays.machine import LOOK_AHEAD, either, prefetch, unsigned
 from streamnb.arrays.strings import Strings
 
 
@@ -104,9 +104,11 @@ def _collect(
     # Whether a word is new, or a repeat, cannot be predicted. So nothing branches on either.
     mask = len(slots) - 1
     distinct = used = 0
+    last = unsigned(len(hashes) - 1)
     for document in range(len(bounds) - 1):
         first = used
         for place in range(unsigned(bounds[document]), unsigned(bounds[document + 1])):
+            prefetch(slots, np.int64(hashes[min(place + unsigned(LOOK_AHEAD), last)]) & mask)
             wanted = hashes[place]
             slot = np.int64(wanted) & mask
             hashes[unsigned(distinct)], entries[unsigned(distinct)] = wanted, -1

@@ -14,6 +14,8 @@ from numba import extending, types
 from streamnb.arrays.jit import Array, inlined
 
 PADDING = 32
+LOOK_AHEAD = 12
+"""How many turns of a loop it takes for a `prefetch` to arrive."""
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from streamnb.arrays.bags import Bags
 from streamnb.arrays.jit import Array, kernel
+from streamnb.arrays.machine import unsigned
 
 
 def sum_words(bags: Bags, weights: Array) -> Array:
@@ -21,9 +22,16 @@ def by_entry(bags: Bags, weights: Array) -> Array:
 
 @kernel
 def _sum_words(bags: Bags, weights: Array, sums: Array) -> None:
+    rows, times = bags.rows, bags.counts
     for document in range(len(sums)):
-        total = sums[document]
-        for entry in range(bags.bounds[document], bags.bounds[document + 1]):
-            row, times = weights[bags.rows[entry]], bags.counts[entry]
+        total, entry, stop = sums[document], bags.bounds[document], bags.bounds[document + 1]
+        while entry + 4 <= stop:  # Four at a time, or starting the inner loop costs the most.
+            a, b = weights[unsigned(rows[entry])], weights[unsigned(rows[entry + 1])]
+            c, d = weights[unsigned(rows[entry + 2])], weights[unsigned(rows[entry + 3])]
+            ta, tb, tc, td = times[entry], times[entry + 1], times[entry + 2], times[entry + 3]
             for column in range(len(total)):
-                total[column] += times * row[column]
+                total[column] += ta * a[column] + tb * b[column] + (tc * c[column] + td * d[column])
+            entry += 4
+        for last in range(entry, stop):
+            for column in range(len(total)):
+                total[column] += times[last] * weights[rows[last], column]

@@ -10,17 +10,17 @@ import numpy as np
 
 from streamnb.arrays.counts import Counts
 from streamnb.arrays.jit import Array, inlined, kernel
-from streamnb.arrays.machine import prefetch
+from streamnb.arrays.machine import LOOK_AHEAD, either, prefetch, unsigned
 from streamnb.store.cells import Cells
 from streamnb.store.head import Head
-from streamnb.store.keys import CORRECTIONS, SELECTED, TOTALS
+from streamnb.store.keys import CORRECTIONS, PLANE_SIZE, SELECTED, TOTALS
 from streamnb.store.packing import compress, decompress
 
 # A slot is two integers: the hash, then start << 16 | length of the word's cells in the pool.
 # A cell is value << 16 | column.
 _LOW = 0xFFFF
 _WORDS, _CELLS = 0, 1
-_LOOK_AHEAD = 12
+_CELLS_PER_LINE = 8  # Of the processor's cache.
 
 
 class Table:
@@ -36,10 +36,10 @@ class Table:
 
     def counts(self, head: Head, hashes: Array) -> Counts:
         """Return the counters of some words, with the head's."""
-        shape = len(hashes), len(head.class_documents)
+        planes = np.zeros((2, len(hashes), len(head.class_documents)), np.int64)
         counts = Counts(
-            np.zeros(shape, np.int64),
-            np.zeros(shape, np.int64),
+            planes[0],
+            planes[1],
             np.zeros(len(hashes), np.int64),
             np.zeros(len(hashes), np.bool_),
             np.array(head.class_documents, np.int64),
@@ -47,7 +47,9 @@ class Table:
             np.array((head.documents, head.vocabulary, head.tokens), np.int64),
             _spectrum(head.spectrum),
         )
-        _gather(self._slots, self._pool, hashes.view(np.int64), counts)
+        _gather(
+            self._slots, self._pool, hashes.view(np.int64), planes, counts.totals, counts.selected
+        )
         return counts
 
     def _allocate(self, words: int, cells: int) -> None:
@@ -98,7 +100,7 @@ def _find(slots: Array, word: int) -> int:
 def _put(slots: Array, pool: Array, used: Array, hashes: Array, cells: Array) -> int:
     """Set cells until the table is full, and return how many were done."""
     for index in range(len(hashes)):
-        prefetch(slots, _home(slots, hashes[min(index + _LOOK_AHEAD, len(hashes) - 1)]))
+        prefetch(slots, _home(slots, hashes[min(index + LOOK_AHEAD, len(hashes) - 1)]))
         slot, cell = _find(slots, hashes[index]), cells[index]
         start, length = slots[slot + 1] >> 16, slots[slot + 1] & _LOW
         place = 0
@@ -123,26 +125,29 @@ def _put(slots: Array, pool: Array, used: Array, hashes: Array, cells: Array) ->
 
 
 @kernel
-def _gather(slots: Array, pool: Array, hashes: Array, counts: Counts) -> None:
-    words, corrections, totals = counts.words, counts.corrections, counts.totals
+def _gather(
+    slots: Array, pool: Array, hashes: Array, planes: Array, totals: Array, selected: Array
+) -> None:
+    """`planes` takes the counts, then the corrections."""
     # Two passes, each loading ahead, because nearly every word misses the cache twice.
     # Between them, `totals` holds where each word's cells are.
     last = len(hashes) - 1
     for row in range(len(hashes)):
-        prefetch(slots, _home(slots, hashes[min(row + _LOOK_AHEAD, last)]))
+        prefetch(slots, _home(slots, hashes[min(row + LOOK_AHEAD, last)]))
         totals[row] = slots[_find(slots, hashes[row]) + 1]
     for row in range(len(hashes)):
-        prefetch(pool, totals[min(row + _LOOK_AHEAD, last)] >> 16)
+        ahead = totals[min(row + LOOK_AHEAD, last)]
+        for cell in range(0, min(ahead & _LOW, 40) + _CELLS_PER_LINE - 1, _CELLS_PER_LINE):
+            prefetch(pool, (ahead >> 16) + cell)
         start, total, stored_total = totals[row] >> 16, 0, 0
-        for place in range(start, start + (totals[row] & _LOW)):
+        for place in range(unsigned(start), unsigned(start + (totals[row] & _LOW))):
             column, value = pool[place] & _LOW, pool[place] >> 16
-            if column < CORRECTIONS:
-                words[row, column] = value
-                total += value
-            elif column < SELECTED:
-                corrections[row, column - CORRECTIONS] = value
+            if column < SELECTED:  # Which plane comes next cannot be predicted: no branch on it.
+                plane, label = divmod(unsigned(column), unsigned(PLANE_SIZE))
+                planes[plane, unsigned(row), label] = value
+                total += either(column < CORRECTIONS, value, 0)
             elif column == SELECTED:
-                counts.selected[row] = value != 0
+                selected[row] = value != 0
             else:
                 stored_total = value
         totals[row] = stored_total or total

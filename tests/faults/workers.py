@@ -70,7 +70,7 @@ def _before_settling(queue, number, tell):
 
 def count_repeated_lessons():
     """Switch idempotence off: a lesson is new to the ledger even if that very lesson is in it."""
-    add = Plan.add
+    add = Plan._add
 
     def forgetful(self, place, known):
         record = self._standing.get(known.identity)
@@ -78,7 +78,7 @@ def count_repeated_lessons():
             del self._standing[known.identity]
         return add(self, place, known)
 
-    Plan.add = forgetful
+    Plan._add = forgetful
 
 
 def publish_repeated_verdicts():
