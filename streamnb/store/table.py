@@ -32,7 +32,10 @@ class Table:
 
     def put(self, hashes: Array, columns: Array | int, values: Array) -> None:
         """Set a value for each hash, in a column each or all in one."""
-        self._put_cells(hashes.view(np.int64), values << 16 | columns)
+        hashes, cells = hashes.view(np.int64), values << 16 | columns
+        while (done := _put(self._slots, self._pool, self._used, hashes, cells)) < len(hashes):
+            hashes, cells = hashes[done:], cells[done:]
+            self._rebuild()
 
     def counts(self, head: Head, hashes: Array) -> Counts:
         """Return the counters of some words, with the head's."""
@@ -57,19 +60,13 @@ class Table:
         self._pool = np.empty(cells + 4 * TOTALS, np.int64)
         self._used = np.zeros(2, np.int64)
 
-    def _put_cells(self, hashes: Array, cells: Array) -> None:
-        while len(hashes):
-            done = _put(self._slots, self._pool, self._used, hashes, cells)
-            hashes, cells = hashes[done:], cells[done:]
-            if len(hashes):
-                self._rebuild()
-
     def _rebuild(self) -> None:
         """Make room, and drop the words and cells that have gone back to zero."""
-        hashes, cells = np.empty((2, self._used[_CELLS]), np.int64)
-        words, size = _list_cells(self._slots, self._pool, hashes, cells)
-        self._allocate(words + words // 2, 3 * size)
-        self._put_cells(hashes[:size], cells[:size])
+        slots, pool = self._slots, self._pool
+        words, cells = _compact(slots, pool)
+        # Words take room for a power of two of cells. What is never used takes no memory.
+        self._allocate(words + words // 8, 3 * cells)
+        _move(slots, pool, self._slots, self._pool, self._used)
 
 
 def packed_spectrum(spectrum: Array) -> bytes:
@@ -99,8 +96,10 @@ def _find(slots: Array, word: int) -> int:
 @kernel
 def _put(slots: Array, pool: Array, used: Array, hashes: Array, cells: Array) -> int:
     """Set cells until the table is full, and return how many were done."""
+    last = len(hashes) - 1
     for index in range(len(hashes)):
-        prefetch(slots, _home(slots, hashes[min(index + LOOK_AHEAD, len(hashes) - 1)]))
+        prefetch(slots, _home(slots, hashes[min(index + 2 * LOOK_AHEAD, last)]))
+        prefetch(pool, slots[_home(slots, hashes[min(index + LOOK_AHEAD, last)]) + 1] >> 16)
         slot, cell = _find(slots, hashes[index]), cells[index]
         start, length = slots[slot + 1] >> 16, slots[slot + 1] & _LOW
         place = 0
@@ -154,14 +153,28 @@ def _gather(
 
 
 @kernel
-def _list_cells(slots: Array, pool: Array, hashes: Array, cells: Array) -> tuple[int, int]:
-    """List the cells that are not zero. Return how many words have any, and how many there are."""
-    words = size = 0
+def _compact(slots: Array, pool: Array) -> tuple[int, int]:
+    """Drop each word's zeros. Return how many words have cells left, and how many cells."""
+    words = cells = 0
     for slot in range(0, len(slots), 2):
-        start, first = slots[slot + 1] >> 16, size
+        start, length = slots[slot + 1] >> 16, 0
         for place in range(start, start + (slots[slot + 1] & _LOW)):
-            if pool[place] >> 16:
-                hashes[size], cells[size] = slots[slot], pool[place]
-                size += 1
-        words += size > first
-    return words, size
+            pool[start + length] = pool[place]
+            length += pool[place] >> 16 != 0
+        slots[slot + 1] = start << 16 | length
+        words, cells = words + (length > 0), cells + length
+    return words, cells
+
+
+@kernel
+def _move(old_slots: Array, old_pool: Array, slots: Array, pool: Array, used: Array) -> None:
+    for old in range(0, len(old_slots), 2):
+        start, length = old_slots[old + 1] >> 16, old_slots[old + 1] & _LOW
+        if length:
+            slot, room = _find(slots, old_slots[old]), 1
+            slots[slot], slots[slot + 1] = old_slots[old], used[_CELLS] << 16 | length
+            for place in range(length):
+                pool[used[_CELLS] + place] = old_pool[start + place]
+            while room < length:
+                room *= 2
+            used[_WORDS], used[_CELLS] = used[_WORDS] + 1, used[_CELLS] + room

@@ -50,7 +50,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     threshold: Annotated[float, Meta(ge=0, le=1)] = 0.9
     min_documents: _Count = 0
     undo_window: Annotated[int, Meta(ge=1, le=_ALL)] = 50_000
-    memory_budget: Annotated[int, Meta(ge=4_000_000, le=2**50)] = 1_000_000_000
+    memory_budget: Annotated[int, Meta(ge=4_000_000, le=2**50)] = 400_000_000
 
     def __post_init__(self) -> None:
         if problem := self._contradiction():
