@@ -7,14 +7,16 @@ that a report moves mail like it and little else.
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import compress
 
 import msgspec
 import numpy as np
 
+from streamnb.arrays import strings
 from streamnb.arrays.bags import Bags, Words
 from streamnb.arrays.counts import DOCUMENTS, Counts
 from streamnb.arrays.jit import Array
+from streamnb.rules.summing import sum_words
 from streamnb.store.head import Head
 from streamnb.store.interface import Source
 from streamnb.store.keys import personal_names
@@ -22,13 +24,8 @@ from streamnb.store.keys import personal_names
 UNIT = 10_000
 _MARKS = 512
 # A reported copy has these and a scanned one may not. They are also alike in all of a user's mail.
-_ABOUT_DELIVERY = (
-    b"received:",
-    b"delivered-to:",
-    b"x-original-to:",
-    b"return-path:",
-    b"to:",
-    b"order:",
+_ABOUT_DELIVERY = strings.from_list(
+    b"received: delivered-to: x-original-to: return-path: to: order:".split()
 )
 decode_corrections = msgspec.json.Decoder(dict[str, int]).decode
 
@@ -42,11 +39,17 @@ def mark_of(scope: str) -> int:
     return zlib.crc32(scope.encode()) % _MARKS
 
 
-def shares(counts: Counts, rows: Array, texts: Sequence[bytes]) -> Array:
-    """Return how much of one document's correction each of its words carries: a unit vector."""
-    rarity = np.log((counts.overall[DOCUMENTS] + 2) / (counts.totals[rows] + 1)) ** 2
-    rarity *= [not text.startswith(_ABOUT_DELIVERY) for text in texts]
-    unit: Array = rarity / max(np.linalg.norm(rarity), 1e-9)
+def shares(counts: Counts, words: Words, bags: Bags) -> Array:
+    """Return how much of its document's correction each entry of the bags carries.
+
+    A document's shares make a unit vector.
+    """
+    rarity = np.log((counts.overall[DOCUMENTS] + 2) / (counts.totals + 1)) ** 2
+    rarity[words.text().start_with(_ABOUT_DELIVERY)] = 0
+    norms = np.sqrt(
+        sum_words(bags._replace(counts=np.ones_like(bags.counts)), rarity[:, None] ** 2)
+    )
+    unit: Array = rarity[bags.rows] / np.maximum(norms[:, 0], 1e-9).repeat(np.diff(bags.bounds))
     return unit
 
 
@@ -65,19 +68,27 @@ def personal_scores(
             places[personal_names(scope_of(user))[0]].append(place)
     if not places:
         return None
-    rows = [bags.rows[first:stop] for first, stop in pairwise(bags.bounds.tolist())]
-    texts = {place: words.text(rows[place]).to_list() for own in places.values() for place in own}
-    wanted = {
-        name: [text for place in own for text in texts[place]] for name, own in places.items()
-    }
+    bounds, owners = bags.bounds.tolist(), np.repeat(np.arange(len(users)), np.diff(bags.bounds))
+    asked = {}
+    for name, own in places.items():
+        entries = np.concatenate([np.arange(bounds[place], bounds[place + 1]) for place in own])
+        asked[name] = entries, *np.unique(bags.rows[entries], return_inverse=True)
+    wanted = {name: words.text(rows).to_list() for name, (_, rows, _) in asked.items()}
     columns = {label.casefold(): column for column, label in enumerate(head.books.labels)}
-    scores = np.zeros((len(users), len(columns)))
+    scores, carried = np.zeros((len(users), len(columns))), shares(counts, words, bags)
     for name, values in source.fetch(head, wanted).items():
-        found = iter(values)
-        for place in places[name] if any(values) else ():
-            own_shares = shares(counts, rows[place], texts[place]).tolist()
-            for share, value in zip(own_shares, found, strict=False):
-                for label, correction in decode_corrections(value).items() if value else ():
-                    if label in columns:
-                        scores[place, columns[label]] += share * correction / UNIT
+        entries, _, which = asked[name]
+        for column, corrections in _by_column(values, columns).items():
+            terms = carried[entries] * corrections[which] / UNIT
+            scores[:, column] += np.bincount(owners[entries], terms, len(users))
     return scores
+
+
+def _by_column(values: list[bytes | None], columns: dict[str, int]) -> dict[int, Array]:
+    """Return some words' stored corrections, for each class that has any."""
+    found: dict[int, Array] = defaultdict(lambda: np.zeros(len(values)))
+    for place, value in compress(enumerate(values), values):
+        for label, correction in decode_corrections(value or b"").items():
+            if label in columns:
+                found[columns[label]][place] = correction
+    return found

@@ -100,7 +100,7 @@ class _Report:
         if not gap > 0:
             return None, counts_now
         texts = batch.words.text(batch.bags.rows).to_list()
-        amounts = np.rint(gap * UNIT * shares(batch.counts, batch.bags.rows, texts)).astype(int)
+        amounts = np.rint(gap * UNIT * shares(batch.counts, batch.words, batch.bags)).astype(int)
         # The commonest words would take memory and move nothing.
         worth = amounts > amounts.max(initial=0) // 20
         words = list(itertools.compress(texts, worth))
