@@ -3,14 +3,18 @@
 import math
 import os
 import threading
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, Self
 
+from msgspec.structs import replace
+
 from streamnb.classifier import modelling, pruning, selecting, undoing
 from streamnb.classifier.classifying import Classifying
 from streamnb.classifier.inputs import Input, columns_of, document_of, labelled, several
+from streamnb.classifier.postponing import DELAY_SECONDS, PostponedRefit
 from streamnb.classifier.refitting import refit_if_due
 from streamnb.classifier.scoring import matcher_for
 from streamnb.classifier.teaching import Teaching
@@ -49,6 +53,7 @@ class Classifier:
     """
 
     _has_kernels = False
+    _unlearned_at = -math.inf
 
     def __init__(
         self,
@@ -65,8 +70,12 @@ class Classifier:
     @classmethod
     def scratch(cls, preset: str | None = None, **settings: Any) -> Self:
         """Return a classifier whose model lives only in this object, and needs no Redis."""
+        return cls._over(ScratchStore(), _wanted(preset, settings))
+
+    @classmethod
+    def _over(cls, store: Store, settings: Settings | None = None) -> Self:
         classifier = cls.__new__(cls)
-        classifier._open(ScratchStore(), _wanted(preset, settings))
+        classifier._open(store, settings)
         return classifier
 
     def create(self, settings: Settings) -> None:
@@ -81,17 +90,30 @@ class Classifier:
 
     def learn(self, document: Input, label: Any = None, *, id: str | None = None) -> Receipt:
         """Learn a document. If it is already learned under another label, it moves."""
+        self._settle()
         return self._teach_strictly([Lesson(document_of(document, label, id))])[0]
 
     def learn_many(
         self, documents: Iterable[Input], labels: Iterable[Any] | str | None = None
     ) -> list[Receipt]:
         """Learn documents under a label each, one label for all, or their own labels."""
+        self._settle()
         return self._teach_and_refit(map(Lesson, labelled(documents, labels)))
 
     def unlearn(self, document: Input | None = None, *, id: str | None = None) -> Receipt:
-        """Take back a mail, or any document by its id."""
-        return self.unlearn_many([document_of(document, id=id)])[0]
+        """Take back a mail, or any document by its id.
+
+        Calls in quick succession share one refit. This object's next verdict waits for it, and
+        other processes see it within seconds.
+        """
+        lessons = [Lesson(document_of(document, id=id), unlearn=True)]
+        if time.monotonic() - self._unlearned_at > DELAY_SECONDS:
+            (receipt,) = self._teach_and_refit(lessons)
+        else:
+            (receipt,) = self._teach_strictly(lessons)
+            self._postponed.start()
+        self._unlearned_at = time.monotonic()
+        return receipt
 
     def unlearn_many(
         self, documents: Iterable[Input] = (), *, ids: Iterable[str] = ()
@@ -123,6 +145,7 @@ class Classifier:
             explain: Add the features that decided it: this many, or 15 for True.
             perplexity: Add how well each class, as a language model, predicts it.
         """
+        self._settle()
         with self._lock:
             return self._classifying(columns_of([document]), _FRESH_SECONDS, explain, perplexity)[0]
 
@@ -131,6 +154,7 @@ class Classifier:
     ) -> list[Verdict]:
         """Classify documents, with all that was learned before this call."""
         columns = columns_of(documents)
+        self._settle()
         with self._lock:
             return self._classifying(columns, 0, explain, perplexity)
 
@@ -205,11 +229,13 @@ class Classifier:
             return self._store.warm_up(math.inf if seconds is None else seconds)
 
     def close(self) -> None:
+        self._settle()
         with self._lock:
             self._store.close()
 
     def __getstate__(self) -> Store:
         """A scratch model is pickled whole; one in Redis, as where to find it."""
+        self._settle()
         return self._store
 
     def __setstate__(self, store: Store) -> None:
@@ -225,8 +251,13 @@ class Classifier:
         self._store, self._lock = store, threading.RLock()
         self._classifying = Classifying(store)
         self._teaching = Teaching(store, self._classifying)
+        self._postponed = PostponedRefit(self.refit_if_due)
         if settings:
             self.create(settings)
+
+    def _settle(self) -> None:
+        if self._postponed.timer:
+            self._postponed.run()
 
     def _teach_and_refit(self, lessons: Iterable[Lesson]) -> list[Receipt]:
         try:
@@ -259,6 +290,7 @@ def load_kernels(settings: Settings) -> None:
     scratch = Classifier.scratch()
     scratch.create(settings)
     labels = [*settings.priors, "a", "b"] if isinstance(settings.priors, dict) else ["a", "b"]
-    scratch.teach([Lesson(Document(label.encode(), labels=(label,))) for label in labels[:2]])
+    documents = [Document(label.encode(), labels=(label,)) for label in labels[:2]]
+    scratch.teach([*map(Lesson, documents), Lesson(replace(documents[0], user="a"))])
     scratch.classify("a")
     load_wire_kernels()

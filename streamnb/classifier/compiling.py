@@ -17,7 +17,7 @@ def compile_all() -> None:
         for multi_label in (False, True):
             changes = {"rule": rule, "multi_label": multi_label}
             load_kernels(changed_settings(PRESETS["text"], changes))
-    # These two run only for some mail, and once a mirror outgrows its table.
+    # These run only for some mail, and once a mirror outgrows its table.
     visible_text(b"", new_page())
     Table().put(np.arange(1, 10_000), 0, np.ones(9_999, np.int64))
 

@@ -1,6 +1,5 @@
 """The model as a server uses it."""
 
-import logging
 import threading
 from collections.abc import Sequence
 
@@ -9,20 +8,17 @@ from msgspec.structs import replace
 from streamnb.classifier.classifier import Classifier, load_kernels
 from streamnb.classifier.classifying import Classifying
 from streamnb.classifier.inputs import Input, columns_of
+from streamnb.classifier.postponing import PostponedRefit
 from streamnb.classifier.readiness import NOTHING_LEARNED, without_scores
 from streamnb.store.head import stats_of
 from streamnb.store.live import LiveSource
+from streamnb.store.redis_store import RedisStore
 from streamnb.values.config import Config
-from streamnb.values.errors import StreamnbError, Unavailable
+from streamnb.values.errors import Unavailable
 from streamnb.values.lesson import Lesson, Receipt
 from streamnb.values.settings import PRESETS, Settings
 from streamnb.values.stats import Stats
 from streamnb.values.verdict import Verdict
-
-log = logging.getLogger("streamnb")
-
-# People unlearn in bursts, and one refit serves a whole burst.
-_REFIT_DELAY_SECONDS = 2.0
 
 
 class LiveModel:
@@ -37,7 +33,7 @@ class LiveModel:
         self._classifying = Classifying(self._source)
         self._reading, self._writing = threading.Lock(), threading.Lock()
         self._writer: Classifier | None = None
-        self._refit: threading.Timer | None = None
+        self._postponed = PostponedRefit(lambda: self.writer.refit_if_due())
 
     @property
     def settings(self) -> Settings | None:
@@ -58,7 +54,8 @@ class LiveModel:
         """The same model for all other uses. Its calls block, and raise while Redis is down."""
         with self._writing:
             if self._writer is None:
-                self._writer = Classifier(config=replace(self._config, mirror=False))
+                config = replace(self._config, mirror=False)  # It borrows ours.
+                self._writer = Classifier._over(RedisStore(config, self._source.counts_at))
             return self._writer
 
     def stats(self) -> Stats:
@@ -93,22 +90,12 @@ class LiveModel:
         receipts = self.writer.teach(lessons)
         self._source.update()
         head = self._source.last_head
-        if head and head.books.refit_due and self._refit is None:
-            self._refit = threading.Timer(_REFIT_DELAY_SECONDS, self._refit_now)
-            self._refit.daemon = True
-            self._refit.start()
+        if head and head.books.refit_due:
+            self._postponed.start()
         return receipts
 
     def close(self) -> None:
-        if refit := self._refit:
-            refit.cancel()
+        self._postponed.cancel()
         self._source.close()
         if self._writer:
             self._writer.close()
-
-    def _refit_now(self) -> None:
-        self._refit = None
-        try:
-            self.writer.refit_if_due()
-        except StreamnbError as error:
-            log.warning("The refit is put off until the next lesson. %s", error)

@@ -60,6 +60,15 @@ class LiveSource:
                 return (head, table.counts(head, words.hashes)) if head else None
         return self._ask(lambda reader: reader.read(words, 0))
 
+    def counts_at(self, head: Head, words: Words) -> Counts | None:
+        """Return some words' counts under this very head, if the mirror can give them."""
+        if self._whole and self.last_head != head:
+            self.update()
+        with self._table_lock:
+            if self._whole and self._whole[0] == head:
+                return self._whole[1].counts(head, words.hashes)
+        return None
+
     def fetch(self, head: Head, wanted: Wanted) -> Fetched:
         with suppress(StreamnbError):
             return self._ask(lambda reader: reader.fetch(head, wanted))

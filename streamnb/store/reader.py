@@ -1,6 +1,8 @@
 """Read a model from the mirror when that is warm, and directly until then."""
 
+import math
 import time
+from collections.abc import Callable
 
 from streamnb.arrays.bags import Words
 from streamnb.arrays.counts import Counts
@@ -17,10 +19,13 @@ from streamnb.store.wire import Wire, as_dict
 # one-off command never waits for a large model, and a busy process soon stops asking Redis.
 _LOADED_PER_READ = 4
 
+Lender = Callable[[Head, Words], Counts | None]
+"""Gives some words' counts under a head, from a mirror that is not the reader's own, if it can."""
+
 
 class Reader:
-    def __init__(self, wire: Wire, keys: Keys, mirror: bool) -> None:
-        self._wire, self._keys = wire, keys
+    def __init__(self, wire: Wire, keys: Keys, mirror: bool, lender: Lender | None = None) -> None:
+        self._wire, self._keys, self._lender = wire, keys, lender
         self._mirror = Mirror(wire, keys) if mirror else None
         self._last_head: Head | None = None
 
@@ -42,6 +47,10 @@ class Reader:
             head = self._last_head = mirror.head
             if mirror.is_warm:
                 return (head, mirror.table.counts(head, words.hashes)) if head else None
+        elif self._lender:
+            head = self._last_head if max_age == math.inf else self.head()
+            if head and (counts := self._lender(head, words)):
+                return head, counts
         found = read_directly(self._wire, self._keys, self._last_head or self.head(), words)
         self._last_head = found[0] if found else None
         return found

@@ -15,7 +15,7 @@ from streamnb.store.head import Head
 from streamnb.store.interface import Fetched, Transaction, Unconfirmed, Wanted
 from streamnb.store.keys import Keys, column_name
 from streamnb.store.mirror import SCAN_STEP
-from streamnb.store.reader import Reader
+from streamnb.store.reader import Lender, Reader
 from streamnb.store.report import memory_by_part
 from streamnb.store.transaction import RedisTransaction
 from streamnb.store.wire import RECONNECT_SECONDS, Wire
@@ -26,10 +26,10 @@ from streamnb.values.errors import Unavailable
 class RedisStore:
     """See `Store`."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, lender: Lender | None = None) -> None:
         self._config, self._client = config, connect(config)
         self._wire, self._keys = Wire(self._client), Keys(config.model)
-        self._reader = Reader(self._wire, self._keys, config.mirror)
+        self._reader = Reader(self._wire, self._keys, config.mirror, lender)
         self._name = secrets.token_hex(8)
         self._replicas = config.wait_replicas
 

@@ -1,9 +1,11 @@
 import pytest
 
 from streamnb import Classifier, Document, InvalidDocument, InvalidSettings, Lesson, Refused
+from streamnb.classifier import refitting
 from streamnb.upkeep.models import delete_model
 from streamnb.values import limits
-from tests.models import recount, stored_counters
+from tests.models import recount, stored_counters, topical_texts
+from tests.servers import wait_for
 
 MAIL = b"From: a@example.com\nSubject: Cheap watches\nMessage-ID: <1@x>\n\nBuy now\nFrom us\n"
 
@@ -175,3 +177,22 @@ def test_a_deleted_model_comes_back_with_the_settings_that_the_classifier_was_gi
         delete_model(config)
         classifier.learn("some text", "ham")
         assert classifier.stats().settings == settings
+
+
+@pytest.mark.parametrize("then", ["classify", "close", "wait"])
+def test_a_burst_of_unlearns_ends_as_one_batch_of_them_does(config, monkeypatch, then):
+    texts, labels = zip(*topical_texts(200), strict=True)
+    singly, together = Classifier(config=config), Classifier.scratch()
+    ids = [receipt.id for receipt in singly.learn_many(texts, labels)][:20]
+    together.unlearn_many(ids=[each.id for each in together.learn_many(texts, labels)][:20])
+    fits, fit = [], refitting._fit
+    monkeypatch.setattr(refitting, "_fit", lambda *given: fits.append(1) or fit(*given))
+    for each in ids:
+        assert singly.unlearn(id=each).status == "unlearned"
+    reader, expected = Classifier(config=config), together.classify_many(texts)
+    if then == "wait":
+        wait_for(lambda: reader.classify_many(texts) == expected)
+    elif then == "close":
+        singly.close()
+    assert (singly if then == "classify" else reader).classify_many(texts) == expected
+    assert len(fits) < len(ids) / 2

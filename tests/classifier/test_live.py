@@ -1,5 +1,7 @@
+import re
 import signal
 from contextlib import closing
+from itertools import takewhile
 
 import pytest
 
@@ -61,3 +63,21 @@ def test_it_starts_while_redis_is_down(own_server):
         assert "cannot be reached" in model.classify(TEXTS[0]).reason
         own_server.start()
         wait_for(lambda: model.classify(TEXTS[0]).label == LABELS[0])
+
+
+def test_it_learns_from_its_mirror_even_just_after_another_writer(config, shared_server):
+    other = Classifier(config=config)
+    other.learn_many(TEXTS[:100], LABELS[:100])
+    other.warm_up()
+    alone = Classifier.scratch()
+    alone.learn_many(TEXTS, LABELS)
+    with closing(LiveModel(config)) as model:
+        assert model.warm_up(30)
+        with shared_server.client.monitor() as monitor:
+            for place in range(100, 200, 2):
+                other.learn(TEXTS[place], LABELS[place])
+                model.teach([Lesson(Document(TEXTS[place + 1], labels=(LABELS[place + 1],)))])
+            shared_server.client.echo("done")
+            commands = takewhile("ECHO done".__ne__, (each["command"] for each in monitor.listen()))
+            assert not [each for each in commands if re.match(r"HMGET \S+:counts:", each)]
+        assert model.classify_many(TEXTS) == alone.classify_many(TEXTS)
