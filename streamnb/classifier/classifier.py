@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from streamnb.classifier import modelling, pruning, selecting, undoing
 from streamnb.classifier.classifying import Classifying
 from streamnb.classifier.inputs import Input, columns_of, document_of, labelled, several
+from streamnb.classifier.personal import with_users_named
 from streamnb.classifier.postponing import DELAY_SECONDS, PostponedRefit
 from streamnb.classifier.refitting import refit_if_due
 from streamnb.classifier.scoring import matcher_for
@@ -31,6 +32,7 @@ from streamnb.values.handwritten import HandRules, read_rules
 from streamnb.values.lesson import Lesson, Receipt, Refused, Taught
 from streamnb.values.settings import PRESETS, Settings, make_settings
 from streamnb.values.stats import Stats
+from streamnb.values.users import teach_with_users, user_named
 from streamnb.values.verdict import Verdict
 
 # How old a view of the model may serve a single document. Asking Redis would double its time.
@@ -65,17 +67,18 @@ class Classifier:
         **settings: Any,
     ) -> None:
         wanted = _wanted(preset, settings)
-        self._open(RedisStore(config or load_config(model=model, redis_url=redis_url)), wanted)
+        config = config or load_config(model=model, redis_url=redis_url)
+        self._open(RedisStore(config), config, wanted)
 
     @classmethod
     def scratch(cls, preset: str | None = None, **settings: Any) -> Self:
         """Return a classifier whose model lives only in this object, and needs no Redis."""
-        return cls._over(ScratchStore(), _wanted(preset, settings))
+        return cls._over(ScratchStore(), Config(), _wanted(preset, settings))
 
     @classmethod
-    def _over(cls, store: Store, settings: Settings | None = None) -> Self:
+    def _over(cls, store: Store, config: Config, settings: Settings | None = None) -> Self:
         classifier = cls.__new__(cls)
-        classifier._open(store, settings)
+        classifier._open(store, config, settings)
         return classifier
 
     def create(self, settings: Settings) -> None:
@@ -131,7 +134,7 @@ class Classifier:
         After the last batch, call `refit_if_due` when there is a moment to spare.
         """
         with self._lock:
-            return self._teaching(lessons)
+            return teach_with_users(self._teaching, lessons, self._config)
 
     def refit_if_due(self) -> bool:
         """Recompute the corrections if unlearning, or one class after another, made that due."""
@@ -146,8 +149,9 @@ class Classifier:
             perplexity: Add how well each class, as a language model, predicts it.
         """
         self._settle()
+        columns = with_users_named(columns_of([document]), self._config)
         with self._lock:
-            return self._classifying(columns_of([document]), _FRESH_SECONDS, explain, perplexity)[0]
+            return self._classifying(columns, _FRESH_SECONDS, explain, perplexity)[0]
 
     def classify_many(
         self, documents: Iterable[Input], *, explain: int = 0, perplexity: bool = False
@@ -155,6 +159,7 @@ class Classifier:
         """Classify documents, with all that was learned before this call."""
         columns = columns_of(documents)
         self._settle()
+        columns = with_users_named(columns_of(documents), self._config)
         with self._lock:
             return self._classifying(columns, 0, explain, perplexity)
 
@@ -204,6 +209,7 @@ class Classifier:
         until: datetime | None = None,
     ) -> list[Taught]:
         """List the learned documents that pass every filter, oldest first: a dry run of `undo`."""
+        user = user and user_named(user, self._config)
         with self._lock:
             found = set(undoing.find_taught(self._store, source, user, since, until))
         return sorted(found, key=lambda each: (each.submitted, each.id))
@@ -233,13 +239,13 @@ class Classifier:
         with self._lock:
             self._store.close()
 
-    def __getstate__(self) -> Store:
+    def __getstate__(self) -> tuple[Store, Config]:
         """A scratch model is pickled whole; one in Redis, as where to find it."""
         self._settle()
-        return self._store
+        return self._store, self._config
 
-    def __setstate__(self, store: Store) -> None:
-        self._open(store, None)
+    def __setstate__(self, state: tuple[Store, Config]) -> None:
+        self._open(*state, None)
 
     def __enter__(self) -> Self:
         return self
@@ -247,8 +253,8 @@ class Classifier:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _open(self, store: Store, settings: Settings | None) -> None:
-        self._store, self._lock = store, threading.RLock()
+    def _open(self, store: Store, config: Config, settings: Settings | None) -> None:
+        self._store, self._config, self._lock = store, config, threading.RLock()
         self._classifying = Classifying(store)
         self._teaching = Teaching(store, self._classifying)
         self._postponed = PostponedRefit(self.refit_if_due)

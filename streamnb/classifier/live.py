@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from streamnb.classifier.classifier import Classifier, load_kernels
 from streamnb.classifier.classifying import Classifying
 from streamnb.classifier.inputs import Input, columns_of
+from streamnb.classifier.personal import with_users_named
 from streamnb.classifier.postponing import PostponedRefit
 from streamnb.classifier.readiness import NOTHING_LEARNED, without_scores
 from streamnb.store.head import stats_of
@@ -55,7 +56,7 @@ class LiveModel:
         with self._writing:
             if self._writer is None:
                 config = replace(self._config, mirror=False)  # It borrows ours.
-                self._writer = Classifier._over(RedisStore(config, self._source.counts_at))
+                self._writer = Classifier._over(RedisStore(config, self._source.counts_at), config)
             return self._writer
 
     def stats(self) -> Stats:
@@ -75,7 +76,7 @@ class LiveModel:
         self, documents: Sequence[Input], explain: int = 0, perplexity: bool = False
     ) -> list[Verdict]:
         """With no model at hand, the verdicts are `untrained` and say why."""
-        columns = columns_of(documents)
+        columns = with_users_named(columns_of(documents), self._config)
         reason = self._source.problem or NOTHING_LEARNED
         if self._source.last_head:
             try:

@@ -16,10 +16,13 @@ from streamnb.arrays import strings
 from streamnb.arrays.bags import Bags, Words
 from streamnb.arrays.counts import DOCUMENTS, Counts
 from streamnb.arrays.jit import Array
+from streamnb.classifier.inputs import Columns
 from streamnb.rules.summing import sum_words
 from streamnb.store.head import Head
 from streamnb.store.interface import Source
 from streamnb.store.keys import personal_names
+from streamnb.values.config import Config
+from streamnb.values.users import user_named
 
 UNIT = 10_000
 _MARKS = 512
@@ -30,13 +33,16 @@ _ABOUT_DELIVERY = strings.from_list(
 decode_corrections = msgspec.json.Decoder(dict[str, int]).decode
 
 
-def scope_of(user: str) -> str:
-    return user.casefold()
+def with_users_named(documents: Columns, config: Config) -> Columns:
+    """Spell each document's user as that user's corrections are stored."""
+    if not any(documents.users):
+        return documents
+    return documents._replace(users=[user and user_named(user, config) for user in documents.users])
 
 
-def mark_of(scope: str) -> int:
+def mark_of(user: str) -> int:
     """Return a small number for a user. Most users never report, and their marks spare a read."""
-    return zlib.crc32(scope.encode()) % _MARKS
+    return zlib.crc32(user.encode()) % _MARKS
 
 
 def shares(counts: Counts, words: Words, bags: Bags) -> Array:
@@ -64,8 +70,8 @@ def personal_scores(
     """Return what each document's user adds to its scores, by document and class, if anything."""
     places = defaultdict(list)
     for place, user in enumerate(users):
-        if user and mark_of(scope_of(user)) in head.books.user_marks:
-            places[personal_names(scope_of(user))[0]].append(place)
+        if user and mark_of(user) in head.books.user_marks:
+            places[personal_names(user)[0]].append(place)
     if not places:
         return None
     bounds, owners = bags.bounds.tolist(), np.repeat(np.arange(len(users)), np.diff(bags.bounds))

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from streamnb.classifier.classifying import Classifying
 from streamnb.classifier.deciding import Known, decide
 from streamnb.classifier.inputs import columns_of
-from streamnb.classifier.personal import UNIT, decode_corrections, mark_of, scope_of, shares
+from streamnb.classifier.personal import UNIT, decode_corrections, mark_of, shares
 from streamnb.store import ledger
 from streamnb.store.head import Head
 from streamnb.store.interface import Change, Conflict, Field, Store, Transaction
@@ -47,7 +47,7 @@ class _Report:
     ) -> None:
         self._transaction, self._head = transaction, head
         self._classifying, self._known = classifying, known
-        self._user = scope_of(known.lesson.document.user or "")
+        self._user = known.lesson.document.user or ""
         self._key = ledger.key_of(known.identity, self._user)
         self._corrections, self._reports = personal_names(self._user)
 

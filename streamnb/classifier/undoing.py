@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from streamnb.classifier.personal import scope_of
 from streamnb.store import ledger
 from streamnb.store.interface import Store
 from streamnb.store.keys import LEDGER
 from streamnb.values.document import Document
-from streamnb.values.lesson import Lesson, Taught
+from streamnb.values.lesson import Retraction, Taught
+from streamnb.values.users import split_source
 
 
 def find_taught(
@@ -26,18 +26,19 @@ def find_taught(
         cursor, found = store.scan(head, LEDGER, cursor or 0, 5000)
         for key, value in zip(found[::2], found[1::2], strict=True):
             record = ledger.decode_record(value)
-            scope = ledger.split_key(key.decode())[1]
+            owner = ledger.split_key(key.decode())[1]
+            # A user's report may also have taught the shared model, in that user's name.
+            plain_source, reporter = split_source(record.source)
             if (
                 record.labels is not None
                 and earliest <= record.submitted < latest
-                and source in (None, record.source)
-                # A user's report may also have taught the shared model, in that user's name.
-                and (user is None or scope_of(user) in (scope, scope_of(record.source)))
+                and source in (None, record.source, plain_source)
+                and (user is None or user == (owner or reporter or None))
             ):
                 yield ledger.taught_of(head.books, key.decode(), record)
 
 
-def undoing(taught: Taught) -> Lesson:
+def undoing(taught: Taught) -> Retraction:
     """Return the lesson that takes one back, unless another has replaced it meanwhile."""
     document = Document(None, taught.id, user=taught.user)
-    return Lesson(document, True, taught.automatic, "undo", taught.submitted + 1)
+    return Retraction(document, True, taught.automatic, "undo", taught.submitted + 1)

@@ -4,16 +4,14 @@ from argparse import Namespace
 
 from msgspec.structs import replace
 
-from streamnb.values.config import Config
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidSettings
-from streamnb.values.users import user_named
 
 
-def user_of(arguments: Namespace, config: Config) -> str | None:
-    user = user_named(arguments.user, config)
+def user_of(arguments: Namespace) -> str | None:
+    user: str | None = arguments.user
     # An unset variable in a script must not turn one user's report into everyone's.
-    if user is None and arguments.user is not None:
+    if user is not None and not user.strip():
         raise InvalidSettings("--user is blank. Name a user, or leave it out for the shared model.")
     return user
 

@@ -14,9 +14,9 @@ from streamnb.review.keeper import Keeper
 from streamnb.serve.self_training import SelfTrainer
 from streamnb.values.config import Config
 from streamnb.values.document import Document
-from streamnb.values.lesson import Receipt
+from streamnb.values.lesson import Lesson, Receipt
 from streamnb.values.limits import MAX_USER_CHARACTERS
-from streamnb.values.users import lessons_for, outcome_of, teaches_everyone, user_named
+from streamnb.values.users import teaches_everyone
 
 log = logging.getLogger("streamnb.serve")
 
@@ -55,8 +55,7 @@ class Scanner:
         return score
 
     def _score(self, mail: bytes, user: str | None) -> Score:
-        user = user_named(user, self.config)
-        if user and (len(user) > MAX_USER_CHARACTERS or "\0" in user):
+        if not user or len(user) > MAX_USER_CHARACTERS or "\0" in user:
             user = None  # Such a user can have reported nothing.
         try:
             document = Document(as_scanned(mail), user=user)
@@ -78,16 +77,15 @@ class Scanner:
 
     def report(self, mail: bytes, user: str | None, label: str | None) -> asyncio.Future[Receipt]:
         """Learn a mail, or with no label unlearn it, in another thread."""
-        user = user_named(user, self.config)
+        user = user or None
         if user and not teaches_everyone(user, self.config):
             self._warn_daily(_PERSONAL_ONLY)
         document = Document(as_scanned(mail), labels=(label,) if label else None, user=user)
-        lessons = lessons_for(document, label is None, self.config)
 
         def teach() -> Receipt:
-            receipts = self._model.teach(lessons)
+            receipts = self._model.teach([Lesson(document, unlearn=label is None)])
             self.meter.lessons(receipts)
-            return outcome_of(receipts)
+            return receipts[0]
 
         return asyncio.get_running_loop().run_in_executor(self._teaching, teach)
 

@@ -29,6 +29,10 @@ class Lesson(msgspec.Struct, frozen=True, gc=False):
     submitted: int | None = None
 
 
+class Retraction(Lesson, frozen=True):
+    """Takes back just one record of the ledger, whatever the settings now make of its user."""
+
+
 class Receipt(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """What a lesson did.
 

@@ -1,50 +1,79 @@
-"""Whose mail it is, and whose reports teach the shared model."""
+"""What a user's name means, and whose reports teach the shared model.
 
+The classifier applies this, so every interface passes names on as it got them.
+"""
+
+import secrets
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
+from itertools import chain, islice
 
 from msgspec.structs import replace
 
 from streamnb.values.config import Config
-from streamnb.values.document import Document
-from streamnb.values.lesson import Lesson, Receipt
+from streamnb.values.errors import InvalidDocument
+from streamnb.values.lesson import Lesson, Receipt, Retraction
 
 _MOVED = ("learned", "relabelled", "unlearned")
+# A shared lesson has no user, so its source must name both where it came from and who reported it.
+_REPORTED_BY = ", reported by "
 
 
-def user_named(name: str | None, config: Config) -> str | None:
+def user_named(name: str, config: Config) -> str:
     """Return the one spelling of a login or address: `Ann+lists@Example.org` is ann@example.org."""
-    if not name:
-        return None
     local, at, domain = name.strip().casefold().partition("@")
-    local = local.partition("+")[0] or local
-    return (local if config.ignore_user_domains else local + at + domain) or None
+    local = (local.partition("+")[0] or local).strip()
+    return local if local and config.ignore_user_domains else local + at + domain
 
 
-def teaches_everyone(user: str, config: Config) -> bool:
-    patterns = config.shared_teachers
+def teaches_everyone(name: str, config: Config) -> bool:
+    user, patterns = user_named(name, config), config.shared_teachers
     if isinstance(patterns, str):
         patterns = tuple(patterns.replace(",", " ").split())
     return any(fnmatchcase(user, pattern.casefold()) for pattern in patterns)
 
 
-def lessons_for(
-    document: Document, unlearn: bool, config: Config, source: str = ""
-) -> list[Lesson]:
-    """Return what a report of a document teaches: its user's corrections, the model, or both."""
-    user = document.user
-    if user is None:
-        return [Lesson(document, unlearn, source=source)]
-    personal = Lesson(document, unlearn, source=user)
-    if not teaches_everyone(user, config):
-        return [personal]
-    # The shared lesson goes first: it may be the one that creates the model.
-    return [Lesson(replace(document, user=None), unlearn, source=user), personal]
+def teach_with_users(
+    teach: Callable[[Sequence[Lesson]], list[Receipt]], lessons: Sequence[Lesson], config: Config
+) -> list[Receipt]:
+    """Teach all that each lesson stands for, and return one receipt for each."""
+    if all(lesson.document.user is None for lesson in lessons):
+        return teach(lessons)
+    groups = [_lessons_for(lesson, config) for lesson in lessons]
+    receipts = iter(teach(list(chain.from_iterable(groups))))
+    return [min(islice(receipts, len(group)), key=_most_telling_first) for group in groups]
 
 
-def outcome_of(receipts: list[Receipt]) -> Receipt:
-    """Return the receipt that speaks for all the lessons of one report."""
-    return min(receipts, key=lambda each: (each.status != "refused", not changed(each)))
+def split_source(recorded: str) -> tuple[str, str]:
+    """Return the source and the user that a lesson's recorded source may stand for."""
+    source, _, user = recorded.partition(_REPORTED_BY)
+    return source, user or source.casefold()
 
 
 def changed(receipt: Receipt) -> bool:
     return receipt.status in _MOVED
+
+
+def _lessons_for(lesson: Lesson, config: Config) -> list[Lesson]:
+    """A user's report teaches that user's corrections, and perhaps the shared model too."""
+    if not isinstance(lesson.document.user, str) or isinstance(lesson, Retraction):
+        return [lesson]
+    user = user_named(lesson.document.user, config)
+    document = replace(lesson.document, user=user)
+    personal = replace(lesson, document=document, source=lesson.source or user)
+    if not teaches_everyone(user, config):
+        return [personal]
+    try:
+        document.check()
+    except InvalidDocument:  # A bad name, such as a blank one, must not teach everyone.
+        return [personal]
+    if document.key is None and not lesson.unlearn:
+        # Or a text with no id would get two, and the one on its receipt would unlearn only half.
+        document = replace(document, key=secrets.token_hex(16))
+    source = lesson.source + _REPORTED_BY + user if lesson.source else user
+    shared = replace(lesson, document=replace(document, user=None), source=source)
+    return [shared, replace(personal, document=document)]
+
+
+def _most_telling_first(receipt: Receipt) -> tuple[bool, bool]:
+    return receipt.status != "refused", not changed(receipt)

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice
 from typing import Annotated
 
 import msgspec
@@ -22,7 +21,6 @@ from streamnb.values.document import Document, batched
 from streamnb.values.errors import InvalidDocument, Unavailable
 from streamnb.values.lesson import Lesson, Receipt
 from streamnb.values.stats import Stats
-from streamnb.values.users import lessons_for, outcome_of
 from streamnb.values.verdict import USUAL_EXPLAINED, Verdict
 from streamnb.web.messages import Documents, Query, Turn
 from streamnb.web.replies import JSON
@@ -43,7 +41,9 @@ class ExplainQuery(Query, frozen=True):
 
 class LessonQuery(Query, frozen=True):
     label: Annotated[tuple[str, ...], Meta(description="For messages that have none.")] = ()
-    source: Annotated[str, Meta(max_length=200, description="Who teaches it.")] = "http"
+    source: Annotated[
+        str, Meta(max_length=200, description="Who teaches it. By default its user, or `http`.")
+    ] = ""
 
 
 class DocumentApi:
@@ -103,7 +103,7 @@ class DocumentApi:
         return receipts
 
     async def _read(self, request: Request, query: Query) -> Documents:
-        return Documents(*await read_body(request, self._config, JSON, MAIL), query, self._config)
+        return Documents(*await read_body(request, self._config, JSON, MAIL), query)
 
     async def _answer(
         self, request: Request, query: Query, detail: Detail = NO_DETAIL
@@ -136,18 +136,17 @@ class DocumentApi:
         query = read_query(request, LessonQuery)
         documents = await self._read(request, query)
 
-        def lessons_of(document: Document) -> list[Lesson]:
+        def lesson_of(document: Document) -> Lesson:
             if document.labels is None and query.label:
                 document = replace(document, labels=query.label)
-            return lessons_for(document, unlearn, self._config, query.source)
+            source = query.source or ("" if document.user else "http")
+            return Lesson(document, unlearn, source=source)
 
         if not documents.is_batch:
-            return unless_refused(outcome_of(await self.teach(lessons_of(documents.only()))))
+            return unless_refused((await self.teach([lesson_of(documents.only())]))[0])
         # All are read first, so that a malformed batch teaches nothing.
         slices = documents.slices(_CLASSIFIED_AT_A_TIME, self._turn)
-        reports = [lessons_of(document) async for some in slices for document in some]
-        receipts = iter(await self.teach(list(chain.from_iterable(reports))))
-        return [outcome_of(list(islice(receipts, len(lessons)))) for lessons in reports]
+        return await self.teach([lesson_of(each) async for some in slices for each in some])
 
 
 def unless_refused(receipt: Receipt) -> Receipt:

@@ -9,10 +9,8 @@ from msgspec import Meta, Raw
 from starlette.exceptions import HTTPException
 
 from streamnb.protocols.headers import as_scanned
-from streamnb.values.config import Config
 from streamnb.values.document import Content, Document, batched
 from streamnb.values.errors import InvalidDocument
-from streamnb.values.users import user_named
 from streamnb.web.replies import JSON
 from streamnb.web.requests import decode_json
 
@@ -56,8 +54,8 @@ class Turn:
 class Documents:
     """A request's documents: raw mail, one message in JSON, or an array of them."""
 
-    def __init__(self, kind: str, body: bytes, query: Query, config: Config) -> None:
-        self._kind, self._body, self._query, self._config = kind, body, query, config
+    def __init__(self, kind: str, body: bytes, query: Query) -> None:
+        self._kind, self._body, self._query = kind, body, query
         self.is_batch = kind == JSON and body.lstrip()[:1] == b"["
         if kind == JSON and query.id is not None:
             raise HTTPException(422, "With JSON, give `id` in each message, not in the query.")
@@ -66,8 +64,7 @@ class Documents:
         """Return the document of a request that is no batch."""
         if self._kind == JSON:
             return self._document(decode_json(self._body, Message))
-        user = user_named(self._query.user, self._config)
-        return Document(as_scanned(self._body), self._query.id, user=user)
+        return Document(as_scanned(self._body), self._query.id, user=self._query.user)
 
     async def slices(self, most: int, turn: Turn) -> AsyncIterator[list[Document]]:
         """Yield a batch's checked documents a few at a time, with a pause before each few."""
@@ -98,7 +95,7 @@ class Documents:
             message.title,
             message.metadata or None,
             numbers=message.numbers,
-            user=user_named(message.user or self._query.user, self._config),
+            user=self._query.user if message.user is None else message.user,
         )
 
 

@@ -14,10 +14,6 @@ def add_verbs(command: CommandLine) -> None:
     _add_reporting(verb)
     flags.add_source(verb)
     flags.add_input(verb, "+")
-    verb.refuse(
-        lambda given: given.source and given.user,
-        "a report's source is its user, so give --user or --source",
-    )
 
     verb = command.verb("unlearn", "learning:unlearn", "take back learned documents", receipts)
     verb.add_argument("--id", action="append", default=[], help="a document's id; repeatable")

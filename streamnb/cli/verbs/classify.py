@@ -32,7 +32,6 @@ def classify(arguments: Namespace, console: Console) -> None:
             verdicts = verdicts_on(list(within_limits(documents, console)))
         console.verdicts(verdicts)
 
-    config = config_of(arguments)
-    user = user_of(arguments, config)
-    with Classifier(config=config) as classifier:
+    user = user_of(arguments)
+    with Classifier(config=config_of(arguments)) as classifier:
         Inputs("classifying", arguments, console).in_batches(print_verdicts)

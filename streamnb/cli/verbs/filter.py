@@ -13,7 +13,6 @@ from streamnb.serve.addresses import connect_to, parse_address
 from streamnb.values.config import Config
 from streamnb.values.document import Document
 from streamnb.values.errors import StreamnbError, Unavailable
-from streamnb.values.users import user_named
 
 _MAX_REPLY_BYTES = 4096
 
@@ -43,9 +42,7 @@ def _score(mail: bytes, arguments: Namespace, config: Config) -> Score:
     from streamnb.classifier import Classifier  # Numba takes a second to load.
 
     with Classifier(config=config) as classifier:
-        verdict = classifier.classify(
-            Document(as_scanned(mail), user=user_named(arguments.user, config))
-        )
+        verdict = classifier.classify(Document(as_scanned(mail), user=arguments.user or None))
         settings = classifier.stats().settings
     return score_of(verdict, settings.threshold if settings else 1.0)
 

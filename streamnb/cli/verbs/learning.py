@@ -12,8 +12,9 @@ from streamnb.protocols.forwarded import attached_mails
 from streamnb.readers.mail import without_lead
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
+from streamnb.values.lesson import Lesson
 from streamnb.values.settings import Settings, settings_for
-from streamnb.values.users import lessons_for, outcome_of, teaches_everyone
+from streamnb.values.users import teaches_everyone
 
 
 def learn(arguments: Namespace, console: Console) -> None:
@@ -32,7 +33,9 @@ def learn(arguments: Namespace, console: Console) -> None:
         inputs.note_mail_read_as_text(settings, documents)
 
     with Classifier(config=config_of(arguments)) as classifier:
-        teacher = _Teacher(classifier, console, arguments, source=inputs.source())
+        # Unless it is given, a report's source is its user.
+        source = (arguments.source or "") if arguments.user else inputs.source()
+        teacher = _Teacher(classifier, console, arguments, source=source)
         inputs.in_batches(teach)
         classifier.refit_if_due()
         teacher.say_who_learned()
@@ -62,18 +65,15 @@ class _Teacher:
         self._classifier, self._console = classifier, console
         self._unlearn, self._source = unlearn, source
         self._config, self._forwarded = config_of(arguments), arguments.forwarded
-        self._user = user_of(arguments, self._config)
+        self._user = user_of(arguments)
         self._statuses: Counter[str] = Counter()
 
     def teach(self, documents: list[Document]) -> None:
         if self._forwarded:
             documents = _attached(documents, self._console)
-        reports = [
-            lessons_for(d, self._unlearn, self._config, self._source)
-            for d in for_user(documents, self._user)
-        ]
-        taught = iter(self._classifier.teach([lesson for each in reports for lesson in each]))
-        receipts = [outcome_of([next(taught) for _ in each]) for each in reports]
+        documents = for_user(documents, self._user)
+        lessons = [Lesson(document, self._unlearn, source=self._source) for document in documents]
+        receipts = self._classifier.teach(lessons)
         self._statuses.update(receipt.status for receipt in receipts)
         if self._console.json:
             self._console.objects(receipts)

@@ -8,7 +8,6 @@ from datetime import datetime
 from streamnb.classifier import Classifier
 from streamnb.cli.arguments import config_of
 from streamnb.cli.console import Console, plural
-from streamnb.cli.users import user_of
 from streamnb.upkeep.snapshot import no_such_model
 from streamnb.values.lesson import Receipt, Taught
 
@@ -18,7 +17,6 @@ _MOST_SOURCES = 20
 def undo(arguments: Namespace, console: Console) -> None:
     filters = {name: getattr(arguments, name) for name in ("source", "user", "since", "until")}
     config = config_of(arguments)
-    filters["user"] = user_of(arguments, config)
     with Classifier(config=config) as classifier:
         if classifier.stats().settings is None:
             raise no_such_model(config.model)
