@@ -2,7 +2,7 @@
 
 from streamnb.connection.connect import client_for, connect, primaries, scan_keys
 from streamnb.connection.embedded import socket_path, stop
-from streamnb.connection.errors import AccessDenied, Moving, retry, translated_errors
+from streamnb.connection.errors import AccessDenied, Moving, ask_redis, retry, translated_errors
 from streamnb.connection.program import find_server
 from streamnb.connection.scripts import Script
 
@@ -10,6 +10,7 @@ __all__ = [
     "AccessDenied",
     "Moving",
     "Script",
+    "ask_redis",
     "client_for",
     "connect",
     "find_server",

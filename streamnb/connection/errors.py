@@ -97,3 +97,12 @@ def retry(operation: Callable[[], T], seconds: float, moving_seconds: float = _M
                 raise
         time.sleep(min(pause, left))
         pause = min(2 * pause, 0.5)
+
+
+def ask_redis(client: redis.Redis, commands: Callable[[], T], seconds: float | None = None) -> T:
+    """Run idempotent commands on a client, with errors translated.
+
+    By default, wait only for a slot to move. With `seconds`, wait that long for any error to pass.
+    """
+    translated = translated_errors(client)(commands)
+    return retry(translated, 0) if seconds is None else retry(translated, seconds, seconds)

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import msgspec
 import redis
 
-from streamnb.connection import connect, retry, translated_errors
+from streamnb.connection import ask_redis, connect, translated_errors
 from streamnb.monitoring.board import Board
 from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError
@@ -50,7 +50,7 @@ class Member(msgspec.Struct, frozen=True):
 
 def read_fleet(client: redis.Redis, model: str) -> list[Member]:
     """Return a model's workers and servers. `client` is from `connect`."""
-    members = retry(lambda: _read(client, model), 0).values()
+    members = ask_redis(client, lambda: _read(client, model)).values()
     return sorted(filter(None, members), key=lambda each: (each.role, each.host, each.pid))
 
 
@@ -119,8 +119,7 @@ def _now(client: Any) -> float:
 
 def _read(client: Any, model: str) -> dict[str, Member | None]:
     """None stands for one that has fallen silent. Records of other versions are left out."""
-    with translated_errors(client):
-        now, records = _now(client), client.hgetall(_key(model))
+    now, records = _now(client), client.hgetall(_key(model))
     members = {}
     for name, record in records.items():
         with suppress(ValueError, msgspec.DecodeError):

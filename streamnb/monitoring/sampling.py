@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import redis
 
-from streamnb.connection import connect, retry, translated_errors
+from streamnb.connection import ask_redis, connect
 from streamnb.queues import QueueStats, open_queues
 from streamnb.store.head import parse_head
 from streamnb.store.keys import Keys
@@ -72,8 +72,7 @@ def sample_model(config: Config) -> Sampler[ModelSize]:
 
     def read(client: redis.Redis) -> ModelSize:
         nonlocal memory, weigh_at
-        with translated_errors(client):
-            fields: Any = client.hgetall(keys.model)
+        fields: Any = client.hgetall(keys.model)
         if not (head := parse_head(fields)):
             return ModelSize()
         if time.monotonic() >= weigh_at:
@@ -81,4 +80,4 @@ def sample_model(config: Config) -> Sampler[ModelSize]:
             weigh_at = time.monotonic() + _WEIGH_SECONDS
         return ModelSize(head.documents, head.vocabulary, memory)
 
-    return Sampler(lambda: connect(config), lambda client: retry(lambda: read(client), 0))
+    return Sampler(lambda: connect(config), lambda client: ask_redis(client, lambda: read(client)))

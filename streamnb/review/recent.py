@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import redis
 
-from streamnb.connection import retry, translated_errors
+from streamnb.connection import ask_redis
 from streamnb.store import ledger
 from streamnb.store.head import Head, parse_head
 from streamnb.store.keys import LEDGER, Keys
@@ -30,15 +30,14 @@ class _Note(msgspec.Struct, frozen=True):
 
 def recent_lessons(client: redis.Redis, model: str) -> list[Taught]:
     """Return the latest lessons that still stand, newest first."""
-    return retry(lambda: _read(client, Keys(model)), 0)
+    return ask_redis(client, lambda: _read(client, Keys(model)))
 
 
 def _read(client: Any, keys: Keys) -> list[Taught]:
-    with translated_errors(client):
-        if not (head := parse_head(client.hgetall(keys.model))):
-            return []
-        names = _latest_keys(client, keys, head)
-        values = client.hmget(keys.hash(head, LEDGER), names) if names else []
+    if not (head := parse_head(client.hgetall(keys.model))):
+        return []
+    names = _latest_keys(client, keys, head)
+    values = client.hmget(keys.hash(head, LEDGER), names) if names else []
     records = [(n, ledger.decode_record(v)) for n, v in zip(names, values, strict=True) if v]
     lessons = [
         ledger.taught_of(head.books, *each) for each in records if each[1].labels is not None

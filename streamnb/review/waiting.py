@@ -11,7 +11,7 @@ import msgspec
 import redis
 from msgspec.structs import replace
 
-from streamnb.connection import Script, retry, translated_errors
+from streamnb.connection import Script, ask_redis, retry
 from streamnb.features.identity import digests
 from streamnb.queues.decoding import decode_document
 from streamnb.queues.encoding import encode_document
@@ -97,4 +97,4 @@ class ReviewList:
         return f"{self._order}:message:{name}"
 
     def _run(self, commands: Callable[[Any], T]) -> T:
-        return retry(lambda: translated_errors(self._client)(commands)(self._client), 0)
+        return ask_redis(self._client, lambda: commands(self._client))

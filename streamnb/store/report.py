@@ -5,7 +5,7 @@ from typing import Any
 
 import redis
 
-from streamnb.connection import connect, retry, translated_errors
+from streamnb.connection import ask_redis, connect, retry, translated_errors
 from streamnb.store.head import Head, parse_head, stats_of
 from streamnb.store.keys import Keys, shared_names
 from streamnb.values.config import Config
@@ -46,8 +46,5 @@ def memory_by_part(client: redis.Redis, keys: Keys, head: Head) -> dict[str, int
 
 
 def _read_head(client: redis.Redis, config: Config) -> Head | None:
-    def read() -> Any:
-        with translated_errors(client):
-            return client.hgetall(Keys(config.model).model)
-
-    return parse_head(retry(read, 0))
+    fields: Any = ask_redis(client, lambda: client.hgetall(Keys(config.model).model))
+    return parse_head(fields)

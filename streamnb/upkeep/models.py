@@ -4,7 +4,7 @@ from collections import defaultdict
 from contextlib import closing
 from functools import partial
 
-from streamnb.connection import client_for, connect, retry, scan_keys, translated_errors
+from streamnb.connection import ask_redis, client_for, connect, retry, scan_keys
 from streamnb.review.waiting import ReviewList
 from streamnb.store.head import stats_of
 from streamnb.store.keys import Keys
@@ -58,9 +58,8 @@ def delete_queues(config: Config) -> None:
             partitions[_tag_of(key)].append(key)
         for tag, keys in partitions.items():
             with client_for(client, tag) as holder:
-                unlink = translated_errors(holder)(holder.unlink)
                 for at in range(0, len(keys), _KEYS_AT_A_TIME):
-                    retry(partial(unlink, *keys[at : at + _KEYS_AT_A_TIME]), 0)
+                    ask_redis(holder, partial(holder.unlink, *keys[at : at + _KEYS_AT_A_TIME]))
 
 
 def is_being_replaced(config: Config) -> bool:
@@ -76,7 +75,7 @@ def clear_leftovers(config: Config) -> None:
 
 def _has_key(config: Config, key: str) -> bool:
     with connect(config) as client:
-        return bool(retry(partial(translated_errors(client)(client.exists), key), 0))
+        return bool(ask_redis(client, partial(client.exists, key)))
 
 
 def _tag_of(key: bytes) -> str:

@@ -4,12 +4,12 @@ import heapq
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from streamnb.connection import retry, translated_errors
+from streamnb.connection import ask_redis, retry
 from streamnb.queues.interface import (
     DeadLetter,
     Delivery,
@@ -157,10 +157,12 @@ def _scan(
 ) -> Iterator[tuple[Partition, bytes, Fields]]:
     """Yield the entries that a stream has now, so that a busy one still ends."""
     client, key = partition.client, partition.keys.prefix + stream
-    last = _ask(partition, partial(client.xrevrange, key, count=1))
+    last = ask_redis(partition.client, partial(client.xrevrange, key, count=1))
     start = b"-"
     while last:
-        page = _ask(partition, partial(client.xrange, key, start, last[0][0], page_size))
+        page = ask_redis(
+            partition.client, partial(client.xrange, key, start, last[0][0], page_size)
+        )
         yield from ((partition, entry, fields) for entry, fields in page)
         if len(page) < page_size:
             return
@@ -170,15 +172,11 @@ def _scan(
 def _read(partition: Partition, cursors: Any, block: float, patience: float) -> dict[str, Entries]:
     """Return a page from each stream that has entries past its cursor, and move the cursors."""
     read = partial(partition.client.xread, cursors, _PAGE, int(max(block, 0) * 1000) or None)
-    pages = {key.decode(): entries for key, entries in _ask(partition, read, patience) or ()}
+    pages = {
+        key.decode(): entries for key, entries in ask_redis(partition.client, read, patience) or ()
+    }
     cursors.update((key, entries[-1][0]) for key, entries in pages.items())
     return pages
-
-
-def _ask(partition: Partition, read: Callable[[], Any], patience: float | None = None) -> Any:
-    """Without `patience`, wait only for a slot to move."""
-    translated = translated_errors(partition.client)(read)
-    return retry(translated, 0) if patience is None else retry(translated, patience, patience)
 
 
 def _verdict(fields: Fields) -> Verdict:
