@@ -4,9 +4,6 @@ Checking the head's stamp is what keeps the counters exact: a commit worked out 
 is thrown away whole. The writer's lease only saves writers from wasting each other's work.
 """
 
-import random
-import time
-from contextlib import suppress
 from importlib.resources import files
 
 from streamnb.arrays.bags import Words
@@ -17,11 +14,10 @@ from streamnb.store.head import Head, parse_books
 from streamnb.store.interface import Change, Conflict, Fetched, Unconfirmed, Wanted
 from streamnb.store.keys import Keys, shared_names
 from streamnb.store.reader import Reader
+from streamnb.store.turn import Turn
 from streamnb.store.wire import Wire
-from streamnb.values.errors import StreamnbError, Unavailable
+from streamnb.values.errors import Unavailable
 
-LEASE_MILLISECONDS = 2000
-MOST_WAIT_SECONDS = 60
 _COMMIT_SCRIPT = (files(__package__) / "commit.lua").read_bytes()
 
 
@@ -38,36 +34,23 @@ class RedisTransaction:
     """See `Transaction`."""
 
     def __init__(self, wire: Wire, keys: Keys, reader: Reader, writer: str, freeing: bool) -> None:
-        self._wire, self._keys, self._reader, self._writer = wire, keys, reader, writer
-        self._freeing, self._has_turn = freeing, False
+        self._wire, self._keys, self._reader = wire, keys, reader
+        self._freeing, self._turn = freeing, Turn(wire, keys, writer)
         self.head: Head | None = None
         self.now = 0
 
     def begin(self) -> None:
         """Wait for a turn, then read the head."""
-        commands = [
-            pack("TIME"),
-            pack("SET", self._keys.writer, self._writer, "NX", "GET", "PX", LEASE_MILLISECONDS),
-            pack("INFO", "memory"),  # Managed services may deny it.
-        ]
-        deadline = time.monotonic() + MOST_WAIT_SECONDS
-        while True:
-            # A full Redis grants nobody the lease, and freeing goes on without it.
-            clock, holder, memory = self._wire.send(commands, optional=1 + self._freeing)
-            if not isinstance(holder, bytes) or holder == self._writer.encode():
-                break
-            if time.monotonic() > deadline:
-                raise Unavailable("Other processes kept the model busy for a minute. Try again.")
-            time.sleep(random.uniform(0.001, 0.01))
-        self._has_turn = True
+        # Managed services may deny INFO. A full Redis grants no turn, and freeing goes on without.
+        clock, _, memory = self._turn.take(
+            before=[pack("TIME")], after=[pack("INFO", "memory")], optional=1 + self._freeing
+        )
         refuse_eviction(memory)
         self.now = int(clock[0]) * 1_000_000 + int(clock[1])
         self.head = self._reader.head()
 
     def end(self) -> None:
-        if self._has_turn and self._wire.is_connected:
-            with suppress(StreamnbError):  # The lease runs out by itself.
-                self._wire.send([pack("DEL", self._keys.writer)])
+        self._turn.end()
 
     def check(self) -> None:
         # Every commit writes a new stamp into the books. The watch guards a commit that follows.
@@ -83,7 +66,7 @@ class RedisTransaction:
         return journal.between(earlier, entries, self.head) is not None
 
     def keep_turn(self) -> None:
-        self._wire.send([self._renewal()])
+        self._wire.send([self._turn.renewal()])
 
     def fetch(self, wanted: Wanted) -> Fetched:
         assert self.head
@@ -108,9 +91,9 @@ class RedisTransaction:
         ]
         for name, fields in change.hashes.items():
             commands += writes.hash_commands(keys.hash(after, name), fields)
-        commands.append(self._renewal() if more else pack("DEL", keys.writer))
+        commands.append(self._turn.renewal() if more else self._turn.release())
         self._run(commands)
-        self._has_turn = more
+        self._turn.is_held = more
         self.head = after
         if before:
             self._reader.note_commit(before, after, change.cells)
@@ -133,6 +116,3 @@ class RedisTransaction:
             raise Unconfirmed(f"{error} The last batch may or may not have been learned.") from None
         if done is None:
             raise Conflict
-
-    def _renewal(self) -> bytes:
-        return pack("PEXPIRE", self._keys.writer, LEASE_MILLISECONDS)

@@ -55,6 +55,7 @@ def verify(file: IO[bytes], name: str) -> None:
         raise InvalidDocument(
             f"Cannot import {name}: `streamnb export` did not make it. If it is packed, unpack it."
         )
+    # msgpack writes a number below 128 as that one byte. Any other is damage, found below.
     if (version := file.read(1)) and FORMAT < version[0] < 128:
         raise IncompatibleFormat(
             f"Cannot import {name}: it has format {version[0]}, and this streamnb reads format "
@@ -73,8 +74,9 @@ def read_archive(
     file: IO[bytes], name: str, add: Callable[[str, dict[bytes, bytes | None]], None]
 ) -> Head:
     """Hand on a verified file's records in order, and return its head."""
-    file.seek(len(MAGIC) + 1)
-    records = msgpack.Unpacker(file, max_buffer_size=0)  # A document's features may pass 100 MB.
+    file.seek(len(MAGIC) + 1)  # Past the format's number.
+    # 0 lifts msgpack's limit of 100 MiB, which one document's features may pass.
+    records = msgpack.Unpacker(file, max_buffer_size=0)
     while True:
         try:
             hash_name, packed = msgspec.convert(records.unpack(), tuple[str, bytes])

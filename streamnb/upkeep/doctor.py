@@ -49,12 +49,14 @@ def diagnose(config: Config) -> list[Finding]:
             try:
                 findings.extend(check)
             except AccessDenied as error:
-                findings.append(Finding(name, "unknown", str(error), "Run as a user who may."))
+                findings.append(
+                    Finding(name, "unknown", str(error), "Run doctor as a Redis user who may.")
+                )
     return findings
 
 
 def _check_servers(client: redis.Redis) -> Iterator[Finding]:
-    """Name a cluster's nodes, but only where they differ."""
+    """Check every primary. A finding names its nodes unless it holds for all of them."""
     nodes: dict[Finding, list[str]] = {}
     count = 0
     for primary in primaries(client):
@@ -70,9 +72,11 @@ def _check_servers(client: redis.Redis) -> Iterator[Finding]:
 def _check_model(client: redis.Redis, wire: Wire, config: Config) -> Iterator[Finding]:
     keys, restore = Keys(config.model), _RESTORE.format(config.model)
     try:
-        head = retry(lambda: read_head(wire, keys), 0)
+        head = read_head(wire, keys)
     except IncompatibleFormat as error:
-        yield Finding("model", "problem", str(error), f"If it is not newer: {restore}")
+        yield Finding(
+            "model", "problem", str(error), f"If a newer streamnb did not write it: {restore}"
+        )
         return
     used = sum(retry(lambda: memory_by_part(client, keys, head), 0).values()) if head else 0
     budget = (head.settings if head else PRESETS["mail"]).memory_budget
@@ -91,7 +95,8 @@ def _check_model(client: redis.Redis, wire: Wire, config: Config) -> Iterator[Fi
 def _check_budget(head: Head, used: int) -> Finding:
     budget = head.settings.memory_budget
     if not used:
-        return Finding("budget", "unknown", "It cannot be kept unmeasured.", "Allow MEMORY USAGE.")
+        detail = "Redis will not say how large the model is, so it is never pruned."
+        return Finding("budget", "unknown", detail, "Allow MEMORY USAGE.")
     detail = f"The model takes {megabytes(used)} of {megabytes(budget)}."
     if used > _OVER_BUDGET * budget:
         return Finding("budget", "warning", detail, "Run `streamnb prune`.")
@@ -102,8 +107,8 @@ def _check_leftovers(client: redis.Redis, wire: Wire, config: Config) -> Iterato
     keys = Keys(config.model)
     generations = hash_generations(client, keys).values()
     try:
-        head = retry(lambda: read_head(wire, keys), 0)
-    except IncompatibleFormat:
+        head = read_head(wire, keys)
+    except IncompatibleFormat:  # The check of the model reports that.
         return
     unused = sum(not head or each != head.books.generation for each in generations)
     if unused and not is_being_replaced(config):

@@ -24,11 +24,12 @@ def list_models(config: Config) -> dict[str, Stats | None]:
     with connect(config) as client:
         for key in sorted(retry(lambda: scan_keys(client, Keys("*").model), 0)):
             keys = Keys(name := _tag_of(key))
-            if ":" in name or key != keys.model.encode():  # A label or a user may end like that.
+            # The pattern also matches a hash whose label or user ends as a model's key does.
+            if ":" in name or key != keys.model.encode():
                 continue
             with closing(Wire(client_for(client, name))) as wire:
                 try:
-                    models[name] = stats_of(retry(partial(read_head, wire, keys), 0))
+                    models[name] = stats_of(read_head(wire, keys))
                 except IncompatibleFormat:
                     models[name] = None
     return dict(sorted(models.items()))
@@ -69,7 +70,7 @@ def is_being_replaced(config: Config) -> bool:
 def clear_leftovers(config: Config) -> None:
     """Delete what a dead import or delete left, unless one may still be running."""
     if not is_being_replaced(config):
-        with replacing(config):
+        with replacing(config):  # Claiming a model sweeps it.
             pass
 
 
@@ -79,4 +80,5 @@ def _has_key(config: Config, key: str) -> bool:
 
 
 def _tag_of(key: bytes) -> str:
+    """Return what a key has in braces: its model's name, and for a queue the partition too."""
     return key.partition(b"{")[2].partition(b"}")[0].decode(errors="replace")

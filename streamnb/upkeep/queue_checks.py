@@ -51,6 +51,7 @@ def check_queues(config: Config) -> Iterator[Finding]:
 
 
 def _check_broker(config: Config, stats: QueueStats) -> Iterator[Finding]:
+    """With RabbitMQ or Kafka we have only the queues' lengths, and the workers' own reports."""
     with connect(config) as client:
         fleet = read_fleet(client, config.model)
     yield _check_workers(sum(each.processes for each in fleet if each.role == "worker"), stats)
@@ -83,7 +84,7 @@ def _unread(stats: QueueStats) -> str:
 
 
 class _Survey:
-    """Times are in seconds, on Redis's clock."""
+    """The live workers and the longest waits over all streams, in seconds on Redis's clock."""
 
     def __init__(self, dead_after: float) -> None:
         self._dead_after = dead_after
@@ -102,7 +103,7 @@ class _Survey:
         if group is None:
             return
         for consumer in client.xinfo_consumers(key, GROUP):
-            # `returned` holds what workers handed back.
+            # `returned` is no worker: it holds the messages that workers handed back.
             if consumer["name"] != b"returned" and consumer["idle"] < 1000 * self._dead_after:
                 self.workers.add(consumer["name"])
         for held in client.xpending_range(key, GROUP, "-", "+", 100):

@@ -1,7 +1,11 @@
 """Build a model aside, under a new generation, and switch to it at one instant.
 
-The new head has a new stamp and no journal. So mirrors reload, and a commit that was worked out
-from the old head is refused. Each step checks a claim, so the later of two replacements wins whole.
+A generation is the number in the keys of a model's hashes, and the head says which is in use. The
+new head has a new stamp and no journal. So mirrors reload, and a commit that was worked out from
+the old head is refused.
+
+A replacement starts by writing its name in a key, the claim, and each step checks that it is still
+there. So of two replacements, the later wins and the earlier stops.
 """
 
 import re
@@ -26,6 +30,7 @@ from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError, Unavailable
 from streamnb.values.settings import PRESETS
 
+# What `switch` may expect in place of a stamp.
 ANY_MODEL, NO_MODEL = "*", ""
 
 _CLAIM, _SWEEP, _SWITCH = (
@@ -59,7 +64,10 @@ def replacing(config: Config) -> Iterator["Replacement"]:
 
 
 class Replacement:
-    """It keeps to one connection, so that it notices a Redis that restarted and lost writes."""
+    """A claim on a model, and the generation that is built under it.
+
+    It keeps to one connection, so that it notices a Redis that restarted and lost writes.
+    """
 
     def __init__(self, client: redis.Redis, wire: Wire, config: Config) -> None:
         self._client, self._wire, self._config = client, wire, config
@@ -105,6 +113,7 @@ class Replacement:
         self._run(_SWITCH, [self._keys.journal], [head.books.stamp])
 
     def sweep(self) -> None:
+        """Delete the hashes of every generation but the one in use."""
         hashes = list(hash_generations(self._client, self._keys))
         for at in range(0, len(hashes), _KEYS_AT_A_TIME):
             self._run(_SWEEP, hashes[at : at + _KEYS_AT_A_TIME])

@@ -10,7 +10,6 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Protocol
 
 from streamnb.connection import Moving, retry
@@ -18,14 +17,18 @@ from streamnb.store import journal
 from streamnb.store.commands import pack
 from streamnb.store.head import Head, parse_head
 from streamnb.store.keys import USERS, Keys, personal_names, shared_names
-from streamnb.store.transaction import LEASE_MILLISECONDS, MOST_WAIT_SECONDS
+from streamnb.store.turn import Turn, give_up_if_late
 from streamnb.store.wire import Wire, as_dict
-from streamnb.values.errors import InvalidSettings, StreamnbError, Unavailable
+from streamnb.values.errors import InvalidSettings, Unavailable
 
-# Each takes Redis about 3 ms. Bulky values are whole documents.
-_STEP, _BULKY_STEP, _USERS_AT_A_TIME = 4000, 100, 16
-# Bounds both our memory and how long writers wait.
-_MOST_STALE, _SCANNED_PER_STALE = 200_000, 3
+# Fields read in one step, which takes Redis about 3 ms. Bulky ones each hold a whole document.
+_STEP, _BULKY_STEP = 4000, 100
+_USERS_AT_A_TIME = 16
+# A field is stale if it changed during the scan. This bounds our memory, and how long writers wait.
+_MOST_STALE = 200_000
+# Once writers had to wait, scan this many fields for each stale one before they may go on.
+_SCANNED_PER_STALE = 3
+# After the first few attempts, writers wait for the whole reading.
 _ATTEMPTS, _ATTEMPTS_BESIDE_WRITERS = 6, 2
 _RECONNECT_SECONDS = 10
 
@@ -48,7 +51,7 @@ def read_model(
     """Give the wanted hashes to the sink, and return the head that goes with them."""
     keys = Keys(model)
     for attempt in range(_ATTEMPTS):
-        head = retry(lambda: read_head(wire, keys), _RECONNECT_SECONDS)
+        head = read_head(wire, keys, _RECONNECT_SECONDS)
         if head is None:
             raise no_such_model(model)
         sink.start()
@@ -58,15 +61,19 @@ def read_model(
         except _Gap:
             pass
         except Unavailable as error:
-            # A scan's cursor means nothing to another server, so these also start it again.
+            # After a lost connection or a moved slot, start again: another server may answer, and
+            # a scan's cursor means nothing there.
             if wire.is_connected and not isinstance(error, Moving):
                 raise
-        finally:
-            reading.end_turn()
     raise Unavailable(f"Reading model {model!r} was interrupted {_ATTEMPTS} times. Try again.")
 
 
-def read_head(wire: Wire, keys: Keys) -> Head | None:
+def read_head(wire: Wire, keys: Keys, patience: float = 0) -> Head | None:
+    """Wait for a slot to move, and for `patience` seconds while Redis is away."""
+    return retry(lambda: _read_head_once(wire, keys), patience)
+
+
+def _read_head_once(wire: Wire, keys: Keys) -> Head | None:
     return parse_head(as_dict(wire.send([pack("HGETALL", keys.model)])[0]))
 
 
@@ -75,7 +82,7 @@ def no_such_model(model: str) -> InvalidSettings:
 
 
 class _Reading:
-    """One attempt."""
+    """One attempt to read the model."""
 
     def __init__(
         self, wire: Wire, keys: Keys, head: Head, sink: Sink, is_wanted: Callable[[str], bool]
@@ -83,25 +90,23 @@ class _Reading:
         self._wire, self._keys, self._head = wire, keys, head
         self._sink, self._is_wanted = sink, is_wanted
         self._stale: defaultdict[str, set[bytes]] = defaultdict(set)
-        self._has_turn, self._steps_in_turn = False, 0.0
+        self._turn = Turn(wire, keys, secrets.token_hex(8))
+        self._steps_in_turn = 0.0  # How many more to scan before writers may go on.
 
     def run(self, alone: bool) -> Head:
         """With `alone`, writers wait from start to end."""
-        if alone:
-            self._take_turn(lambda: None)
-            self._steps_in_turn = math.inf
-            self._head = read_head(self._wire, self._keys) or self._head
-        # A hash that is made later has all its fields in the journal.
-        for name in filter(self._is_wanted, shared_names(self._head)):
-            self._scan([name])
-        self._settle()
+        try:
+            if alone:
+                self._take_turn(following=False)
+                self._steps_in_turn = math.inf
+                self._head = _read_head_once(self._wire, self._keys) or self._head
+            # A hash that is made later has all its fields in the journal.
+            for name in filter(self._is_wanted, shared_names(self._head)):
+                self._scan([name])
+            self._settle()
+        finally:
+            self._turn.end()
         return self._head
-
-    def end_turn(self) -> None:
-        if self._has_turn and self._wire.is_connected:
-            with suppress(StreamnbError):  # The lease runs out by itself.
-                self._wire.send([pack("DEL", self._keys.writer)])
-        self._has_turn = False
 
     def _scan(self, names: list[str]) -> None:
         cursors = dict.fromkeys(names, b"0")
@@ -127,7 +132,7 @@ class _Reading:
             self._settle()
             self._steps_in_turn = _SCANNED_PER_STALE * stale / _STEP
         elif self._steps_in_turn <= 0:
-            self.end_turn()
+            self._turn.end()
 
     def _scan_personal(self, users: list[bytes]) -> None:
         names = [name for user in users for name in personal_names(user.decode())]
@@ -136,7 +141,7 @@ class _Reading:
 
     def _follow(self) -> None:
         """Note what has changed since the last look, and keep the turn if we have it."""
-        renewal = [pack("PEXPIRE", self._keys.writer, LEASE_MILLISECONDS)] * self._has_turn
+        renewal = [self._turn.renewal()] if self._turn.is_held else []
         commands = journal.read_commands(self._keys, self._head) + renewal
         fields, entries, *_ = self._wire.send(commands)
         latest = parse_head(as_dict(fields))
@@ -150,9 +155,9 @@ class _Reading:
 
     def _settle(self) -> None:
         """Read again what has changed, until nothing has."""
-        deadline = time.monotonic() + MOST_WAIT_SECONDS
+        started = time.monotonic()
         if self._stale:
-            self._take_turn(self._follow)
+            self._take_turn(following=True)
         while self._stale:
             name, changed = self._stale.popitem()
             fields = list(changed)
@@ -161,21 +166,18 @@ class _Reading:
                 (values,) = self._wire.send([pack("HMGET", self._key(name), *some)])
                 self._sink.add(name, some, values)
                 self._follow()
-            _give_up_after(deadline)
+            give_up_if_late(started)
 
-    def _take_turn(self, meanwhile: Callable[[], None]) -> None:
+    def _take_turn(self, following: bool) -> None:
         """Go on without it where Redis is full, or we may only read."""
-        deadline = time.monotonic() + MOST_WAIT_SECONDS
-        name = secrets.token_hex(8)
-        lease = pack("SET", self._keys.writer, name, "NX", "GET", "PX", LEASE_MILLISECONDS)
-        while not self._has_turn:
-            (holder,) = self._wire.send([lease], optional=1)
-            if isinstance(holder, Exception):
-                return
-            self._has_turn = holder is None
-            meanwhile()
-            _give_up_after(deadline)
+
+        def meanwhile() -> None:
+            if following:  # Or the journal could be trimmed past us while we wait.
+                self._follow()
             time.sleep(0.001)
+
+        if not self._turn.is_held:
+            self._turn.take(optional=1, meanwhile=meanwhile)
 
     def _key(self, name: str) -> str:
         return self._keys.hash(self._head, name)
@@ -183,8 +185,3 @@ class _Reading:
 
 def _step(name: str) -> int:
     return _BULKY_STEP if name.startswith(("retained:", "reports:")) else _STEP
-
-
-def _give_up_after(deadline: float) -> None:
-    if time.monotonic() > deadline:
-        raise Unavailable("Other processes kept the model busy for a minute. Try again.")

@@ -33,7 +33,7 @@ class _Tally:
     def take(self, name: str) -> tuple[Array, Array]:
         """Return a hash's words, sorted, and their last values."""
         parts = [np.empty((2, 0), np.int64), *self._parts.pop(name, ())]
-        words, values = np.hstack(parts)[:, ::-1]
+        words, values = np.hstack(parts)[:, ::-1]  # Reversed, since `unique` finds the first.
         words, last = np.unique(words, return_index=True)
         values = values[last]
         return words[values != 0], values[values != 0]
@@ -42,7 +42,9 @@ class _Tally:
 def _count(value: bytes | None) -> int:
     if value is None:
         return 0
-    return (value.isdigit() and len(value) < 19 and int(value)) or _NOT_A_COUNT
+    fits = value.isdigit() and len(value) < 19  # In 64 bits.
+    # A count that falls to 0 is deleted, so a stored 0 is damage too.
+    return int(value) if fits and int(value) else _NOT_A_COUNT
 
 
 def _compare(head: Head, tally: _Tally) -> Iterator[str]:
@@ -52,16 +54,17 @@ def _compare(head: Head, tally: _Tally) -> Iterator[str]:
         (f"count({label})", stored, counts.sum())
         for label, stored, (_, counts) in zip(labels, head.class_tokens, classes, strict=True)
     ]
-    own, counts = np.hstack([np.empty((2, 0), np.int64), *map(np.array, classes)])
+    counted, counts = np.hstack([np.empty((2, 0), np.int64), *map(np.array, classes)])
     wrong = int((counts == _NOT_A_COUNT).sum())
     if head.settings.multi_label:
         # A document with several labels counts once in the totals, and once for each label.
         words, totals = tally.take(column_name(head, TOTALS))
-        places = np.searchsorted(words, own)
-        is_known = np.append(words, 0)[places] == own
+        places = np.searchsorted(words, counted)
+        # The added 0 is for the words that sort past the last total.
+        is_known = np.append(words, 0)[places] == counted
         wrong += int((counts > np.append(totals, 0)[places] * is_known).sum())
     else:
-        words, totals = np.unique(own), counts
+        words, totals = np.unique(counted), counts
         sums.append(("N", head.documents, sum(head.class_documents)))
     sums += ("|V|", head.vocabulary, len(words)), ("The total", head.tokens, totals.sum())
     for name, stored, summed in sums:

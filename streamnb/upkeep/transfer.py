@@ -104,7 +104,10 @@ def _exists_already(config: Config) -> InvalidSettings:
 
 @contextmanager
 def _output(file: File) -> Iterator[IO[bytes]]:
-    """Give a seekable file. A slow reader must not keep the export from following the journal."""
+    """Give a seekable file, since an export may have to start again.
+
+    A stream gets its copy afterwards, or a slow reader would make us fall behind the journal.
+    """
     with ExitStack() as stack:
         if isinstance(file, str | os.PathLike):
             if os.path.isfile(file) or not os.path.exists(file):

@@ -9,7 +9,7 @@ from streamnb.classifier import Classifier
 from streamnb.classifier.planning import Plan
 from streamnb.connection import retry
 from streamnb.queues.streams import member
-from streamnb.store import transaction
+from streamnb.store import turn
 from streamnb.store.wire import Wire
 from streamnb.worker.loop import Worker
 
@@ -44,7 +44,7 @@ def work(config, probes, folder, *patches):
 
 def shorten_the_lease():
     """Spare the test two seconds for each learner that it kills."""
-    transaction.LEASE_MILLISECONDS = 200
+    turn.LEASE_MILLISECONDS = 200
 
 
 def die_after_a_commit():
