@@ -157,12 +157,10 @@ def _scan(
 ) -> Iterator[tuple[Partition, bytes, Fields]]:
     """Yield the entries that a stream has now, so that a busy one still ends."""
     client, key = partition.client, partition.keys.prefix + stream
-    last = ask_redis(partition.client, partial(client.xrevrange, key, count=1))
+    last: Any = ask_redis(client, partial(client.xrevrange, key, count=1))
     start = b"-"
     while last:
-        page = ask_redis(
-            partition.client, partial(client.xrange, key, start, last[0][0], page_size)
-        )
+        page: Any = ask_redis(client, partial(client.xrange, key, start, last[0][0], page_size))
         yield from ((partition, entry, fields) for entry, fields in page)
         if len(page) < page_size:
             return
@@ -172,9 +170,8 @@ def _scan(
 def _read(partition: Partition, cursors: Any, block: float, patience: float) -> dict[str, Entries]:
     """Return a page from each stream that has entries past its cursor, and move the cursors."""
     read = partial(partition.client.xread, cursors, _PAGE, int(max(block, 0) * 1000) or None)
-    pages = {
-        key.decode(): entries for key, entries in ask_redis(partition.client, read, patience) or ()
-    }
+    found: Any = ask_redis(partition.client, read, patience)
+    pages = {key.decode(): entries for key, entries in found or ()}
     cursors.update((key, entries[-1][0]) for key, entries in pages.items())
     return pages
 
