@@ -1,12 +1,14 @@
 """Check the servers, a model and its queues, and name the cure for whatever is wrong."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import closing
+from urllib.parse import quote
 
 import redis
 from msgspec.structs import replace
 
-from streamnb.connection import AccessDenied, connect, primaries, retry
+from streamnb.connection import AccessDenied, connect, primaries, retry, socket_path
 from streamnb.store.head import Head
 from streamnb.store.keys import Keys
 from streamnb.store.report import memory_by_part
@@ -37,7 +39,7 @@ def diagnose(config: Config) -> list[Finding]:
         return [
             Finding("server", "problem", str(error), "Correct the Redis URL, or upgrade Redis.")
         ]
-    findings: list[Finding] = []
+    findings = [] if config.redis_url else [_embedded_address(config)]
     with closing(Wire(client)) as wire:
         checks = {
             "server": _check_servers(client),
@@ -53,6 +55,12 @@ def diagnose(config: Config) -> list[Finding]:
                     Finding(name, "unknown", str(error), "Run doctor as a Redis user who may.")
                 )
     return findings
+
+
+def _embedded_address(config: Config) -> Finding:
+    path = str(socket_path(config.data_dir))
+    detail = f"The embedded Redis is at unix://{quote(path)} (redis-cli -s {shlex.quote(path)})."
+    return Finding("address", "ok", detail)
 
 
 def _check_servers(client: redis.Redis) -> Iterator[Finding]:

@@ -1,3 +1,4 @@
+import re
 import sys
 from contextlib import closing
 
@@ -27,6 +28,13 @@ def complaints(config):
     findings = [finding for finding in diagnose(config) if finding.level != "ok"]
     assert all(finding.cure for finding in findings)
     return {finding.check: finding.level for finding in findings}
+
+
+def test_the_embedded_server_is_reached_at_the_url_that_doctor_gives(embedded_config):
+    train(embedded_config)
+    (detail,) = (each.detail for each in diagnose(embedded_config) if each.check == "address")
+    with Classifier(config=Config(redis_url=re.search(r"unix://\S+", detail)[0])) as classifier:
+        assert classifier.stats().documents > 0
 
 
 @pytest.mark.parametrize(
