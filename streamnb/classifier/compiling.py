@@ -19,7 +19,7 @@ def compile_all() -> None:
             load_kernels(changed_settings(PRESETS["text"], changes))
     # These run only for some mail, and once a mirror outgrows its table.
     visible_text(b"", new_page())
-    Table().put(np.arange(1, 10_000), 0, np.ones(9_999, np.int64))
+    Table().put(np.arange(1, 10_000) << 25, 0, np.ones(9_999, np.int64))
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from streamnb.store.keys import LEDGER, column_name, vocabulary_columns
 
 # Shares of the budget. The words get all that these leave.
 _AIM, _RETAINED, _LEDGER = 0.97, 0.12, 0.10
-_SAMPLE = 6000
+_SAMPLE = 5000
 _MOST_DROPPED = 2000
 
 
@@ -108,8 +108,10 @@ def _drop_words(
     # With few stale words to choose from, telling ones would go while fresh noise stays.
     if 2 * len(stale.hashes) <= len(sample.hashes):
         return None
-    rarest = np.argsort(transaction.counts(stale).totals)
-    words = stale.only(rarest[: min(len(rarest) // 4 + 1, _MOST_DROPPED)])
+    totals = transaction.counts(stale).totals
+    # The rarest quarter, and others as rare, which a later sample would only have to find again.
+    rarest = np.flatnonzero(totals <= np.quantile(totals, 0.25, method="lower"))
+    words = stale.only(rarest[: min(len(totals) // 2 + 1, _MOST_DROPPED)])
     before = transaction.counts(words)
     after = before.widened(len(before.documents))
     after.tokens[:] -= before.words.sum(axis=0)

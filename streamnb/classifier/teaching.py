@@ -20,7 +20,7 @@ from streamnb.values.lesson import Lesson, Receipt
 from streamnb.values.settings import Settings, settings_for
 
 # Redis serves nobody else during a commit. This many cells take it about 20 ms.
-USUAL_CELLS = 40_000
+USUAL_CELLS = 56_000
 _MOST_LESSONS = 2000
 _DENSE_PER_CELL = 50
 _CONFIRM_SECONDS = 30
@@ -112,7 +112,7 @@ class Teaching:
                 if cells > usual or len(batch) == self._batch_size:
                     fitting = len(batch) * usual // max(cells, 1)
                     self._batch_size = max(1, min(fitting, 16 * len(batch), _MOST_LESSONS))
-                if cells > 1.5 * usual and len(batch) > 1:
+                if cells > 1.25 * usual and len(batch) > 1:
                     return []
                 transaction.commit(change)
                 self._should_measure |= is_time_to_measure(head, transaction.head or head)

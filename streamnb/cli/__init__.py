@@ -36,6 +36,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except StreamnbError as error:
         console.fail(error)
         return os.EX_TEMPFAIL if isinstance(error, Unavailable) else 1
+    except MemoryError:
+        console.fail("Out of memory. Lower the model's budget: `streamnb prune --budget SIZE`.")
+        return 1
     except OutputClosed:
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:

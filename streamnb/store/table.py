@@ -56,16 +56,16 @@ class Table:
         return counts
 
     def _allocate(self, words: int, cells: int) -> None:
-        self._slots = np.zeros(2 << max(words + words // 2, 256).bit_length(), np.int64)
+        # A small table can afford to be emptier, which makes it faster.
+        self._slots = np.zeros(2 * (words + words // 2 + min(2 * words, 500_000) + 512), np.int64)
         self._pool = np.empty(cells + 4 * TOTALS, np.int64)
         self._used = np.zeros(2, np.int64)
 
     def _rebuild(self) -> None:
         """Make room, and drop the words and cells that have gone back to zero."""
         slots, pool = self._slots, self._pool
-        words, cells = _compact(slots, pool)
-        # Words take room for a power of two of cells. What is never used takes no memory.
-        self._allocate(words + words // 8, 3 * cells)
+        words, room = _compact(slots, pool)
+        self._allocate(words + words // 8, room + room // 2 + min(room, 2_000_000))
         _move(slots, pool, self._slots, self._pool, self._used)
 
 
@@ -81,7 +81,8 @@ def _spectrum(packed: bytes) -> Array:
 
 @inlined
 def _home(slots: Array, word: int) -> int:
-    return 2 * word & len(slots) - 1
+    """Scale 31 bits of a hash to the table, whose size then need not double as it grows."""
+    return (word >> 8 & 0x7FFFFFFF) * len(slots) >> 32 << 1
 
 
 @inlined
@@ -89,8 +90,17 @@ def _find(slots: Array, word: int) -> int:
     """Return the slot that holds a hash, or the empty one where it belongs."""
     slot = _home(slots, word)
     while slots[slot] != word and slots[slot] != 0:
-        slot = slot + 2 & len(slots) - 1
+        slot = slot + 2 if slot + 2 < len(slots) else 0
     return slot
+
+
+@inlined
+def _room(length: int) -> int:
+    """A word has room for a power of two of cells."""
+    room = min(length, 1)
+    while room < length:
+        room *= 2
+    return room
 
 
 @kernel
@@ -108,8 +118,8 @@ def _put(slots: Array, pool: Array, used: Array, hashes: Array, cells: Array) ->
         if place < length:
             pool[start + place] = cell
         elif cell >> 16:
-            if length & length - 1 == 0:  # A word has room for a power of two of cells.
-                room = max(2 * length, 1)
+            if length == _room(length):
+                room = _room(length + 1)
                 if used[_CELLS] + room > len(pool) or 8 * used[_WORDS] > 3 * len(slots):
                     return index
                 if start + length != used[_CELLS]:  # The last word can grow where it is.
@@ -154,16 +164,16 @@ def _gather(
 
 @kernel
 def _compact(slots: Array, pool: Array) -> tuple[int, int]:
-    """Drop each word's zeros. Return how many words have cells left, and how many cells."""
-    words = cells = 0
+    """Drop each word's zeros. Return how many words have cells left, and the room they need."""
+    words = room = 0
     for slot in range(0, len(slots), 2):
         start, length = slots[slot + 1] >> 16, 0
         for place in range(start, start + (slots[slot + 1] & _LOW)):
             pool[start + length] = pool[place]
             length += pool[place] >> 16 != 0
         slots[slot + 1] = start << 16 | length
-        words, cells = words + (length > 0), cells + length
-    return words, cells
+        words, room = words + (length > 0), room + _room(length)
+    return words, room
 
 
 @kernel
@@ -171,10 +181,8 @@ def _move(old_slots: Array, old_pool: Array, slots: Array, pool: Array, used: Ar
     for old in range(0, len(old_slots), 2):
         start, length = old_slots[old + 1] >> 16, old_slots[old + 1] & _LOW
         if length:
-            slot, room = _find(slots, old_slots[old]), 1
+            slot = _find(slots, old_slots[old])
             slots[slot], slots[slot + 1] = old_slots[old], used[_CELLS] << 16 | length
             for place in range(length):
                 pool[used[_CELLS] + place] = old_pool[start + place]
-            while room < length:
-                room *= 2
-            used[_WORDS], used[_CELLS] = used[_WORDS] + 1, used[_CELLS] + room
+            used[_WORDS], used[_CELLS] = used[_WORDS] + 1, used[_CELLS] + _room(length)
