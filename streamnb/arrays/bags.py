@@ -1,6 +1,7 @@
 """Documents as bags of words. A "word" here is any feature."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,13 @@ from streamnb.arrays import strings
 from streamnb.arrays.jit import Array, kernel
 from streamnb.arrays.machine import LOOK_AHEAD, either, prefetch, unsigned
 from streamnb.arrays.strings import Strings
+
+BATCH_BYTES = 1024 * 1024
+"""With more documents at a time, their features no longer fit the processor's caches."""
+
+# Every batch frees tens of megabytes, which glibc would hand back to the system and then take
+# again, page by page. Once it has seen a block this large freed, it keeps up to twice as much.
+np.empty(24 * 1024 * 1024, np.uint8)
 
 
 class Features(NamedTuple):
@@ -57,14 +65,6 @@ class Bags(NamedTuple):
         return Bags(strings.bounds_of(kept)[self.bounds], self.rows[kept], self.counts[kept])
 
 
-def concatenate(groups: Sequence[Features]) -> Features:
-    return Features(
-        strings.concatenate([group.names for group in groups]),
-        np.concatenate([group.weights for group in groups]),
-        strings.bounds_of(np.concatenate([np.diff(group.bounds) for group in groups])),
-    )
-
-
 def collect(features: Features, presence: bool) -> tuple[Words, Bags]:
     """Number the distinct words in order of appearance, and merge each document's repeats."""
     hashes = features.names.hashes()
@@ -80,6 +80,21 @@ def collect(features: Features, presence: bool) -> tuple[Words, Bags]:
     if presence:
         bags.counts.fill(1)
     return Words(hashes[:distinct], features.names, places[:distinct]), bags
+
+
+def merge(parts: Sequence[tuple[Strings, Bags]]) -> tuple[Words, Bags]:
+    """Join batches that were collected apart, each given with the text of its words."""
+    names = strings.concatenate([text for text, _ in parts])
+    each_alone = Features(names, np.ones(names.size, np.int64), np.arange(names.size + 1))
+    words, renumbered = collect(each_alone, presence=False)
+    firsts = accumulate((text.size for text, _ in parts), initial=0)
+    rows = [
+        renumbered.rows[first:].take(bags.rows)
+        for first, (_, bags) in zip(firsts, parts, strict=False)
+    ]
+    sizes = np.concatenate([np.diff(bags.bounds) for _, bags in parts])
+    counts = np.concatenate([bags.counts for _, bags in parts])
+    return words, Bags(strings.bounds_of(sizes), np.concatenate(rows), counts)
 
 
 def distinct_words(names: Strings) -> Words:

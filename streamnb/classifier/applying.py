@@ -3,10 +3,10 @@
 import numpy as np
 from msgspec.structs import replace
 
-from streamnb.arrays import bags as bagging
 from streamnb.arrays import spectrum
-from streamnb.arrays.bags import Features
+from streamnb.arrays.bags import Bags, collect, merge
 from streamnb.arrays.counts import Counts
+from streamnb.arrays.strings import Strings
 from streamnb.classifier.planning import Plan
 from streamnb.rules import gaussian, rule_of
 from streamnb.rules.counting import FORGET, LEARN, REHEARSE, Steps, label_table
@@ -21,9 +21,13 @@ from streamnb.values.errors import StreamnbError
 
 
 def carry_out(
-    plan: Plan, features: Features, numbers: list[Numbers], head: Head, transaction: Transaction
+    plan: Plan,
+    parts: list[tuple[Strings, Bags]],
+    numbers: list[Numbers],
+    head: Head,
+    transaction: Transaction,
 ) -> Change:
-    """`features` and `numbers` are those of the batch's lessons."""
+    """`parts` and `numbers` are the features of the batch's lessons."""
     lessons, columns = len(numbers), plan.columns
     found = ledger.fetch_retained(transaction, set(plan.slots) - plan.added.keys())
     places = plan.added | {slot: place for place, slot in enumerate(found, lessons)}
@@ -34,10 +38,11 @@ def carry_out(
         raise StreamnbError("A learned document's features were deleted from Redis.")
     if found:
         retained = ledger.decode_retained(list(found.values()))
-        features = bagging.concatenate([features, retained.features])
+        words, bags = collect(retained.features, presence=False)
+        parts = [*parts, (words.text(), bags)]
         columns, numbers = columns + retained.columns, numbers + retained.numbers
 
-    words, bags = bagging.collect(features, head.settings.count == "presence")
+    words, bags = merge(parts)
     before = transaction.counts(words).widened(len(plan.labels))
     after = before.widened(len(plan.labels))
     steps = Steps(actions[is_kept], documents[is_kept], label_table(columns, len(plan.labels)))

@@ -2,7 +2,7 @@
 
 import math
 
-from streamnb.arrays.bags import collect
+from streamnb.arrays.bags import BATCH_BYTES, collect
 from streamnb.classifier.inputs import Columns
 from streamnb.classifier.personal import personal_scores
 from streamnb.classifier.readiness import NOTHING_LEARNED, without_scores
@@ -11,9 +11,6 @@ from streamnb.features.featurizer import Featurizer
 from streamnb.store.interface import Source
 from streamnb.values.settings import Settings
 from streamnb.values.verdict import USUAL_EXPLAINED, Verdict
-
-# With more at a time, the arrays no longer fit the processor's caches.
-_BATCH_BYTES = 1024 * 1024
 
 
 class Classifying:
@@ -32,7 +29,7 @@ class Classifying:
         head = self._scorer.head if self._scorer else self._source.head()
         classes = len(head.books.labels) if head else 0
         verdicts: list[Verdict] = []
-        for some in documents.split(_BATCH_BYTES // max(classes // 16, 1)):
+        for some in documents.split(BATCH_BYTES // max(classes // 16, 1)):
             if found := self.prepare(some, math.inf if verdicts else max_age):
                 verdicts += found[0].verdicts(found[1], explained, perplexity)
             else:

@@ -31,13 +31,19 @@ class Columns(NamedTuple):
         """Yield runs of documents that each hold about `max_bytes`."""
         if sum(self.sizes) <= max_bytes:
             yield self
-            return
-        ends, start = np.cumsum(self.sizes), 0
-        while start < len(ends):
-            limit = ends[start] - self.sizes[start] + max_bytes
-            stop = max(int(np.searchsorted(ends, limit, "right")), start + 1)
-            yield Columns._make(column[start:stop] for column in self)
-            start = stop
+        else:
+            for run in runs(self.sizes, max_bytes):
+                yield Columns._make(column[run] for column in self)
+
+
+def runs(sizes: Sequence[int], max_bytes: int) -> Iterator[slice]:
+    """Cut documents of some sizes into runs of at most `max_bytes`, or else of one document."""
+    ends, start = np.cumsum(sizes), 0
+    while start < len(ends):
+        limit = ends[start] - sizes[start] + max_bytes
+        stop = max(int(np.searchsorted(ends, limit, "right")), start + 1)
+        yield slice(start, stop)
+        start = stop
 
 
 def columns_of(inputs: Iterable[Input]) -> Columns:

@@ -1,26 +1,31 @@
 """Turn lessons into commits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from streamnb.arrays.bags import BATCH_BYTES, Bags, collect
+from streamnb.arrays.strings import Strings
 from streamnb.classifier.applying import carry_out
 from streamnb.classifier.classifying import Classifying
 from streamnb.classifier.deciding import Known, identify
+from streamnb.classifier.inputs import runs
 from streamnb.classifier.modelling import create_if_missing
 from streamnb.classifier.planning import Plan
 from streamnb.classifier.pruning import is_time_to_measure, prune
 from streamnb.classifier.reporting import report
 from streamnb.connection import Moving, retry
-from streamnb.store.interface import Conflict, Store, Unconfirmed
-from streamnb.store.ledger import fetch_records
+from streamnb.features.featurizer import Featurizer
+from streamnb.store.interface import Change, Conflict, Store, Unconfirmed
+from streamnb.store.ledger import Numbers, fetch_records
+from streamnb.values.document import Document, content_size
 from streamnb.values.errors import Unavailable
 from streamnb.values.lesson import Lesson, Receipt
 from streamnb.values.settings import Settings, settings_for
 
 # Redis serves nobody else during a commit. This many cells take it about 20 ms.
-USUAL_CELLS = 56_000
+USUAL_CELLS = 50_000
 _MOST_LESSONS = 2000
 _DENSE_PER_CELL = 50
 _CONFIRM_SECONDS = 30
@@ -85,12 +90,8 @@ class Teaching:
         if not (featurizer := self._classifying.featurizer):
             return []
         batch = lessons[: self._batch_size]
-        documents = [known.lesson.document for known in batch]
-        contents: list[Any] = ["" if k.lesson.unlearn else k.lesson.document.content for k in batch]
-        features = featurizer(contents, [document.title for document in documents])
-        numbers = [
-            {n: float(v) for n, v in d.numbers.items()} if d.numbers else None for d in documents
-        ]
+        parts = list(_features(featurizer, batch))
+        numbers = [_numbers(known.lesson.document) for known in batch]
         while True:
             with suppress(Conflict), self._store.writing() as transaction:
                 head = transaction.head
@@ -103,17 +104,35 @@ class Teaching:
                 if not plan.records:
                     transaction.check()
                     return plan.receipts
-                change = carry_out(plan, features, numbers, head, transaction)
-                # With many classes, the arrays of a batch's words weigh more than its commit.
-                dense = change.cells.words.size * len(plan.labels) // _DENSE_PER_CELL
-                cells = max(len(change.cells.values), dense)
-                # A small budget must not be overshot by one commit.
-                usual = min(USUAL_CELLS, head.settings.memory_budget // 1500)
-                if cells > usual or len(batch) == self._batch_size:
-                    fitting = len(batch) * usual // max(cells, 1)
-                    self._batch_size = max(1, min(fitting, 16 * len(batch), _MOST_LESSONS))
-                if cells > 1.25 * usual and len(batch) > 1:
+                change = carry_out(plan, parts, numbers, head, transaction)
+                if not self._fits(change, len(batch)):
                     return []
                 transaction.commit(change)
                 self._should_measure |= is_time_to_measure(head, transaction.head or head)
                 return plan.receipts
+
+    def _fits(self, change: Change, lessons: int) -> bool:
+        """Return whether a change is small enough to commit, and size the next batch by it."""
+        # With many classes, the arrays of a batch's words weigh more than its commit.
+        dense = change.cells.words.size * len(change.head.books.labels) // _DENSE_PER_CELL
+        cells = max(len(change.cells.values), dense, 1)
+        # A small budget must not be overshot by one commit.
+        usual = min(USUAL_CELLS, change.head.settings.memory_budget // 1500)
+        if cells > usual or lessons == self._batch_size:
+            self._batch_size = max(1, min(lessons * usual // cells, _MOST_LESSONS))
+        return cells <= 1.5 * usual or lessons == 1
+
+
+def _features(featurizer: Featurizer, batch: Sequence[Known]) -> Iterator[tuple[Strings, Bags]]:
+    """Yield the lessons' features in parts, for `merge`."""
+    lessons = [known.lesson for known in batch]
+    contents: list[Any] = ["" if each.unlearn else each.document.content for each in lessons]
+    titles = [each.document.title for each in lessons]
+    for run in runs(list(map(content_size, contents)), BATCH_BYTES):
+        features = featurizer(contents[run], titles[run])
+        words, bags = collect(features, featurizer.settings.count == "presence")
+        yield words.text(), bags
+
+
+def _numbers(document: Document) -> Numbers:
+    return {name: float(n) for name, n in document.numbers.items()} if document.numbers else None

@@ -15,6 +15,7 @@ from streamnb.values.document import Document
 _LASTING_FIELDS = np.array(codes("from to date subject message-id"))
 # Servers refold lines and change line ends, and an mbox quotes "From " with ">".
 _CHANGED_IN_DELIVERY = b" \t\r\n>"
+_MAILS_AT_A_TIME = 64  # So that each is still in the cache when its turn comes.
 _TAGGED_SUBJECT = re.compile(rb"(?i)(\nsubject:)" + OLD_VERDICT.encode())
 
 
@@ -24,7 +25,10 @@ def digests(documents: Sequence[Document]) -> list[str | None]:
     A mail's covers only what survives delivery, so a reported copy matches the scanned one.
     """
     mails = [document.content for document in documents if isinstance(document.content, bytes)]
-    picked = zip(*pick_fields(mails, _LASTING_FIELDS), strict=True) if mails else iter(())
+    groups = (mails[at : at + _MAILS_AT_A_TIME] for at in range(0, len(mails), _MAILS_AT_A_TIME))
+    picked = (
+        pair for group in groups for pair in zip(*pick_fields(group, _LASTING_FIELDS), strict=True)
+    )
     pack = msgpack.Packer(unicode_errors="replace").pack
     result: list[str | None] = []
     for document in documents:
