@@ -157,7 +157,6 @@ class Classifier:
         self, documents: Iterable[Input], *, explain: int = 0, perplexity: bool = False
     ) -> list[Verdict]:
         """Classify documents, with all that was learned before this call."""
-        columns = columns_of(documents)
         self._settle()
         columns = with_users_named(columns_of(documents), self._config)
         with self._lock:
