@@ -14,7 +14,7 @@ import numpy as np
 from streamnb.arrays import strings
 from streamnb.arrays.bags import collect, distinct_words
 from streamnb.arrays.strings import Strings
-from streamnb.classifier.teaching import USUAL_CELLS
+from streamnb.classifier.teaching import USUAL_FIELDS
 from streamnb.rules import rule_of
 from streamnb.rules.counting import REFIT, Steps, label_table
 from streamnb.store.cells import changed_cells
@@ -36,8 +36,7 @@ def refit_if_due(store: Store) -> bool:
             head = transaction.head
             if head and head.books.refit_due:
                 fitted, corrected = _fit(transaction, head)
-                columns = range(CORRECTIONS, CORRECTIONS + len(head.books.labels))
-                for words in store.words_in(head, columns):
+                for words in store.words_in(head, [CORRECTIONS]):
                     corrected.append(words)
                     transaction.keep_turn()
                 _write(transaction, fitted, corrected)
@@ -84,7 +83,9 @@ def _write(transaction: Transaction, fitted: Table, corrected: list[Strings]) ->
     """
     assert transaction.head
     words = distinct_words(strings.concatenate(corrected))
-    commits = 1 + len(words.hashes) * max(len(transaction.head.books.labels) // 2, 1) // USUAL_CELLS
+    commits = (
+        1 + len(words.hashes) * max(len(transaction.head.books.labels) // 8, 1) // USUAL_FIELDS
+    )
     for commit in range(commits):
         head, more = transaction.head, commit + 1 < commits
         rows = np.arange(commit, len(words.hashes), commits)

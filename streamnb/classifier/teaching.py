@@ -24,10 +24,10 @@ from streamnb.values.errors import Unavailable
 from streamnb.values.lesson import Lesson, Receipt
 from streamnb.values.settings import Settings, settings_for
 
-# Redis serves nobody else during a commit. This many cells take it about 20 ms.
-USUAL_CELLS = 50_000
+# Redis serves nobody else during a commit. This many fields take it about 20 ms.
+USUAL_FIELDS = 50_000
 _MOST_LESSONS = 2000
-_DENSE_PER_CELL = 50
+_DENSE_PER_FIELD = 16
 _CONFIRM_SECONDS = 30
 
 T = TypeVar("T")
@@ -114,13 +114,13 @@ class Teaching:
     def _fits(self, change: Change, lessons: int) -> bool:
         """Return whether a change is small enough to commit, and size the next batch by it."""
         # With many classes, the arrays of a batch's words weigh more than its commit.
-        dense = change.cells.words.size * len(change.head.books.labels) // _DENSE_PER_CELL
-        cells = max(len(change.cells.values), dense, 1)
+        dense = change.cells.words.size * len(change.head.books.labels) // _DENSE_PER_FIELD
+        fields = max(change.cells.fields(), dense, 1)
         # A small budget must not be overshot by one commit.
-        usual = min(USUAL_CELLS, change.head.settings.memory_budget // 1500)
-        if cells > usual or lessons == self._batch_size:
-            self._batch_size = max(1, min(lessons * usual // cells, _MOST_LESSONS))
-        return cells <= 1.5 * usual or lessons == 1
+        usual = min(USUAL_FIELDS, change.head.settings.memory_budget // 1500)
+        if fields > usual or lessons == self._batch_size:
+            self._batch_size = max(1, min(lessons * usual // fields, _MOST_LESSONS))
+        return fields <= 1.5 * usual or lessons == 1
 
 
 def _features(featurizer: Featurizer, batch: Sequence[Known]) -> Iterator[tuple[Strings, Bags]]:

@@ -9,19 +9,35 @@ from streamnb.arrays.counts import Counts
 from streamnb.arrays.jit import Array, kernel
 from streamnb.arrays.strings import Strings, from_list
 from streamnb.store.head import Head
-from streamnb.store.keys import CORRECTIONS, COUNTS, SELECTED, TOTALS
+from streamnb.store.keys import CORRECTIONS, COUNTS, PLANE_SIZE, SELECTED, TOTALS
 
 
 class Cells(NamedTuple):
     """New values, in order of column. Cell i belongs to words[rows[i]]; a value of zero deletes.
 
     The values are absolute, not increments, so applying them twice does no harm.
+    `corrections` has all of each word's, changed or not, for writing. The journal leaves it out.
     """
 
     words: Strings
     rows: Array
     columns: Array
     values: Array
+    corrections: Array = np.empty((0, 0), np.int64)
+
+    def plane(self, first_column: int) -> slice:
+        start, stop = self.columns.searchsorted([first_column, first_column + PLANE_SIZE])
+        return slice(start, stop)
+
+    def corrected_rows(self) -> Array:
+        is_corrected = np.zeros(self.words.size, np.bool_)
+        is_corrected[self.rows[self.plane(CORRECTIONS)]] = True
+        return np.flatnonzero(is_corrected).astype(np.int32)
+
+    def fields(self) -> int:
+        """Return how many fields of Redis's hashes change."""
+        corrections = len(self.rows[self.plane(CORRECTIONS)])
+        return len(self.rows) - corrections + len(self.corrected_rows())
 
 
 NO_CELLS = Cells(from_list([]), np.empty(0, np.int32), np.empty(0, np.int16), np.empty(0, np.int64))
@@ -42,7 +58,9 @@ def changed_cells(head: Head, words: Words, before: Counts, after: Counts) -> Ce
         before, after, head.settings.multi_label, changed, rows, columns, values
     )
     order = np.argsort(columns[:size], kind="stable")
-    return Cells(words.text(changed[:distinct]), rows[order], columns[order], values[order])
+    cells = rows.take(order), columns.take(order), values.take(order)
+    changed = changed[:distinct]
+    return Cells(words.text(changed), *cells, after.corrections.take(changed, axis=0))
 
 
 @kernel

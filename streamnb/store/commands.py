@@ -13,10 +13,12 @@ from streamnb.arrays import strings
 from streamnb.arrays.jit import Array, inlined, kernel
 from streamnb.arrays.machine import PADDING, copy
 from streamnb.arrays.strings import Strings
+from streamnb.store.corrections import pack_corrections
 
-_CR, _LF, _DOLLAR, _MINUS, _ZERO = b"\r\n$-0"
-# Two length lines, a number, and their line ends.
-_MOST_FRAMING = 48
+_CR, _LF, _DOLLAR, _ZERO = b"\r\n$0"
+_MOST_DIGITS = 20
+_MOST_FRAMING = 24  # Two arguments' length lines and line ends.
+_NO_VALUES = strings.from_list([])
 
 
 def pack(*arguments: str | bytes | int) -> bytes:
@@ -24,11 +26,19 @@ def pack(*arguments: str | bytes | int) -> bytes:
     return packed
 
 
-def pack_words(words: Strings, rows: Array, values: Array | None = None) -> bytes:
-    """Return some words as arguments, each followed by its value if there are values."""
-    packed = np.empty(words.bounds[-1] + len(rows) * _MOST_FRAMING + PADDING, np.uint8)
-    values = np.empty(0, np.int64) if values is None else values
+def pack_words(words: Strings, rows: Array, values: Strings = _NO_VALUES) -> bytes:
+    """Return some distinct words as arguments, each followed by its value if there are values."""
+    size = words.bounds[-1] + values.bounds[-1] + len(rows) * _MOST_FRAMING
+    packed = np.empty(size + PADDING, np.uint8)
     return packed[: _pack_words(words, rows, values, packed)].tobytes()
+
+
+def spell_numbers(numbers: Array) -> Strings:
+    """Return counts in decimal; zero as an empty string."""
+    data = np.empty(len(numbers) * _MOST_DIGITS + PADDING, np.uint8)
+    spelled = Strings(data, np.zeros(len(numbers) + 1, np.int64))
+    _spell_numbers(numbers, spelled)
+    return spelled
 
 
 def pack_hash_command(name: str, key: str, arguments: int, packed: bytes) -> bytes:
@@ -37,32 +47,27 @@ def pack_hash_command(name: str, key: str, arguments: int, packed: bytes) -> byt
 
 
 def parse_numbers(replies: Sequence[bytes | None]) -> Array:
-    """Return the number that each reply holds; zero for a missing one."""
+    """Return the count that each reply holds; zero for a missing one."""
     numbers = np.empty(len(replies), np.int64)
     _parse_numbers(strings.from_list([reply or b"" for reply in replies]), numbers)
     return numbers
 
 
 def load_wire_kernels() -> None:
-    pack_words(strings.from_list([]), np.empty(0, np.int32))
-    parse_numbers([])
-
-
-@inlined
-def _width(number: int) -> int:
-    width, rest = 1 + (number < 0), abs(number)
-    while rest >= 10:
-        width, rest = width + 1, rest // 10
-    return width
+    rows = np.empty(0, np.int32)
+    pack_words(
+        spell_numbers(parse_numbers([])), rows, pack_corrections(np.empty((0, 2), np.int64), rows)
+    )
 
 
 @inlined
 def _put_number(number: int, packed: Array, at: int) -> int:
-    end, rest = at + _width(number), abs(number)
-    packed[at] = _MINUS
-    for place in range(end - 1, at - 1 + (number < 0), -1):
-        packed[place] = _ZERO + rest % 10
-        rest //= 10
+    end, rest = at + 1, number
+    while rest >= 10:
+        end, rest = end + 1, rest // 10
+    for place in range(end - 1, at - 1, -1):
+        packed[place] = _ZERO + number % 10
+        number //= 10
     return end
 
 
@@ -73,32 +78,36 @@ def _end_line(packed: Array, at: int) -> int:
 
 
 @inlined
-def _put_length(length: int, packed: Array, at: int) -> int:
+def _put_argument(texts: Strings, index: int, packed: Array, at: int) -> int:
+    start, end = texts.bounds[index], texts.bounds[index + 1]
     packed[at] = _DOLLAR
-    return _end_line(packed, _put_number(length, packed, at + 1))
+    at = _end_line(packed, _put_number(end - start, packed, at + 1))
+    return _end_line(packed, copy(texts.data, start, end, packed, at))
 
 
 @kernel
-def _pack_words(words: Strings, rows: Array, values: Array, packed: Array) -> int:
+def _pack_words(words: Strings, rows: Array, values: Strings, packed: Array) -> int:
     at = 0
     for index in range(len(rows)):
-        start, end = words.bounds[rows[index]], words.bounds[rows[index] + 1]
-        at = _put_length(end - start, packed, at)
-        at = _end_line(packed, copy(words.data, start, end, packed, at))
-        if len(values):
-            at = _put_length(_width(values[index]), packed, at)
-            at = _end_line(packed, _put_number(values[index], packed, at))
+        at = _put_argument(words, rows[index], packed, at)
+        if len(values.bounds) > 1:
+            at = _put_argument(values, index, packed, at)
     return at
+
+
+@kernel
+def _spell_numbers(numbers: Array, spelled: Strings) -> None:
+    at = 0
+    for index in range(len(numbers)):
+        if numbers[index]:
+            at = _put_number(numbers[index], spelled.data, at)
+        spelled.bounds[index + 1] = at
 
 
 @kernel
 def _parse_numbers(texts: Strings, numbers: Array) -> None:
     for index in range(len(numbers)):
-        at, end = texts.bounds[index], texts.bounds[index + 1]
-        negative = at < end and texts.data[at] == _MINUS
-        at += negative
         number = 0
-        while at < end:
+        for at in range(texts.bounds[index], texts.bounds[index + 1]):
             number = number * 10 + texts.data[at] - _ZERO
-            at += 1
-        numbers[index] = -number if negative else number
+        numbers[index] = number

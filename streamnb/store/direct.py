@@ -5,7 +5,7 @@ import numpy as np
 from streamnb.arrays.bags import Words
 from streamnb.arrays.counts import Counts
 from streamnb.store import journal
-from streamnb.store.commands import pack, pack_hash_command, pack_words, parse_numbers
+from streamnb.store.commands import pack, pack_hash_command, pack_words
 from streamnb.store.head import Head, parse_head
 from streamnb.store.keys import Keys, word_columns
 from streamnb.store.table import Table
@@ -40,7 +40,7 @@ def read_directly(
         if head is None or _hash_names(keys, head) != hashes:
             continue
         for (column, chunk, _), reply in zip(reads, replies, strict=True):
-            table.put(words.hashes[chunk], column, parse_numbers(reply))
+            table.load(words.hashes[chunk], column, reply)
         if as_dict(first) != as_dict(last):
             last, entries = wire.send(journal.read_commands(keys, head))
             since, head = head, parse_head(as_dict(last))

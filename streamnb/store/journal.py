@@ -25,7 +25,7 @@ _ENTRY_OVERHEAD = 150
 
 def encode(cells: Cells, hashes: Mapping[str, Iterable[Field]]) -> list[bytes]:
     """Return an entry: the cells, and for an export in progress, which other fields changed."""
-    words, rows, columns, values = cells
+    words, rows, columns, values, _ = cells
     arrays = (
         words.lengths().astype("<u2"),
         np.diff(rows, prepend=0).astype("<i4"),  # Small steps compress better than the rows do.

@@ -2,9 +2,11 @@
 
 from streamnb.store.head import Head
 
-# Each hash of words is one column of the model. A column's number is its plane plus its class's.
+# A word has a value in some columns. A column's number is its plane plus its class's.
+# Each class's counts are one hash, and so is each of the other planes.
 PLANE_SIZE = 1024
 COUNTS, CORRECTIONS, SELECTED, TOTALS = range(0, 4 * PLANE_SIZE, PLANE_SIZE)
+_PLANE_NAMES = {CORRECTIONS: "corrections", SELECTED: "selected", TOTALS: "totals"}
 
 LEDGER, USERS = "ledger", "users"
 
@@ -28,10 +30,9 @@ class Keys:
 
 
 def column_name(head: Head, column: int) -> str:
-    if column >= SELECTED:
-        return "totals" if column == TOTALS else "selected"
-    plane = "counts" if column < CORRECTIONS else "corrections"
-    return f"{plane}:{head.books.labels[column % PLANE_SIZE]}"
+    if column < CORRECTIONS:
+        return f"counts:{head.books.labels[column]}"
+    return _PLANE_NAMES[column - column % PLANE_SIZE]
 
 
 def retained_name(label: str) -> str:
@@ -59,7 +60,10 @@ def vocabulary_columns(head: Head) -> list[int]:
 
 
 def word_columns(head: Head) -> list[int]:
-    """Return all of a model's columns. With one label each, totals follow from the counts."""
-    planes = (COUNTS, CORRECTIONS) if head.settings.rule == "corrected" else (COUNTS,)
-    columns = [plane + column for plane in planes for column in range(len(head.books.labels))]
-    return columns + [SELECTED] * head.books.restricted + [TOTALS] * head.settings.multi_label
+    """Return a column for each hash of words. With one label each, totals follow from counts."""
+    return [
+        *range(len(head.books.labels)),
+        *[CORRECTIONS] * (head.settings.rule == "corrected"),
+        *[SELECTED] * head.books.restricted,
+        *[TOTALS] * head.settings.multi_label,
+    ]

@@ -5,7 +5,7 @@ import time
 from streamnb.arrays import strings
 from streamnb.store import journal
 from streamnb.store.cells import Cells
-from streamnb.store.commands import pack, parse_numbers
+from streamnb.store.commands import pack
 from streamnb.store.head import Head, parse_head
 from streamnb.store.keys import Keys, word_columns
 from streamnb.store.table import Table
@@ -80,7 +80,7 @@ class Mirror:
     def _load(self, cursor: bytes, found: list[bytes]) -> int:
         self._cursor = cursor
         hashes = strings.from_list(found[::2]).hashes()
-        self.table.put(hashes, self._unscanned[-1], parse_numbers(found[1::2]))
+        self.table.load(hashes, self._unscanned[-1], found[1::2])
         if self._cursor == b"0":
             self._unscanned.pop()
         return len(hashes) + 1

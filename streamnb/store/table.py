@@ -4,6 +4,7 @@ An open-addressing table points into a pool of cells. A word has cells only for 
 which it has a value, so many classes cost little.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -12,6 +13,8 @@ from streamnb.arrays.counts import Counts
 from streamnb.arrays.jit import Array, inlined, kernel
 from streamnb.arrays.machine import LOOK_AHEAD, either, prefetch, unsigned
 from streamnb.store.cells import Cells
+from streamnb.store.commands import parse_numbers
+from streamnb.store.corrections import unpack_corrections
 from streamnb.store.head import Head
 from streamnb.store.keys import CORRECTIONS, PLANE_SIZE, SELECTED, TOTALS
 from streamnb.store.packing import compress, decompress
@@ -32,10 +35,15 @@ class Table:
 
     def put(self, hashes: Array, columns: Array | int, values: Array) -> None:
         """Set a value for each hash, in a column each or all in one."""
-        hashes, cells = hashes.view(np.int64), values << 16 | columns
-        while (done := _put(self._slots, self._pool, self._used, hashes, cells)) < len(hashes):
-            hashes, cells = hashes[done:], cells[done:]
-            self._rebuild()
+        self._put_cells(hashes, values << 16 | columns)
+
+    def load(self, hashes: Array, column: int, replies: Sequence[bytes | None]) -> None:
+        """Take some words' values from one of Redis's hashes."""
+        if column == CORRECTIONS:
+            sizes, cells = unpack_corrections(replies)
+            self._put_cells(hashes.repeat(sizes), cells)
+        else:
+            self.put(hashes, column, parse_numbers(replies))
 
     def counts(self, head: Head, hashes: Array) -> Counts:
         """Return the counters of some words, with the head's."""
@@ -54,6 +62,12 @@ class Table:
             self._slots, self._pool, hashes.view(np.int64), planes, counts.totals, counts.selected
         )
         return counts
+
+    def _put_cells(self, hashes: Array, cells: Array) -> None:
+        hashes = hashes.view(np.int64)
+        while (done := _put(self._slots, self._pool, self._used, hashes, cells)) < len(hashes):
+            hashes, cells = hashes[done:], cells[done:]
+            self._rebuild()
 
     def _allocate(self, words: int, cells: int) -> None:
         # A small table can afford to be emptier, which makes it faster.
@@ -153,7 +167,8 @@ def _gather(
             column, value = pool[place] & _LOW, pool[place] >> 16
             if column < SELECTED:  # Which plane comes next cannot be predicted: no branch on it.
                 plane, label = divmod(unsigned(column), unsigned(PLANE_SIZE))
-                planes[plane, unsigned(row), label] = value
+                if label < planes.shape[2]:  # Only damaged data names a class that is not there.
+                    planes[plane, unsigned(row), label] = value
                 total += either(column < CORRECTIONS, value, 0)
             elif column == SELECTED:
                 selected[row] = value != 0

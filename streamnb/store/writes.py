@@ -9,10 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from streamnb.arrays.jit import Array
+from streamnb.arrays.strings import Strings
 from streamnb.store.cells import Cells
-from streamnb.store.commands import pack, pack_hash_command, pack_words
+from streamnb.store.commands import pack, pack_hash_command, pack_words, spell_numbers
+from streamnb.store.corrections import pack_corrections
 from streamnb.store.head import Head
-from streamnb.store.keys import Keys
+from streamnb.store.keys import CORRECTIONS, SELECTED, Keys
 
 
 def head_commands(keys: Keys, before: Head | None, after: Head) -> Iterator[bytes]:
@@ -22,19 +25,25 @@ def head_commands(keys: Keys, before: Head | None, after: Head) -> Iterator[byte
 
 
 def cell_commands(keys: Keys, head: Head, cells: Cells) -> Iterator[bytes]:
+    if len(rows := cells.corrected_rows()):
+        packed = pack_corrections(cells.corrections, rows)
+        yield from _word_commands(keys.column(head, CORRECTIONS), cells.words, rows, packed)
     changes = np.flatnonzero(cells.columns[1:] != cells.columns[:-1]) + 1
     starts = [0, *changes.tolist(), len(cells.rows)] if len(cells.rows) else []
     for start, stop in pairwise(starts):
-        column = int(cells.columns[start])
-        key = keys.column(head, column)
-        rows, values = cells.rows[start:stop], cells.values[start:stop]
-        if not values.all():
-            gone = rows[values == 0]
-            yield pack_hash_command("HDEL", key, len(gone), pack_words(cells.words, gone))
-            rows, values = rows[values != 0], values[values != 0]
-        if len(rows):
-            packed = pack_words(cells.words, rows, values)
-            yield pack_hash_command("HSET", key, 2 * len(rows), packed)
+        if not CORRECTIONS <= (column := int(cells.columns[start])) < SELECTED:
+            rows, values = cells.rows[start:stop], spell_numbers(cells.values[start:stop])
+            yield from _word_commands(keys.column(head, column), cells.words, rows, values)
+
+
+def _word_commands(key: str, words: Strings, rows: Array, values: Strings) -> Iterator[bytes]:
+    """Set some words' values, and delete the words whose value is empty."""
+    is_gone = values.lengths() == 0
+    if is_gone.any():
+        yield pack_hash_command("HDEL", key, int(is_gone.sum()), pack_words(words, rows[is_gone]))
+        rows, values = rows[~is_gone], values.take(np.flatnonzero(~is_gone))
+    if len(rows):
+        yield pack_hash_command("HSET", key, 2 * len(rows), pack_words(words, rows, values))
 
 
 def hash_commands(key: str, fields: Mapping[Any, Any]) -> Iterator[bytes]:

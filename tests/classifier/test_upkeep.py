@@ -60,9 +60,9 @@ def test_a_model_levels_off_at_its_budget_and_stays_true(config, shared_server, 
         follower.warm_up()
     assert all(0.9 * BUDGET < size < 1.1 * BUDGET for size in sizes[4:])
     assert_sums_hold(config.redis_url)
-    for label in ("ham", "spam"):
-        corrected = shared_server.client.hkeys(f"streamnb:{{default}}:1:corrections:{label}")
-        assert {word.decode() for word in corrected} <= words_in(stored_counters(config.redis_url))
+    corrected = shared_server.client.hkeys("streamnb:{default}:1:corrections")
+    assert bool(corrected) == (rule == "corrected")
+    assert {word.decode() for word in corrected} <= words_in(stored_counters(config.redis_url))
 
     texts, labels = zip(*topical_texts(300, seed=99), strict=True)
     verdicts = follower.classify_many(texts)

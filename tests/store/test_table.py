@@ -1,12 +1,21 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from streamnb.arrays import strings
-from streamnb.store.commands import pack, pack_hash_command, pack_words, parse_numbers
+from streamnb.store.commands import (
+    pack,
+    pack_hash_command,
+    pack_words,
+    parse_numbers,
+    spell_numbers,
+)
+from streamnb.store.corrections import pack_corrections
 from streamnb.store.head import Head
 from streamnb.store.keys import CORRECTIONS
 from streamnb.store.table import Table
+from streamnb.values.errors import IncompatibleFormat
 from streamnb.values.settings import PRESETS
 
 
@@ -37,11 +46,27 @@ def test_different_words_have_different_hashes_wherever_they_stand(words):
     assert strings.from_list(words[::-1]).hashes().tolist() == hashes[::-1]
 
 
-@given(st.lists(st.tuples(st.binary(max_size=80), st.integers(-(2**46), 2**46)), min_size=1))
+@given(st.lists(st.tuples(st.binary(max_size=80), st.integers(0, 2**46)), min_size=1))
 def test_kernels_pack_commands_as_hiredis_does(pairs):
     words, values = zip(*pairs, strict=True)
     rows = np.arange(len(pairs), dtype=np.int32)
-    packed = pack_words(strings.from_list(words), rows, np.array(values))
-    arguments = [each for word, value in pairs for each in (word, b"%d" % value)]
+    packed = pack_words(strings.from_list(words), rows, spell_numbers(np.array(values)))
+    arguments = [each for word, value in pairs for each in (word, b"%d" % value if value else b"")]
     assert pack_hash_command("HSET", "k", len(arguments), packed) == pack("HSET", "k", *arguments)
     assert parse_numbers([*arguments[1::2], None]).tolist() == [*values, 0]
+
+
+@given(st.lists(st.lists(st.just(0) | st.integers(-(2**46), 2**46), min_size=3, max_size=3)))
+def test_packed_corrections_load_as_they_were(rows):
+    corrections = np.array(rows, np.int64).reshape(-1, 3)
+    packed = pack_corrections(corrections, np.arange(len(rows), dtype=np.int32)).to_list()
+    hashes = strings.from_list([b"%d" % n for n in range(len(rows))]).hashes()
+    table, head = Table(), Head(PRESETS["text"], class_documents=(1,) * 3, class_tokens=(1,) * 3)
+    table.load(hashes, CORRECTIONS, [value or None for value in packed])
+    assert table.counts(head, hashes).corrections.tolist() == rows
+
+
+@pytest.mark.parametrize("value", [b"12", b"12345678"])
+def test_damaged_corrections_are_named(value):
+    with pytest.raises(IncompatibleFormat, match="corrections are damaged"):
+        Table().load(strings.from_list([b"word"]).hashes(), CORRECTIONS, [value])
