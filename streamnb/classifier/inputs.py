@@ -78,12 +78,13 @@ def several(inputs: Iterable[Any]) -> Iterable[Any]:
 
 def document_of(item: Input | None, label: Any = None, id: str | None = None) -> Document:
     """Return a Document, with the label and id if they are given. A label is used as text."""
-    document = item if isinstance(item, Document) else Document(item)
-    if type(label) is str:
-        document = msgspec.structs.replace(document, labels=(label,))
-    elif label is not None:
-        labels = label if isinstance(label, list | tuple | set | frozenset) else (label,)
-        document = msgspec.structs.replace(document, labels=tuple(map(_label_text, labels)))
+    labels: Any = None if label is None else (label,)
+    if labels and type(label) is not str:
+        labels = label if isinstance(label, list | tuple | set | frozenset) else labels
+        labels = tuple(map(_label_text, labels))
+    if not isinstance(item, Document):
+        return Document(item, id, labels)
+    document = item if labels is None else msgspec.structs.replace(item, labels=labels)
     return document if id is None else msgspec.structs.replace(document, id=id)
 
 

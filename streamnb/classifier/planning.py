@@ -128,8 +128,9 @@ class Plan:
         if rivals:
             draw, choice = divmod(draw, len(rivals))
             window = self._windows[rivals[choice]]
-            slot = rivals[choice], window.first + draw % (window.next - window.first or 1)
-            if slot not in self.dropped:
+            size = window.next - window.first
+            slot = rivals[choice], window.first + draw % (size or 1)
+            if size and slot not in self.dropped:
                 self.actions.append(REHEARSE)
                 self.slots.append(slot)
 

@@ -14,7 +14,7 @@ from streamnb.rules.counting import Steps
 from streamnb.rules.one_vs_rest import OneVsRest
 from streamnb.rules.rule import Rule
 from streamnb.rules.summing import sum_words
-from streamnb.rules.weighing import finished, label_weights, word_weights
+from streamnb.rules.weighing import YES_OR_NO, finished, label_weights, word_weights
 from streamnb.values.settings import Settings
 
 
@@ -24,12 +24,12 @@ class Corrected(Rule):
 
     def scores(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
         sums = sum_words(bags, word_weights(counts))
-        return finished(sums, sums)
+        return finished(sums, sums, len(counts.documents))
 
     def parts(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
         weights = word_weights(counts)
         sums = np.repeat(sum_words(bags, weights), np.diff(bags.bounds), axis=0)
-        return finished(weights[bags.rows], sums)
+        return finished(weights[bags.rows], sums, len(counts.documents))
 
     def learn(self, bags: Bags, counts: Counts, steps: Steps) -> None:
         correcting.learn(bags, counts, steps)
@@ -39,24 +39,18 @@ class CorrectedLabels(OneVsRest):
     """Weighs a word for all labels at once, which is several times as fast as one by one."""
 
     def scores(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
-        sums = _sum_by_label(bags, label_weights(counts))
+        sums = sum_words(bags, label_weights(counts))
         return _finished_by_label(sums, sums)
 
     def parts(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
         weights = label_weights(counts)
-        sums = np.repeat(_sum_by_label(bags, weights), np.diff(bags.bounds), axis=0)
+        sums = np.repeat(sum_words(bags, weights), np.diff(bags.bounds), axis=0)
         return _finished_by_label(weights[bags.rows], sums)
 
 
-def _sum_by_label(bags: Bags, weights: Array) -> Array:
-    words, labels, width = weights.shape
-    sums = sum_words(bags, weights.reshape(words, labels * width))
-    return sums.reshape(len(sums), labels, width)
-
-
 def _finished_by_label(terms: Array, sums: Array) -> Array:
-    width = terms.shape[2]
-    return finished(terms.reshape(-1, width), sums.reshape(-1, width)).reshape(terms.shape[:2])
+    odds = finished(terms.reshape(-1, YES_OR_NO), sums.reshape(-1, YES_OR_NO), 1)
+    return odds.reshape(len(terms), terms.shape[1] // YES_OR_NO)
 
 
 RULE = Corrected()

@@ -6,19 +6,24 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.bags import Bags
-from streamnb.arrays.counts import Counts
+from streamnb.arrays.counts import DOCUMENTS, Counts
 from streamnb.arrays.jit import Array, inlined, inner, kernel
 from streamnb.arrays.machine import unsigned
 from streamnb.rules.counting import FORGET, LEARN, REHEARSE, Steps, count
 from streamnb.rules.weighing import (
     EVIDENCE,
+    MASS,
+    NORM,
     NOT_COUNTED,
     UNIT,
+    YES_OR_NO,
     class_sizes,
     evidence,
     finish,
     norm,
+    rate,
     weigh,
+    weigh_yes_or_no,
 )
 
 MARGIN = 3.0  # The lead in log-odds that training aims beyond.
@@ -37,13 +42,17 @@ class _Room(NamedTuple):
     scores: Array
     moves: Array
     shares: Array
+    table: Array
 
 
 def learn(bags: Bags, counts: Counts, steps: Steps) -> None:
     classes = len(counts.documents)
     weights, sums = np.empty((2, EVIDENCE + 2 * classes))
     per_document, scores, moves = np.empty((3, classes))
-    room = _Room(per_document, weights, sums, scores, moves, np.empty(len(counts.totals)))
+    words = len(counts.totals)
+    room = _Room(
+        per_document, weights, sums, scores, moves, np.empty(words), np.empty(words * YES_OR_NO)
+    )
     _learn(bags, counts, steps, room)
 
 
@@ -66,55 +75,68 @@ def _correct(
     bags: Bags, document: int, label: int, action: int, counts: Counts, room: _Room
 ) -> None:
     """Score a document as if it had not been learned, and move its words' corrections."""
-    is_new = action == LEARN
-    own = NOT_COUNTED if is_new else label
+    own = NOT_COUNTED if action == LEARN else label
     classes = class_sizes(counts, own, room.per_document)
     if classes < 2:
         return
     classes += counts.documents[label] == 0
-    first, stop = bags.bounds[document], bags.bounds[document + 1]
+    rows = bags.rows[bags.bounds[document] : bags.bounds[document + 1]]
     if len(room.scores) == 2:
-        _sum_weights(bags, first, stop, own, counts, classes, 2, room)
+        _sum_yes_or_no(rows, own, counts, room)
     else:
-        _sum_weights(bags, first, stop, own, counts, classes, len(room.scores), room)
+        _sum_weights(rows, own, counts, classes, room)
     finish(room.sums, room.sums, room.scores)
     for other in range(len(room.scores)):
         if counts.documents[other] == 0 and other != label:
             room.scores[other] = -np.inf
 
     _choose_moves(label, action != REHEARSE, room)
-    if classes == 2 and room.moves[0] != 0 and room.moves[1] != 0:
+    if len(room.moves) == 2:
         # Only the difference matters, so one class can do without corrections.
         room.moves[0], room.moves[1] = 0, room.moves[1] - room.moves[0]
     for other in range(len(room.moves)):
         if room.moves[other] != 0:
             move = room.moves[other] * UNIT / norm(room.sums)
-            for entry in range(first, stop):
-                row = bags.rows[entry]
-                if is_new or counts.totals[row]:
-                    counts.corrections[row, other] += math.floor(move * room.shares[row] + 0.5)
+            for entry in range(len(rows)):
+                step = math.floor(move * room.shares[entry] + 0.5)
+                counts.corrections[unsigned(rows[entry]), other] += step
 
 
 @inlined
-def _sum_weights(
-    bags: Bags,
-    first: int,
-    stop: int,
-    own: int,
-    counts: Counts,
-    classes: int,
-    width: int,
-    room: _Room,
-) -> None:
+def _sum_weights(rows: Array, own: int, counts: Counts, classes: int, room: _Room) -> None:
     for column in range(len(room.sums)):
         room.sums[column] = 0
-    for entry in range(unsigned(first), unsigned(stop)):
-        row = bags.rows[entry]
-        room.shares[unsigned(row)] = weigh(
-            counts, row, own, room.per_document, classes, width, room.weights
+    for entry in range(len(rows)):
+        room.shares[entry] = weigh(
+            counts, rows[entry], own, room.per_document, classes, room.weights
         )
-        for column in range(EVIDENCE + 2 * width):
+        for column in range(len(room.sums)):
             room.sums[column] += room.weights[column]
+
+
+@inlined
+def _sum_yes_or_no(rows: Array, own: int, counts: Counts, room: _Room) -> None:
+    """The same for two classes, the first of which then scores zero."""
+    table = room.table[: len(rows) * YES_OR_NO]
+    for entry in range(len(rows)):
+        at, row = entry * YES_OR_NO, rows[entry]
+        table[at] = rate(counts, row, 0, own, room.per_document)
+        table[at + 1] = rate(counts, row, 1, own, room.per_document)
+        table[at + 2] = counts.totals[unsigned(row)] - (own >= 0)
+        table[at + 3] = counts.corrections[unsigned(row), 1]
+    weigh_yes_or_no(table, counts.overall[DOCUMENTS] - (own >= 0))
+    mass = squares = for_yes = corrections = 0.0
+    for entry in range(len(rows)):
+        at = entry * YES_OR_NO
+        mass, squares = mass + table[at + MASS], squares + table[at + NORM]
+        for_yes, corrections = (
+            for_yes + table[at + EVIDENCE],
+            corrections + table[at + EVIDENCE + 1],
+        )
+        room.shares[entry] = math.sqrt(table[at + NORM])
+    room.sums[MASS], room.sums[NORM] = mass, squares
+    room.sums[EVIDENCE], room.sums[EVIDENCE + 1] = 0, for_yes
+    room.sums[EVIDENCE + 2], room.sums[EVIDENCE + 3] = 0, corrections
 
 
 @inner

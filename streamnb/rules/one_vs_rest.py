@@ -35,7 +35,7 @@ class OneVsRest(Rule):
         for label in range(len(counts.documents) if self.rehearses else 0):
             pair, has_it = _pair(counts, label), steps.labels[:, label]
             self._rule.learn(bags, pair, steps._replace(labels=np.stack((~has_it, has_it), 1)))
-            counts.corrections[:, label] = pair.corrections[:, 1] - pair.corrections[:, 0]
+            counts.corrections[:, label] = pair.corrections[:, 1]
         counted = steps.actions < REHEARSE
         # Counting clears the corrections of a word that vanishes, which the rule did at its time.
         unharmed = counts._replace(corrections=np.empty_like(counts.corrections))

@@ -16,32 +16,34 @@ BOOST = 0.5  # Corrections go more to telling words,
 COMMON = 3.0  # and less to common ones.
 
 # A word's weights: these two, then its evidence for each class, then its corrections.
-_MASS, _NORM, EVIDENCE = range(3)
+MASS, NORM, EVIDENCE = range(3)
+YES_OR_NO = EVIDENCE + 2
 NOT_COUNTED = -1
+_CACHED = 2048  # This many numbers stay in the processor's first cache.
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 
 def word_weights(counts: Counts) -> Array:
+    """Return weights by word. Of two classes, only the second has any: see `weigh_yes_or_no`."""
     classes = len(counts.documents)
+    if classes == 2:
+        return label_weights(counts, first=1)
     weights = np.empty((len(counts.totals), EVIDENCE + 2 * classes))
     _weigh_all(counts, np.empty(classes), weights)
     return weights
 
 
-def label_weights(counts: Counts) -> Array:
-    """Return weights by word and label, for a multi-label model.
-
-    Each label's are those of a model with one class, whose score is the log-odds of yes.
-    """
-    weights = np.empty((*counts.words.shape, EVIDENCE + 2))
-    others = counts.overall[DOCUMENTS] - counts.documents
-    per_yes, per_no = 1 / np.maximum((counts.documents, others), 1)
-    _weigh_labels(counts, per_yes, per_no, weights.reshape(-1))
+def label_weights(counts: Counts, first: int = 0) -> Array:
+    """Return, for each word, the weights of a yes or no for each label from the `first` on."""
+    labels = len(counts.documents) - first
+    weights = np.empty((len(counts.totals), labels * YES_OR_NO))
+    _weigh_labels(counts, first, np.empty((2, labels)), weights.ravel())
     return weights
 
 
-def finished(terms: Array, sums: Array) -> Array:
-    result = np.empty((len(terms), (terms.shape[1] - EVIDENCE) // 2))
+def finished(terms: Array, sums: Array, classes: int) -> Array:
+    """Return a row of scores for each row of `terms`. A class with no weights scores zero."""
+    result = np.zeros((len(terms), classes))
     _finish_all(terms, sums, result)
     return result
 
@@ -57,48 +59,57 @@ def class_sizes(counts: Counts, own: int, per_document: Array) -> int:
 
 
 @inlined
-def weigh(
-    counts: Counts,
-    row: int,
-    own: int,
-    per_document: Array,
-    classes: int,
-    width: int,
-    weights: Array,
-) -> float:
-    """Fill in one word's weights, leaving out a document of class `own`. Return its share, v.
+def rate(counts: Counts, row: int, label: int, own: int, per_document: Array) -> float:
+    """Return r_c for a word, leaving out a document of class `own`."""
+    return float((counts.words[unsigned(row), label] - (label == own)) * per_document[label])
 
-    `width` is the number of columns. Given as a constant 2, it lets the loops be unrolled.
-    """
-    seen = counts.totals[unsigned(row)] - (own >= 0)
+
+@inlined
+def weigh(
+    counts: Counts, row: int, own: int, per_document: Array, classes: int, weights: Array
+) -> float:
+    """Fill in one word's weights, leaving out a document of class `own`. Return its share, v."""
+    seen, width = counts.totals[unsigned(row)] - (own >= 0), len(per_document)
     share, mass = 1.0, 0.0
     top = whole = 0.0
     for label in range(width):
-        # A word that was pruned no longer counts the document that is left out.
-        rate = max(counts.words[unsigned(row), label] - (label == own), 0) * per_document[label]
-        weights[EVIDENCE + label] = rate
-        top, whole = max(top, rate), whole + rate
+        weights[EVIDENCE + label] = each = rate(counts, row, label, own, per_document)
+        top, whole = max(top, each), whole + each
     if seen > 0:
         documents = counts.overall[DOCUMENTS] - (own >= 0)
-        prior, strength, mass, share = _worth(top, whole, seen, classes, documents)
+        prior, _, mass, share = _worth(top, whole, seen, classes, documents)
         for label in range(width):
-            rate = weights[EVIDENCE + label]
-            against = (
-                strength * (rate < top)
-                if width == 2
-                else _clipped_log((prior + top) / (prior + rate))
-            )
+            against = _clipped_log((prior + top) / (prior + weights[EVIDENCE + label]))
             weights[EVIDENCE + label] = -mass * against
-    weights[_MASS], weights[_NORM] = mass, share * share
+    weights[MASS], weights[NORM] = mass, share * share
     for label in range(width):
         correction = counts.corrections[unsigned(row), label]
         weights[EVIDENCE + width + label] = share * (1 / UNIT) * correction
     return share
 
 
+@inner
+def weigh_yes_or_no(table: Array, documents: int) -> None:
+    """Weigh words for a choice of two, several at once, which is three times as fast as `weigh`.
+
+    A flat table has four numbers for each word: its rates for no and for yes, t, and its
+    correction. They become the weights of a model with one class, which scores the log-odds of yes.
+    """
+    for word in range(len(table) // YES_OR_NO):
+        at = word * YES_OR_NO
+        no, yes, seen, correction = table[at], table[at + 1], table[at + 2], table[at + 3]
+        _, strength, mass, share = _worth(max(yes, no), yes + no, seen, 2, documents)
+        evidence = mass * strength if yes > no else -mass * strength
+        share = share if seen > 0 else 1.0
+        table[at + MASS] = mass if seen > 0 else 0.0
+        table[at + NORM] = share * share
+        table[at + EVIDENCE] = evidence if seen > 0 else 0.0
+        table[at + EVIDENCE + 1] = share * (1 / UNIT) * correction
+
+
 @inlined
 def _worth(
-    top: float, whole: float, seen: int, classes: int, documents: int
+    top: float, whole: float, seen: float, classes: int, documents: int
 ) -> tuple[float, float, float, float]:
     """Return a known word's h, a, f and v, from the largest of its rates and their sum."""
     prior = PRIOR * whole / (classes * seen)
@@ -124,12 +135,12 @@ def _clipped_log(odds: float) -> float:
 
 @inlined
 def evidence(terms: Array, sums: Array, label: int) -> float:
-    return float(terms[EVIDENCE + label] / (sums[_MASS] + SHRINK))
+    return float(terms[EVIDENCE + label] / (sums[MASS] + SHRINK))
 
 
 @inlined
 def norm(sums: Array) -> float:
-    return max(math.sqrt(sums[_NORM]), 1e-9)
+    return max(math.sqrt(sums[NORM]), 1e-9)
 
 
 @inner
@@ -144,30 +155,31 @@ def finish(terms: Array, sums: Array, scores: Array) -> None:
 def _weigh_all(counts: Counts, per_document: Array, weights: Array) -> None:
     classes = class_sizes(counts, NOT_COUNTED, per_document)
     for row in range(len(weights)):
-        if len(per_document) == 2:
-            weigh(counts, row, NOT_COUNTED, per_document, classes, 2, weights[row])
-        else:
-            weigh(counts, row, NOT_COUNTED, per_document, classes, len(per_document), weights[row])
+        weigh(counts, row, NOT_COUNTED, per_document, classes, weights[row])
 
 
 @kernel
-def _weigh_labels(counts: Counts, per_yes: Array, per_no: Array, weights: Array) -> None:
-    documents, labels = counts.overall[DOCUMENTS], len(per_yes)
+def _weigh_labels(counts: Counts, first: int, per_document: Array, table: Array) -> None:
+    documents, per_no, per_yes = counts.overall[DOCUMENTS], per_document[0], per_document[1]
+    for label in range(len(per_yes)):
+        per_no[label] = 1 / max(documents - counts.documents[first + label], 1)
+        per_yes[label] = 1 / max(counts.documents[first + label], 1)
+    done = at = unsigned(0)
     for row in range(len(counts.totals)):
-        seen, words, corrections = counts.totals[row], counts.words[row], counts.corrections[row]
-        own = weights[row * labels * (EVIDENCE + 2) :]
-        for label in range(labels):
-            yes, no = words[label] * per_yes[label], (seen - words[label]) * per_no[label]
-            _, strength, mass, share = _worth(max(yes, no), yes + no, seen, 2, documents)
-            evidence = mass * strength if yes > no else -mass * strength
-            at = label * (EVIDENCE + 2)
-            own[at + _MASS] = mass if seen else 0.0
-            own[at + _NORM] = share * share if seen else 1.0
-            own[at + EVIDENCE] = evidence if seen else 0.0
-            own[at + EVIDENCE + 1] = share * (1 / UNIT) * corrections[label] if seen else 0.0
+        seen = counts.totals[row]
+        for label in range(len(per_yes)):
+            yes = counts.words[row, unsigned(first + label)]
+            table[at], table[at + unsigned(1)] = (seen - yes) * per_no[label], yes * per_yes[label]
+            table[at + unsigned(2)] = seen
+            table[at + unsigned(3)] = counts.corrections[row, unsigned(first + label)]
+            at += unsigned(YES_OR_NO)
+        if at - done >= _CACHED or row + 1 == len(counts.totals):
+            weigh_yes_or_no(table[done:at], documents)
+            done = at
 
 
 @kernel
 def _finish_all(terms: Array, sums: Array, result: Array) -> None:
+    first = result.shape[1] - (terms.shape[1] - EVIDENCE) // 2
     for document in range(len(sums)):
-        finish(terms[document], sums[document], result[document])
+        finish(terms[document], sums[document], result[document, first:])

@@ -28,12 +28,12 @@ def encode(cells: Cells, hashes: Mapping[str, Iterable[Field]]) -> list[bytes]:
     words, rows, columns, values, _ = cells
     arrays = (
         words.lengths().astype("<u2"),
-        np.diff(rows, prepend=0).astype("<i4"),  # Small steps compress better than the rows do.
-        columns.astype("<i2"),
-        values.astype("<i8"),
+        np.diff(rows, prepend=np.int32(0)).astype("<i4", copy=False),  # Small steps compress well.
+        columns.astype("<i2", copy=False),
+        values.astype("<i8", copy=False),
     )
     touched = {name: list(fields) for name, fields in hashes.items()}
-    return compress([[words.joined(), *(array.tobytes() for array in arrays)], touched])
+    return compress([[words.joined(), *(array.data for array in arrays)], touched])
 
 
 def size(entry: list[bytes]) -> int:

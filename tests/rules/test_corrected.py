@@ -61,12 +61,13 @@ def test_a_refit_keeps_people_s_corrections():
 
 
 @pytest.mark.parametrize("labels", [("ham", "spam"), ("art", "law", "sea", "sky")])
-def test_the_model_is_the_same_however_lessons_are_batched(labels):
+@pytest.mark.parametrize("window", [1, 100])
+def test_the_model_is_the_same_however_lessons_are_batched(labels, window):
     examples = topical_texts(300, labels)
-    one_by_one = Classifier.scratch("text", undo_window=100)
+    one_by_one = Classifier.scratch("text", undo_window=window)
     for text, label in examples:
         one_by_one.learn(text, label)
-    at_once = Classifier.scratch("text", undo_window=100)
+    at_once = Classifier.scratch("text", undo_window=window)
     at_once.learn_many(*zip(*examples, strict=True))
     texts = [text for text, _ in topical_texts(50, labels, seed=3)]
     assert at_once.classify_many(texts) == [one_by_one.classify(text) for text in texts]
