@@ -2,11 +2,17 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
 
 import msgpack
 import numpy as np
 
+from streamnb.arrays import strings
+from streamnb.arrays.jit import Array, kernel
+from streamnb.arrays.machine import unsigned
+from streamnb.arrays.strings import Strings
 from streamnb.features.fields import OLD_VERDICT, pick_fields
 from streamnb.features.names import codes
 from streamnb.values.document import Document
@@ -14,7 +20,7 @@ from streamnb.values.document import Document
 # What delivery leaves alone. The Message-ID is not enough: spammers reuse it.
 _LASTING_FIELDS = np.array(codes("from to date subject message-id"))
 # Servers refold lines and change line ends, and an mbox quotes "From " with ">".
-_CHANGED_IN_DELIVERY = b" \t\r\n>"
+_IS_LASTING = np.array([byte not in b" \t\r\n>" for byte in range(256)], np.uint64)
 _MAILS_AT_A_TIME = 64  # So that each is still in the cache when its turn comes.
 _TAGGED_SUBJECT = re.compile(rb"(?i)(\nsubject:)" + OLD_VERDICT.encode())
 
@@ -24,29 +30,47 @@ def digests(documents: Sequence[Document]) -> list[str | None]:
 
     A mail's covers only what survives delivery, so a reported copy matches the scanned one.
     """
-    mails = [document.content for document in documents if isinstance(document.content, bytes)]
-    groups = (mails[at : at + _MAILS_AT_A_TIME] for at in range(0, len(mails), _MAILS_AT_A_TIME))
-    picked = (
-        pair for group in groups for pair in zip(*pick_fields(group, _LASTING_FIELDS), strict=True)
-    )
+    mails = _lasting([each.content for each in documents if isinstance(each.content, bytes)])
     pack = msgpack.Packer(unicode_errors="replace").pack
     result: list[str | None] = []
     for document in documents:
-        content = document.content
-        if isinstance(content, bytes):
-            fields, end = next(picked)
-            fields = _TAGGED_SUBJECT.sub(lambda found: found[1], b"\n" + fields)
-            lasting = (fields + content[end:]).translate(None, _CHANGED_IN_DELIVERY)
-        elif content is None:
+        content: Any = document.content
+        if content is None:
             result.append(None)
             continue
+        if isinstance(content, bytes):
+            digest = hashlib.sha256(next(mails))
         else:
             if not isinstance(content, str):
-                content = sorted((name, int(count)) for name, count in content.items())  # type: ignore[assignment]
-            lasting = pack((document.title, content))
+                content = sorted((name, int(count)) for name, count in content.items())
+            digest = hashlib.sha256(pack((document.title, content)))
         if document.numbers:
-            lasting += repr(
-                sorted((name, float(n)) for name, n in document.numbers.items())
-            ).encode()
-        result.append(hashlib.sha256(lasting).hexdigest()[:32])
+            numbers = sorted((name, float(n)) for name, n in document.numbers.items())
+            digest.update(repr(numbers).encode())
+        result.append(digest.hexdigest()[:32])
     return result
+
+
+def _lasting(mails: list[bytes]) -> Iterator[memoryview]:
+    """Yield what survives delivery of each mail."""
+    for first in range(0, len(mails), _MAILS_AT_A_TIME):
+        some = mails[first : first + _MAILS_AT_A_TIME]
+        parts: list[bytes] = []
+        for mail, fields, end in zip(some, *pick_fields(some, _LASTING_FIELDS), strict=True):
+            parts += _TAGGED_SUBJECT.sub(lambda found: found[1], b"\n" + fields), mail[end:]
+        texts = strings.from_list(parts)
+        _squeeze(texts, _IS_LASTING)
+        data = texts.data.data
+        yield from (data[start:stop] for start, stop in pairwise(texts.bounds[::2].tolist()))
+
+
+@kernel
+def _squeeze(texts: Strings, is_kept: Array) -> None:
+    """Drop some bytes, in place. `bytes.translate` branches on each, and takes thrice as long."""
+    data, bounds = texts
+    at = start = unsigned(0)
+    for index in range(1, len(bounds)):
+        for place in range(start, unsigned(bounds[index])):
+            data[at] = byte = data[place]
+            at += is_kept[byte]
+        start, bounds[index] = unsigned(bounds[index]), at
