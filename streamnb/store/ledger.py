@@ -135,18 +135,10 @@ def encode_retained(
     counts = bags.counts[:size]
     repeats = counts.astype("<i8").tobytes() if (counts != 1).any() else b""
     entries, spans = pairwise(bounds.tolist()), pairwise(text.bounds[bounds].tolist())
+    documents = zip(entries, spans, columns, numbers, strict=True)
     return compress(
-        [
-            (
-                data[start:end],
-                lengths[2 * first : 2 * stop],
-                repeats[8 * first : 8 * stop],
-                *rest,
-            )
-            for (first, stop), (start, end), *rest in zip(
-                entries, spans, columns, numbers, strict=True
-            )
-        ]
+        (data[start:end], lengths[2 * first : 2 * stop], repeats[8 * first : 8 * stop], own, extra)
+        for (first, stop), (start, end), own, extra in documents
     )
 
 

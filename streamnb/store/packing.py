@@ -1,24 +1,28 @@
-"""The msgpack form of journal entries, retained features and reports, compressed if long."""
+"""The msgpack form of journal entries, retained features and reports, compressed if long.
 
-from collections.abc import Sequence
+Beside zstd's fastest levels, LZ4 takes half the time for an eighth more bytes.
+"""
+
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgpack
-import zstandard
+from lz4 import block
 
-# Starting a frame costs more time than a short value could save in space.
+# Compressing a short value costs more time than it could save in space.
 _SHORTEST_COMPRESSED = 1024
+_COMPRESSED = b"\xc1"  # The one byte that never starts a msgpack value.
 
 
-def compress(values: Sequence[Any]) -> list[bytes]:
-    """Pack each value. Only a bare number could be mistaken for a frame, and none is one."""
-    # The first positive level takes half as long again, to save a fifth.
-    squeeze = zstandard.ZstdCompressor(level=-1).compress
-    packed = map(msgpack.Packer().pack, values)
-    return [squeeze(each) if len(each) >= _SHORTEST_COMPRESSED else each for each in packed]
+def compress(values: Iterable[Any]) -> list[bytes]:
+    return [
+        _COMPRESSED + block.compress(each) if len(each) >= _SHORTEST_COMPRESSED else each
+        for each in map(msgpack.Packer().pack, values)
+    ]
 
 
 def decompress(blobs: Sequence[bytes]) -> list[Any]:
-    expand = zstandard.ZstdDecompressor().decompress
-    packed = (expand(each) if each.startswith(zstandard.FRAME_HEADER) else each for each in blobs)
-    return list(map(msgpack.unpackb, packed))
+    return [
+        msgpack.unpackb(block.decompress(each[1:]) if each.startswith(_COMPRESSED) else each)
+        for each in blobs
+    ]

@@ -7,7 +7,7 @@ from typing import IO
 
 import msgpack
 import msgspec
-import zstandard
+from lz4.block import LZ4BlockError
 
 from streamnb.store.head import FORMAT, Head, parse_head
 from streamnb.store.packing import compress, decompress
@@ -82,7 +82,7 @@ def read_archive(
             hash_name, packed = msgspec.convert(records.unpack(), tuple[str, bytes])
             found = msgspec.convert(decompress([packed])[0], _Fields, builtin_types=[bytes])
             fields = dict(zip(*found, strict=True))
-        except (ValueError, msgspec.ValidationError, msgpack.OutOfData, zstandard.ZstdError):
+        except (ValueError, msgspec.ValidationError, msgpack.OutOfData, LZ4BlockError):
             raise _damaged(name) from None
         if hash_name != _HEAD:
             add(hash_name, fields)
