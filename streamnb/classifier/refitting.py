@@ -14,7 +14,7 @@ import numpy as np
 from streamnb.arrays import strings
 from streamnb.arrays.bags import collect, distinct_words
 from streamnb.arrays.strings import Strings
-from streamnb.classifier.teaching import USUAL_FIELDS
+from streamnb.classifier.sizing import USUAL_FIELDS
 from streamnb.rules import rule_of
 from streamnb.rules.counting import REFIT, Steps, label_table
 from streamnb.store.cells import changed_cells

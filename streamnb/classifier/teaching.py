@@ -15,19 +15,16 @@ from streamnb.classifier.modelling import create_if_missing
 from streamnb.classifier.planning import Plan
 from streamnb.classifier.pruning import is_time_to_measure, prune
 from streamnb.classifier.reporting import report
+from streamnb.classifier.sizing import MOST_LESSONS, Sizer
 from streamnb.connection import Moving, retry
 from streamnb.features.featurizer import Featurizer
-from streamnb.store.interface import Change, Conflict, Store, Unconfirmed
+from streamnb.store.interface import Conflict, Store, Unconfirmed
 from streamnb.store.ledger import Numbers, fetch_records
 from streamnb.values.document import Document, content_size
 from streamnb.values.errors import Unavailable
 from streamnb.values.lesson import Lesson, Receipt
 from streamnb.values.settings import Settings, settings_for
 
-# Redis serves nobody else during a commit. This many fields take it about 20 ms.
-USUAL_FIELDS = 50_000
-_MOST_LESSONS = 2000
-_DENSE_PER_FIELD = 16
 _CONFIRM_SECONDS = 30
 
 T = TypeVar("T")
@@ -39,7 +36,7 @@ class Teaching:
     def __init__(self, store: Store, classifying: Classifying) -> None:
         self._store, self._classifying = store, classifying
         self.chosen: Settings | None = None  # To make the model from, should it be deleted.
-        self._batch_size = 64
+        self._sizer = Sizer()
         self._should_measure = False
 
     def __call__(self, lessons: Sequence[Lesson]) -> list[Receipt]:
@@ -48,7 +45,7 @@ class Teaching:
         shared = [each for each in known if each.lesson.document.user is None]
         receipts: list[Receipt] = []
         while len(receipts) < len(shared):
-            rest = shared[len(receipts) : len(receipts) + _MOST_LESSONS]
+            rest = shared[len(receipts) : len(receipts) + MOST_LESSONS]
             receipts += self._confirmed(partial(self._teach_some, rest), rest)
             if self._should_measure:
                 self._should_measure = False
@@ -89,7 +86,7 @@ class Teaching:
         """
         if not (featurizer := self._classifying.featurizer):
             return []
-        batch = lessons[: self._batch_size]
+        batch = self._sizer.batch_of(lessons)
         parts = list(_features(featurizer, batch))
         numbers = [_numbers(known.lesson.document) for known in batch]
         while True:
@@ -104,23 +101,15 @@ class Teaching:
                 if not plan.records:
                     transaction.check()
                     return plan.receipts
+                is_too_large = partial(self._sizer.is_too_large, head.settings, len(batch))
+                if is_too_large(sum(text.size for text, _ in parts) * len(plan.labels)):
+                    return []
                 change = carry_out(plan, parts, numbers, head, transaction)
-                if not self._fits(change, len(batch)):
+                if is_too_large(change.cells.corrections.size, change.cells.fields()):
                     return []
                 transaction.commit(change)
                 self._should_measure |= is_time_to_measure(head, transaction.head or head)
                 return plan.receipts
-
-    def _fits(self, change: Change, lessons: int) -> bool:
-        """Return whether a change is small enough to commit, and size the next batch by it."""
-        # With many classes, the arrays of a batch's words weigh more than its commit.
-        dense = change.cells.words.size * len(change.head.books.labels) // _DENSE_PER_FIELD
-        fields = max(change.cells.fields(), dense, 1)
-        # A small budget must not be overshot by one commit.
-        usual = min(USUAL_FIELDS, change.head.settings.memory_budget // 1500)
-        if fields > usual or lessons == self._batch_size:
-            self._batch_size = max(1, min(lessons * usual // fields, _MOST_LESSONS))
-        return fields <= 1.5 * usual or lessons == 1
 
 
 def _features(featurizer: Featurizer, batch: Sequence[Known]) -> Iterator[tuple[Strings, Bags]]:

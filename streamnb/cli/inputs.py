@@ -83,7 +83,10 @@ class Inputs:
         batch: list[Document] = []
         size = 0
         # Mail that was just read is classified faster, while it is still in the processor's cache.
-        most_bytes = _BATCH_BYTES // 10 if self._purpose == "classifying" else _BATCH_BYTES
+        # Learning gains from larger batches, which write each of their words once.
+        is_quick = self._purpose == "classifying"
+        most = BATCH_DOCUMENTS if is_quick else 4 * BATCH_DOCUMENTS
+        most_bytes = _BATCH_BYTES // 10 if is_quick else _BATCH_BYTES
 
         def flush() -> None:
             nonlocal batch, size
@@ -95,7 +98,7 @@ class Inputs:
             for document in documents:
                 batch.append(document)
                 size += document.size
-                if len(batch) == BATCH_DOCUMENTS or size >= most_bytes:
+                if len(batch) == most or size >= most_bytes:
                     flush()
         flush()
 

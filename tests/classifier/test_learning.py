@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pytest
 
 from streamnb import Classifier, Document, InvalidDocument, InvalidSettings, Lesson, Refused
@@ -196,3 +198,16 @@ def test_a_burst_of_unlearns_ends_as_one_batch_of_them_does(config, monkeypatch,
         singly.close()
     assert (singly if then == "classify" else reader).classify_many(texts) == expected
     assert len(fits) < len(ids) / 2
+
+
+def test_a_first_batch_with_very_many_classes_takes_little_memory():
+    texts = [text for text, _ in topical_texts(2000, words=20)]
+    classifier = Classifier.scratch("text")
+    classifier.warm_up()
+    tracemalloc.start()
+    try:
+        classifier.learn_many(texts, [n % 500 for n in range(len(texts))])
+        assert tracemalloc.get_traced_memory()[1] < 300_000_000
+    finally:
+        tracemalloc.stop()
+    assert classifier.stats().documents == len(texts)

@@ -1,0 +1,43 @@
+"""How many lessons go into one commit."""
+
+from collections.abc import Sequence
+
+from streamnb.classifier.deciding import Known
+from streamnb.classifier.inputs import runs
+from streamnb.values.settings import Settings
+
+# Redis serves nobody else during a commit. This many fields take it about 20 ms.
+USUAL_FIELDS = 50_000
+MOST_LESSONS = 4000
+# With many classes, a batch's arrays of words by classes weigh more than its commit does.
+_DENSE_PER_FIELD = 16
+# A guess, until a commit shows better: ordinary text changes a field for every eight bytes or so.
+_FIRST_BYTES, _LEAST_FIRST = 8 * USUAL_FIELDS, 64
+
+
+class Sizer:
+    """Sizes each batch by how large the one before it came out."""
+
+    def __init__(self) -> None:
+        self._size = 0
+
+    def batch_of(self, lessons: Sequence[Known]) -> Sequence[Known]:
+        """Return the first few lessons."""
+        if not self._size:
+            unknown = _FIRST_BYTES // _LEAST_FIRST  # A lesson that unlearns by id shows no size.
+            sizes = [known.lesson.document.size or unknown for known in lessons]
+            self._size = max(next(runs(sizes, _FIRST_BYTES)).stop, _LEAST_FIRST)
+        # A short commit of the last few would write all their common words once more.
+        return lessons if len(lessons) <= 1.25 * self._size else lessons[: self._size]
+
+    def is_too_large(self, settings: Settings, lessons: int, dense: int, fields: int = 0) -> bool:
+        """Return whether a batch must shrink, given its words times classes, and its fields.
+
+        Without `fields`, which come from working it out, this can only make batches smaller.
+        """
+        weight = max(fields, dense // _DENSE_PER_FIELD, 1)
+        # A small budget must not be overshot by one commit.
+        usual = min(USUAL_FIELDS, settings.memory_budget // 1500)
+        if weight > usual or (fields and lessons >= self._size):
+            self._size = max(1, min(lessons * usual // weight, MOST_LESSONS))
+        return weight > 1.5 * usual and lessons > 1
