@@ -53,7 +53,7 @@ class Corpora:
         listed = ((label, index.parent / path) for label, path in lines)
         return [Mail(label, path, path.read_bytes()) for label, path in listed]
 
-    def unlabelled_mail(self, name: str) -> list[bytes]:
+    def eml_files(self, name: str) -> list[Path]:
         """Return every .eml file of a folder or archive."""
         folder, archive = self.folder / name, self.folder / f"{name}.tar.xz"
         if not folder.exists() and archive.exists():
@@ -61,7 +61,7 @@ class Corpora:
             folder = self.scratch / name
         if not (paths := sorted(folder.rglob("*.eml"))):
             raise MissingCorpus(self.folder, f"{name}/", archive.name)
-        return [path.read_bytes() for path in paths]
+        return paths
 
     def text(self, name: str, split: str) -> Iterator[Document]:
         """Yield the `train` or `test` split of a text set."""

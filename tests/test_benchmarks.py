@@ -41,6 +41,11 @@ def corpora(tmp_path_factory):
         (folder / name / "index").write_text("".join(lines))
     (folder / "mime").mkdir()
     (folder / "mime" / "odd.eml").write_bytes(b"X-Spam-Flag: NO\r\nTo: a\r\nno field\r\n\r\n\xff")
+    (folder / "mime" / "parsed.eml").write_text("Subject: one\n\ntwo")
+    subject = {"name": "subject", "value": {"Text": "one"}}
+    parts = [{"headers": [subject], "body": {"Text": "two three"}}]
+    parse = {"parts": parts, "text_body": [0], "html_body": []}
+    (folder / "mime" / "parsed.json").write_text(json.dumps(parse))
     shutil.make_archive(folder / "enron", "xztar", folder, "enron1")
     shutil.rmtree(folder / "enron1")
     for split, some in (("train", texts[::2]), ("test", texts[1::2])):
@@ -208,3 +213,8 @@ def test_a_race_takes_turns_and_reports_medians():
     assert table.markdown().splitlines()[-1] == (
         "| ours | 100 | 5.00 | 2.00 | 120.00 | 50 | 5.00 | 25% | 1.00 | 3.00 |"
     )
+
+
+def test_a_word_of_the_expected_parse_that_is_not_read_is_counted(tables):
+    (rows,) = tables["mime-text"]
+    assert rows[-1] == {"Message": "All 1", "Words expected": 3, "Missed": 1}

@@ -25,7 +25,8 @@ _OUR_VERDICT = re.compile(rb"(?m)^X-Streamnb-Verdict: ([^\r\n]*)")
 def measure(bench: Bench) -> Iterator[Table]:
     corpus = bench.corpora.mail()
     sets = {"spamassassin": [mail.content for mail in corpus]}
-    sets |= where_present(["mime"], bench.corpora.unlabelled_mail)
+    for name, paths in where_present(["mime"], bench.corpora.eml_files).items():
+        sets[name] = [path.read_bytes() for path in paths]
     rows: list[list[Value]] = []
     with bench.server() as server:
         server.run("learn", bench.index_of(corpus[::2]))
