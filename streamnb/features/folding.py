@@ -109,12 +109,26 @@ def _decode_plainly(
             place = search(characters.accented[0], pair)
             if place >= 0:
                 points[first - 1], length = characters.accented[1, place], first
+        elif first and 0x1161 <= points[first] <= 0x11C2:
+            syllable = _join_jamo(points[first - 1], points[first])
+            if syllable:
+                points[first - 1], length = syllable, first
         elif 0 < dropped_at == first and _is_spaced_letter(point_kind):
             # From Hebrew on, scripts have honest uses for joiners and direction marks.
             before = points[first - 1]
             if before < 0x590 and _is_spaced_letter(_kind_of(before, characters)):
                 disguises |= INVISIBLE_INSIDE
     return length, disguises
+
+
+@inlined
+def _join_jamo(before: int, jamo: int) -> int:
+    """Return the Hangul syllable that two characters spell, or zero (Unicode, section 3.12)."""
+    if 0x1100 <= before <= 0x1112 and jamo <= 0x1175:
+        return 0xAC00 + ((before - 0x1100) * 21 + jamo - 0x1161) * 28
+    if 0xAC00 <= before <= 0xD7A3 and (before - 0xAC00) % 28 == 0 and jamo >= 0x11A8:
+        return before + jamo - 0x11A7
+    return 0
 
 
 @inner

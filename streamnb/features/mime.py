@@ -1,7 +1,6 @@
 """Raw mail to pieces: its header fields, its subject, its decoded text and its attachments."""
 
 import re
-from binascii import a2b_base64
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -10,6 +9,7 @@ from fast_mail_parser import DecodeError, ParseError, PyLazyAttachment, PyLazyMa
 
 from streamnb.features.fields import OLD_VERDICT, pick_fields
 from streamnb.features.html import MAX_HTML_BYTES
+from streamnb.features.mending import mend_base64
 from streamnb.features.names import code, codes
 from streamnb.features.pieces import FEATURE, HEADERS, HTML, TEXT, TITLE
 
@@ -37,8 +37,6 @@ _NOTHING_TO_DECODE = re.compile(
 _DEFAULT_TYPE = b"Content-Type: text/plain; charset=utf-8\n"
 _OLD_VERDICT = re.compile(OLD_VERDICT.encode(), re.IGNORECASE)
 _BASE64_LINE = re.compile(rb"[A-Za-z0-9+/]{40,}=*")
-_IS_BASE64 = re.compile(rb"^content-transfer-encoding:\s*base64", re.IGNORECASE | re.MULTILINE)
-_LEADING_BASE64 = re.compile(rb"\s*+((?:[A-Za-z0-9+/]++[ \t\r]*+(?:\n|\Z|(?==)))*+)=*")
 # Text that mail clients show, but the parser calls an attachment. Some lack a semicolon.
 _SHOWN_TEXT = re.compile(r"text(?:/plain|/(html|enriched|richtext))?(?:\s|$)")
 _ENCODED_WORD = b"=?"
@@ -75,11 +73,12 @@ def cut_mail(
             contents += _untagged(subject or b""), body
             return True
     stop = None if len(mail) <= _ALWAYS_PARSED else _affordable_end(mail)
+    default_type = _DEFAULT_TYPE if end else _DEFAULT_TYPE + b"\n"
+    slim = b"".join((fields, default_type, memoryview(mail)[end:stop]))
     try:
-        parts = fields, _DEFAULT_TYPE if end else _DEFAULT_TYPE + b"\n", memoryview(mail)[end:stop]
-        parsed: PyLazyMail | None = _parse(b"".join(parts))
+        parsed: PyLazyMail | None = _parse(slim)
     except ParseError as error:
-        parsed = _parse_sloppy_base64(mail, header) if isinstance(error, DecodeError) else None
+        parsed = _parse_mended(slim) if isinstance(error, DecodeError) else None
         if with_structure:
             kinds.append(FEATURE)
             contents.append(_UNDECODABLE)
@@ -126,18 +125,9 @@ def _parse(mail: bytes) -> PyLazyMail:
     return parse_email(mail, mode="lazy")
 
 
-def _parse_sloppy_base64(mail: bytes, header: tuple[bytes, int]) -> PyLazyMail | None:
-    """Parse a mail whose base64 body lacks its padding, or had a footer added by a list."""
-    fields, end = header
-    body = mail[end : end + _ALWAYS_PARSED]
-    encoded = _LEADING_BASE64.match(body)
-    if not (encoded and encoded[1] and _IS_BASE64.search(fields)):
-        return None
-    digits = b"".join(encoded[1].split())
-    text = a2b_base64(digits[: len(digits) - (len(digits) % 4 == 1)] + b"==")
-    head = b"Content-Transfer-Encoding: binary\n" + fields + _DEFAULT_TYPE
+def _parse_mended(mail: bytes) -> PyLazyMail | None:
     with suppress(ParseError):
-        return _parse(b"\n".join((head, text, body[encoded.end() :])))
+        return _parse(mend_base64(mail[:_ALWAYS_PARSED]))
     return None
 
 

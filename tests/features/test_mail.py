@@ -1,5 +1,6 @@
 import base64
 import string
+import unicodedata
 from email.message import EmailMessage
 
 import pytest
@@ -94,14 +95,27 @@ def test_an_attachment_gives_its_type_and_name_but_no_words():
     assert all(":" in name for name in features)
 
 
-def test_base64_that_cannot_be_decoded_never_becomes_words():
-    body = base64.encodebytes(bytes(range(256)) * 9 + bytes(33)) + b"--\nlist footer!\n"
-    head = (
-        b"Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Transfer-Encoding: base64\n\n"
-    )
-    features = features_of(head + body + b"--b--\n")
-    assert {"trick:undecodable", "footer"} <= set(features)
-    assert len({name for name in features if ":" not in name}) < 25  # With the part's header.
+def test_base64_in_a_mail_that_cannot_be_parsed_never_becomes_words():
+    part = b"Content-Type: multipart/mixed; boundary=b%05d\n\n--b%05d\n"
+    nested = b"".join(part % (n, n) for n in range(300))
+    encoded = base64.encodebytes(bytes(range(256)) * 9 + bytes(33))
+    features = set(features_of(nested + b"\n" + encoded + b"footer\n", max_words=0))
+    assert {"trick:undecodable", "footer"} <= features
+    assert features == set(features_of(nested + b"\nfooter\n", max_words=0))
+
+
+@pytest.mark.parametrize("sloppy", [b"YnVsYnM= ignored", b"Yn!Vs\nYn*M", b"YnVsYnM\n\nlist footer"])
+def test_sloppy_base64_in_one_part_hides_no_part(sloppy):
+    part = b"--b\nContent-Transfer-Encoding: base64\n\n%s\n"
+    parts = part % b"dHVsaXA=" + part % sloppy + part % b"?"
+    mail = b"Content-Type: multipart/mixed; boundary=b\n\n" + parts + b"--b--\n"
+    assert features_of(mail, "textbook")[:2] == ["tulip", "bulbs"]
+    assert "trick:undecodable" in features_of(mail)
+
+
+def test_hangul_reads_the_same_composed_or_not():
+    text = "무료 쿠폰을 받으세요 각 힣"
+    assert features_of(unicodedata.normalize("NFD", text)) == features_of(text)
 
 
 @given(st.integers(1, 60), st.booleans(), st.sampled_from([b"", b"\n-- \n", b"\r\n\r\n____!\r\n"]))
