@@ -36,6 +36,22 @@ def kernel(function: F) -> F:
         numba.config.CACHE_DIR = folder
 
 
+def kernel_of_fixed_types(function: F) -> F:
+    """Like `kernel`, but the first call's types are trusted for all later calls.
+
+    Checking those of dozens of arrays takes a fifth of a short text's whole time.
+    """
+    dispatcher: Any = kernel(function)
+    compiled = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        compiled = compiled or dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return compiled(*arguments)
+
+    return cast(F, call)
+
+
 def inner(function: F) -> F:
     """Let kernels call a function."""
     return cast(F, register_jitable(**_OPTIONS)(function))

@@ -294,8 +294,9 @@ def load_kernels(settings: Settings) -> None:
     """Run every kernel once, so that no caller later waits for one to load or compile."""
     scratch = Classifier.scratch()
     scratch.create(settings)
-    labels = [*settings.priors, "a", "b"] if isinstance(settings.priors, dict) else ["a", "b"]
-    documents = [Document(label.encode(), labels=(label,)) for label in labels[:2]]
-    scratch.teach([*map(Lesson, documents), Lesson(replace(documents[0], user="a"))])
-    scratch.classify("a")
+    named = settings.priors if isinstance(settings.priors, dict) else ()
+    for label in [*named, *"abc"][:3]:  # Two classes are weighed by other kernels than three.
+        document = Document(label.encode(), labels=(label,))
+        scratch.teach([Lesson(document), Lesson(replace(document, user="a"))])
+        scratch.classify("a")
     load_wire_kernels()

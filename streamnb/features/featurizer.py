@@ -103,7 +103,7 @@ class Featurizer:
 
     def _write(self, cut: Cut) -> Features:
         contents = strings.from_list(cut.contents)
-        pieces = Pieces(contents, np.asarray(cut.kinds, np.int64), np.asarray(cut.bounds))
+        pieces = Pieces(contents, np.asarray(cut.kinds, np.int64), np.asarray(cut.bounds, np.int64))
         bounds = np.zeros(len(cut.bounds), np.int64)
         sheet = self._sheet
         while not write_pieces(pieces, self._style, *self._room, sheet, bounds):

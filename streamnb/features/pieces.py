@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from streamnb.arrays.jit import Array, inner, kernel
+from streamnb.arrays.jit import Array, inner, kernel_of_fixed_types
 from streamnb.arrays.strings import Strings
 from streamnb.features.folding import Folder
 from streamnb.features.headers import write_headers
@@ -49,7 +49,7 @@ def weighted(kind: int, weight: int) -> int:
     return kind + _KINDS * (weight - 1)
 
 
-@kernel
+@kernel_of_fixed_types
 def write_pieces(
     pieces: Pieces,
     style: Style,
