@@ -9,18 +9,16 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, Self
 
-from msgspec.structs import replace
-
 from streamnb.classifier import modelling, pruning, selecting, undoing
 from streamnb.classifier.classifying import Classifying
 from streamnb.classifier.inputs import Input, columns_of, document_of, labelled, several
+from streamnb.classifier.loading import load_kernels
 from streamnb.classifier.personal import with_users_named
 from streamnb.classifier.postponing import DELAY_SECONDS, PostponedRefit
 from streamnb.classifier.refitting import refit_if_due
 from streamnb.classifier.scoring import matcher_for
 from streamnb.classifier.teaching import Teaching
 from streamnb.rules.usefulness import Method
-from streamnb.store.commands import load_wire_kernels
 from streamnb.store.head import stats_of
 from streamnb.store.interface import Store
 from streamnb.store.redis_store import RedisStore
@@ -288,15 +286,3 @@ def _wanted(preset: str | None, settings: dict[str, Any]) -> Settings | None:
 
 def _size_of(lesson: Lesson) -> int:
     return lesson.document.size if isinstance(lesson.document.title, str) else 0
-
-
-def load_kernels(settings: Settings) -> None:
-    """Run every kernel once, so that no caller later waits for one to load or compile."""
-    scratch = Classifier.scratch()
-    scratch.create(settings)
-    named = settings.priors if isinstance(settings.priors, dict) else ()
-    for label in [*named, *"abc"][:3]:  # Two classes are weighed by other kernels than three.
-        document = Document(label.encode(), labels=(label,))
-        scratch.teach([Lesson(document), Lesson(replace(document, user="a"))])
-        scratch.classify("a")
-    load_wire_kernels()

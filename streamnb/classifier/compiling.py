@@ -4,7 +4,7 @@ from typing import get_args
 
 import numpy as np
 
-from streamnb.classifier.classifier import load_kernels
+from streamnb.classifier.loading import load_kernels
 from streamnb.features.html import new_page, visible_text
 from streamnb.store.table import Table
 from streamnb.values.settings import PRESETS, Settings, changed_settings

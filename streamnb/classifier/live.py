@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from streamnb.classifier.classifier import Classifier, load_kernels
+from streamnb.classifier.classifier import Classifier
 from streamnb.classifier.classifying import Classifying
 from streamnb.classifier.inputs import Input, columns_of
+from streamnb.classifier.loading import load_kernels
 from streamnb.classifier.personal import with_users_named
 from streamnb.classifier.postponing import PostponedRefit
 from streamnb.classifier.readiness import NOTHING_LEARNED, without_scores
