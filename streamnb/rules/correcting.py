@@ -91,8 +91,9 @@ def _correct(
             room.scores[other] = -np.inf
 
     _choose_moves(label, action != REHEARSE, room)
-    if len(room.moves) == 2:
-        # Only the difference matters, so one class can do without corrections.
+    if classes == 2 and counts.documents[0] > 0 and counts.documents[1] > 0:
+        # Only the difference matters, so one class can do without corrections. The arrays' width
+        # cannot tell us this: it also counts a class that a later lesson of the batch brings.
         room.moves[0], room.moves[1] = 0, room.moves[1] - room.moves[0]
     for other in range(len(room.moves)):
         if room.moves[other] != 0:

@@ -73,6 +73,15 @@ def test_the_model_is_the_same_however_lessons_are_batched(labels, window):
     assert at_once.classify_many(texts) == [one_by_one.classify(text) for text in texts]
 
 
+def test_the_model_is_the_same_whichever_batch_brings_a_third_class():
+    labels = ("ham", "spam", "news")
+    later = topical_texts(30, labels, seed=4)
+    apart = trained(TRAIN[:200])
+    apart.learn_many(*zip(*later, strict=True))
+    texts = [text for text, _ in topical_texts(50, labels, seed=3)]
+    assert trained(TRAIN[:200] + later).classify_many(texts) == apart.classify_many(texts)
+
+
 def test_a_class_added_mid_stream_is_learned():
     labels = ("ham", "spam", "news")
     later = topical_texts(900, labels, seed=4)
