@@ -91,14 +91,14 @@ class Classifier:
 
     def learn(self, document: Input, label: Any = None, *, id: str | None = None) -> Receipt:
         """Learn a document. If it is already learned under another label, it moves."""
-        self._settle()
+        self._finish_refit()
         return self._teach_strictly([Lesson(document_of(document, label, id))])[0]
 
     def learn_many(
         self, documents: Iterable[Input], labels: Iterable[Any] | str | None = None
     ) -> list[Receipt]:
         """Learn documents under a label each, one label for all, or their own labels."""
-        self._settle()
+        self._finish_refit()
         return self._teach_and_refit(map(Lesson, labelled(documents, labels)))
 
     def unlearn(self, document: Input | None = None, *, id: str | None = None) -> Receipt:
@@ -146,7 +146,7 @@ class Classifier:
             explain: Add the features that decided it: this many, or 15 for True.
             perplexity: Add how well each class, as a language model, predicts it.
         """
-        self._settle()
+        self._finish_refit()
         columns = with_users_named(columns_of([document]), self._config)
         with self._lock:
             return self._classifying(columns, _FRESH_SECONDS, explain, perplexity)[0]
@@ -155,7 +155,7 @@ class Classifier:
         self, documents: Iterable[Input], *, explain: int = 0, perplexity: bool = False
     ) -> list[Verdict]:
         """Classify documents, with all that was learned before this call."""
-        self._settle()
+        self._finish_refit()
         columns = with_users_named(columns_of(documents), self._config)
         with self._lock:
             return self._classifying(columns, 0, explain, perplexity)
@@ -232,14 +232,15 @@ class Classifier:
             return self._store.warm_up(math.inf if seconds is None else seconds)
 
     def close(self) -> None:
-        self._settle()
+        self._finish_refit()
         with self._lock:
             self._store.close()
 
     def __getstate__(self) -> tuple[Store, Config]:
         """A scratch model is pickled whole; one in Redis, as where to find it."""
-        self._settle()
-        return self._store, self._config
+        self._finish_refit()
+        with self._lock:  # Waits for a refit that has begun.
+            return self._store, self._config
 
     def __setstate__(self, state: tuple[Store, Config]) -> None:
         self._open(*state, None)
@@ -254,11 +255,11 @@ class Classifier:
         self._store, self._config, self._lock = store, config, threading.RLock()
         self._classifying = Classifying(store)
         self._teaching = Teaching(store, self._classifying)
-        self._postponed = PostponedRefit(self.refit_if_due)
+        self._postponed = PostponedRefit(self.refit_if_due, self._lock)
         if settings:
             self.create(settings)
 
-    def _settle(self) -> None:
+    def _finish_refit(self) -> None:
         if self._postponed.timer:
             self._postponed.run()
 

@@ -35,7 +35,7 @@ class LiveModel:
         self._classifying = Classifying(self._source)
         self._reading, self._writing = threading.Lock(), threading.Lock()
         self._writer: Classifier | None = None
-        self._postponed = PostponedRefit(lambda: self.writer.refit_if_due())
+        self._postponed = PostponedRefit(lambda: self.writer.refit_if_due(), threading.Lock())
 
     @property
     def settings(self) -> Settings | None:
