@@ -20,7 +20,8 @@ from streamnb.store.head import Head
 from streamnb.store.interface import Change, Conflict, Store, Transaction
 from streamnb.store.keys import LEDGER, column_name, vocabulary_columns
 
-# Shares of the budget. The words get all that these leave.
+# Shares of the budget: what pruning brings the model down to, and the most that the retained
+# documents and the ledger may keep. The words get all that those two leave.
 _AIM, _RETAINED, _LEDGER = 0.97, 0.12, 0.10
 _SAMPLE = 5000
 _MOST_DROPPED = 2000
@@ -69,6 +70,7 @@ def _sample(store: Store, head: Head, name: str, size: int) -> list[bytes]:
     """Return about `size` fields of a hash, each followed by its value."""
     # Any number is a place to start a scan from.
     _, found = store.scan(head, name, random.getrandbits(31), size)
+    # One that starts near the end finds too little: under half, as `found` has two items a field.
     return found if len(found) >= size else store.scan(head, name, 0, size)[1]
 
 
@@ -128,9 +130,10 @@ def _sample_words(store: Store, head: Head) -> list[bytes]:
     if not any(sizes):
         return []
     shares = np.random.default_rng().multinomial(_SAMPLE, np.divide(sizes, sum(sizes)))
-    return [
-        word
-        for name, share in zip(names, shares.tolist(), strict=True)
-        if share
-        for word in _sample(store, head, name, share)[::2]
-    ]
+    words = []
+    for name, share in zip(names, shares.tolist(), strict=True):
+        found = _sample(store, head, name, share)[::2] if share else []
+        # Redis gives the whole of a small hash, however little is asked for.
+        words += random.sample(found, share) if len(found) > 2 * share else found
+    random.shuffle(words)  # Of equally rare words the first are dropped, so no class may lead.
+    return words

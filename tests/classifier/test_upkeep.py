@@ -81,6 +81,23 @@ def test_a_model_levels_off_at_its_budget_and_stays_true(config, shared_server, 
     assert_sums_hold(config.redis_url)
 
 
+@pytest.mark.parametrize("sizes", [[400, 400], [780] + [1] * 20], ids=["even", "one large"])
+def test_pruning_takes_the_same_share_of_each_class_s_words(config, sizes):
+    def first_and_others():
+        known = Counter(key[1] for key in stored_counters(config.redis_url) if type(key) is tuple)
+        return known["0"], known.total() - known["0"]
+
+    classifier = Classifier(config=config, preset="textbook", undo_window=1)
+    labels = [str(label) for label, size in enumerate(sizes) for _ in range(size)]
+    classifier.learn_many([{f"{n}-{k}": 1 for k in range(120)} for n in range(800)], labels)
+    before = first_and_others()
+    classifier.change(memory_budget=BUDGET)
+    classifier.prune()
+    first, others = (now / then for now, then in zip(first_and_others(), before, strict=True))
+    assert first < 0.8
+    assert others == pytest.approx(first, abs=0.15)
+
+
 @pytest.mark.parametrize("is_replaced", [False, True])
 def test_pruning_spares_words_learned_between_its_steps(config, shared_server, is_replaced):
     classifier, recent = Classifier(config=config, preset="textbook"), RecentWords()
