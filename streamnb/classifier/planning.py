@@ -43,8 +43,9 @@ class Plan:
         self._windows = dict(head.books.windows)
         self._retained = sum(window.size for window in self._windows.values())
         self._learned = sum(window.next for window in self._windows.values())
+        # One for each document learned, to choose what is rehearsed after it.
         self._draws = iter(_scrambled(self._learned + 1, len(lessons)))
-        self._rivals: dict[str, list[str]] = {}
+        self._rivals: dict[str, list[str]] = {}  # By label, the classes to rehearse after it.
         self._refit_due = head.books.refit_due
         self._run_label, self._run_length = head.books.run
         self.actions: list[int] = []

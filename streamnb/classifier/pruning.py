@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from streamnb.arrays import strings
 from streamnb.arrays.bags import distinct_words
+from streamnb.arrays.counts import TOKENS, VOCABULARY
 from streamnb.classifier.applying import counted_head
 from streamnb.classifier.recent_words import RecentWords
 from streamnb.store import ledger
@@ -115,9 +116,10 @@ def _drop_words(
     rarest = np.flatnonzero(totals <= np.quantile(totals, 0.25, method="lower"))
     words = stale.only(rarest[: min(len(totals) // 2 + 1, _MOST_DROPPED)])
     before = transaction.counts(words)
-    after = before.widened(len(before.documents))
+    after = before.widened(len(before.documents))  # A copy.
     after.tokens[:] -= before.words.sum(axis=0)
-    after.overall[:] -= 0, len(words.hashes), before.totals.sum()
+    after.overall[VOCABULARY] -= len(words.hashes)
+    after.overall[TOKENS] -= before.totals.sum()
     for array in (after.words, after.corrections, after.totals, after.selected):
         array.fill(0)
     return Change(counted_head(head, before, after), changed_cells(head, words, before, after))

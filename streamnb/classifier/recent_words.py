@@ -26,15 +26,15 @@ class RecentWords:
     def update(self, transaction: Transaction, head: Head) -> None:
         """Mark the words of the documents that have been learned since the last update."""
         if self._head and transaction.follows(self._head):
-            read = self._head.books.windows
+            marked = self._head.books.windows
         else:
-            read = {}
+            marked = {}
             self._marks = np.zeros(1 << (_MARKS_PER_WORD * head.vocabulary).bit_length(), np.bool_)
         self._head = None
         slots = (
             (label, serial)
             for label, window in head.books.windows.items()
-            for serial in range(max(window.first, read.get(label, Window()).next), window.next)
+            for serial in range(max(window.first, marked.get(label, Window()).next), window.next)
         )
         while some := list(islice(slots, _DOCUMENTS_AT_A_TIME)):
             documents = decode_retained(list(fetch_retained(transaction, some).values()))
@@ -51,4 +51,4 @@ class RecentWords:
         return self._marks[self._places(hashes)]
 
     def _places(self, hashes: Array) -> Array:
-        return hashes.view(np.int64) & len(self._marks) - 1
+        return hashes.view(np.int64) & (len(self._marks) - 1)

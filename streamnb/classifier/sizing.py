@@ -10,7 +10,10 @@ from streamnb.values.settings import Settings
 USUAL_FIELDS = 50_000
 MOST_LESSONS = 4000
 # With many classes, a batch's arrays of words by classes weigh more than its commit does.
+# This many of their cells count as one field.
 _DENSE_PER_FIELD = 16
+# A new field takes under 100 bytes, so one commit overshoots a small budget by only a few percent.
+_BUDGET_PER_FIELD = 1500
 # A guess, until a commit shows better: ordinary text changes a field for every eight bytes or so.
 _FIRST_BYTES, _LEAST_FIRST = 8 * USUAL_FIELDS, 64
 
@@ -36,8 +39,7 @@ class Sizer:
         Without `fields`, which come from working it out, this can only make batches smaller.
         """
         weight = max(fields, dense // _DENSE_PER_FIELD, 1)
-        # A small budget must not be overshot by one commit.
-        usual = min(USUAL_FIELDS, settings.memory_budget // 1500)
+        usual = min(USUAL_FIELDS, settings.memory_budget // _BUDGET_PER_FIELD)
         if weight > usual or (fields and lessons >= self._size):
             self._size = max(1, min(lessons * usual // weight, MOST_LESSONS))
         return weight > 1.5 * usual and lessons > 1

@@ -92,8 +92,8 @@ def weigh(
 def weigh_yes_or_no(table: Array, documents: int) -> None:
     """Weigh words for a choice of two, several at once, which is three times as fast as `weigh`.
 
-    A flat table has four numbers for each word: its rates for no and for yes, t, and its
-    correction. They become the weights of a model with one class, which scores the log-odds of yes.
+    A flat table has four numbers for each word: its rates for no and for yes, its total count, and
+    its correction. They become the weights of a one-class model that scores the log-odds of yes.
     """
     for word in range(len(table) // YES_OR_NO):
         at = word * YES_OR_NO
@@ -111,7 +111,10 @@ def weigh_yes_or_no(table: Array, documents: int) -> None:
 def _worth(
     top: float, whole: float, seen: float, classes: int, documents: int
 ) -> tuple[float, float, float, float]:
-    """Return a known word's h, a, f and v, from the largest of its rates and their sum."""
+    """Return a known word's prior, strength, mass and share: h, a, f and v in docs/scoring.md.
+
+    `top` is the largest of its rates, `whole` their sum, and `seen` its total count.
+    """
     prior = PRIOR * whole / (classes * seen)
     rest = (whole - top) / max(classes - 1, 1)
     strength = _clipped_log((prior + top) / (prior + rest))

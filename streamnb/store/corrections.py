@@ -1,8 +1,8 @@
 """A word's corrections as Redis holds them: one value for all classes.
 
 A document corrects many classes at once, so a hash for each class would take several times the
-writes and the memory. The value has an int64 for each class that has a correction, made as
-`table` makes a cell.
+writes and the memory. The value has an int64 for each class that has a correction, which is a
+`table` cell: correction << 16 | column.
 """
 
 from collections.abc import Sequence

@@ -95,7 +95,10 @@ def _spectrum(packed: bytes) -> Array:
 
 @inlined
 def _home(slots: Array, word: int) -> int:
-    """Scale 31 bits of a hash to the table, whose size then need not double as it grows."""
+    """Return where in `slots` the search for a hash starts, which is always an even place.
+
+    Scaling 31 bits of the hash, in place of masking them, lets the table have any size.
+    """
     return (word >> 8 & 0x7FFFFFFF) * len(slots) >> 32 << 1
 
 
@@ -134,6 +137,7 @@ def _put(slots: Array, pool: Array, used: Array, hashes: Array, cells: Array) ->
         elif cell >> 16:
             if length == _room(length):
                 room = _room(length + 1)
+                # Full is three slots in four, and `slots` has two integers for each.
                 if used[_CELLS] + room > len(pool) or 8 * used[_WORDS] > 3 * len(slots):
                     return index
                 if start + length != used[_CELLS]:  # The last word can grow where it is.
