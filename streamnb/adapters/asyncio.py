@@ -17,6 +17,11 @@ class _InThreads(Generic[T]):
     blocking: T
     """The object underneath, for the calls that have no awaitable form."""
 
+    def _wrap(self, blocking: T, kind: type[T]) -> None:
+        if not isinstance(blocking, kind):
+            raise TypeError(f"Make one with `await {type(self).__name__}.open(...)`.")
+        self.blocking = blocking
+
     async def __aenter__(self) -> Self:
         return self
 
@@ -41,7 +46,7 @@ class AsyncClassifier(_InThreads[Classifier]):
     """Make one with `await AsyncClassifier.open(...)`. A cancelled lesson may still be learned."""
 
     def __init__(self, classifier: Classifier) -> None:
-        self.blocking = classifier
+        self._wrap(classifier, Classifier)
 
     @classmethod
     async def open(cls, *arguments: Any, **options: Any) -> Self:
@@ -64,7 +69,7 @@ class AsyncClient(_InThreads[Client]):
     """Make one with `await AsyncClient.open(...)`. Each wait takes a thread: prefer `wait_many`."""
 
     def __init__(self, client: Client) -> None:
-        self.blocking = client
+        self._wrap(client, Client)
 
     @classmethod
     async def open(cls, *arguments: Any, **options: Any) -> Self:

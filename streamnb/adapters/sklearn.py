@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from streamnb.adapters.classes import Classes
 from streamnb.arrays.jit import Array
 from streamnb.classifier import Classifier
-from streamnb.classifier.inputs import several
 from streamnb.values.document import Document
-from streamnb.values.errors import InvalidSettings
+from streamnb.values.errors import InvalidDocument, InvalidSettings
+from streamnb.values.limits import MAX_NUMBERS
 from streamnb.values.settings import settings_for
 
 
@@ -24,7 +24,7 @@ class StreamNB(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Args:
         preset: By default `text` or `mail` for those, and `textbook` for a matrix.
-        settings: Changes to the preset.
+        settings: Changes to the preset. A search can vary one as `settings__NAME`.
         model: The name of a model in Redis. By default the model lives in this object.
     """
 
@@ -39,6 +39,17 @@ class StreamNB(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.settings = settings
         self.model = model
         self.redis_url = redis_url
+
+    def set_params(self, **params: Any) -> Self:
+        changes = {
+            name.removeprefix("settings__"): params.pop(name)
+            for name in list(params)
+            if name.startswith("settings__")
+        }
+        super().set_params(**params)
+        if changes:
+            self.settings = {**(self.settings or {}), **changes}
+        return self
 
     def fit(self, X: Any, y: Any) -> Self:
         return self._learn(X, y, (), afresh=True, must_be_empty=True)
@@ -93,19 +104,51 @@ class StreamNB(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             is_raw = isinstance(documents[0], str | bytes)
             preset = self.preset or (None if is_raw else "textbook")
             first = [Document(documents[0])] if is_raw else []
-            classifier.create(settings_for(first, preset, self.settings or {}))
+            # A grid made by `np.logspace` or `np.arange` holds NumPy's own numbers.
+            changes = {
+                name: value.item() if isinstance(value, np.generic) else value
+                for name, value in (self.settings or {}).items()
+            }
+            classifier.create(settings_for(first, preset, changes))
         return classifier
 
     def _documents(self, X: Any, afresh: bool) -> list[Any]:
-        if not sparse.issparse(X) and not hasattr(X, "columns") and hasattr(X, "__iter__"):
+        if isinstance(X, str | bytes):
+            raise InvalidDocument("X must be a list of documents. Put a single one in a list.")
+        if not sparse.issparse(X) and hasattr(X, "__iter__"):
             X = X if hasattr(X, "__len__") else list(X)
-            if isinstance(next(iter(X), None), str | bytes):
-                return list(several(X))
+            if texts := _texts_in(X):
+                return texts
         X = validate_data(self, X, reset=afresh, accept_sparse="csr", dtype=float)
         names = [str(name) for name in getattr(self, "feature_names_in_", range(X.shape[1]))]
         if not sparse.issparse(X):
+            if len(names) > MAX_NUMBERS:
+                raise InvalidDocument(
+                    f"A dense X is read as measurements, and may have {MAX_NUMBERS:,} columns, "
+                    f"not {len(names):,}. Pass word counts as a sparse matrix."
+                )
             return [Document(numbers=dict(zip(names, row, strict=True))) for row in X.tolist()]
         X = X.tocoo().tocsr()  # Adds up repeated entries.
+        if (X.data < 0).any() or (X.data % 1).any():
+            raise InvalidDocument(
+                "A sparse X must hold whole counts from 0 up, so no TF-IDF. Pass the texts "
+                "themselves, or use CountVectorizer or "
+                "HashingVectorizer(norm=None, alternate_sign=False)."
+            )
         features, counts = [names[column] for column in X.indices], X.data.tolist()
         rows = pairwise(X.indptr.tolist())
         return [dict(zip(features[a:b], counts[a:b], strict=True)) for a, b in rows]
+
+
+def _texts_in(X: Any) -> list[Any]:
+    """Return the texts or mails in a list, or in a table's only column. Numbers give none."""
+    if getattr(X, "ndim", 1) != 2 and not hasattr(X, "columns"):
+        return list(X) if isinstance(next(iter(X), None), str | bytes) else []
+    if not any(isinstance(cell, str | bytes) for cell in np.asarray(X[:1]).flat):
+        return []
+    if X.shape[1] > 1:
+        raise InvalidDocument(
+            f"X has {X.shape[1]} columns, and some hold text. Pass the one column of texts, "
+            "or only columns of numbers."
+        )
+    return list(np.asarray(X, dtype=object)[:, 0])

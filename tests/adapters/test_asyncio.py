@@ -1,5 +1,7 @@
 import asyncio
 
+import pytest
+
 from streamnb import AsyncClassifier, AsyncClient
 from streamnb.worker.loop import Worker
 from tests.models import topical_texts
@@ -23,3 +25,9 @@ def test_concurrent_tasks_learn_and_get_the_workers_verdicts(config):
             assert queued.probabilities == (await classifier.classify(TEXTS[0])).probabilities
 
     asyncio.run(main())
+
+
+@pytest.mark.parametrize("kind", [AsyncClassifier, AsyncClient])
+def test_passing_a_name_to_the_class_points_to_open(kind):
+    with pytest.raises(TypeError, match=f"await {kind.__name__}.open"):
+        kind("reviews")

@@ -1,6 +1,7 @@
 import pytest
 from river import checks, evaluate, feature_extraction, metrics, naive_bayes
 
+from streamnb import InvalidDocument
 from streamnb.adapters.river import StreamNB
 from tests.models import topical_texts
 
@@ -26,3 +27,24 @@ def test_behind_a_bag_of_words_it_is_river_s_multinomial_naive_bayes():
         theirs.learn_one(text, label)
     text = STREAM[0][0]
     assert ours.predict_proba_one(text) == pytest.approx(theirs.predict_proba_one(text))
+
+
+def test_the_text_under_a_named_key_is_read_as_text():
+    keyed, plain = StreamNB(on="body").clone(), StreamNB()
+    for text, label in STREAM[:50]:
+        keyed.learn_one({"body": text, "row": 1}, label)
+        plain.learn_one(text, label)
+    text = STREAM[60][0]
+    assert keyed.predict_proba_one({"body": text}) == plain.predict_proba_one(text)
+
+
+def test_an_unknown_measurement_is_left_out():
+    model = StreamNB()
+    model.learn_one({"height": 1.5, "weight": float("nan"), "colour": None}, True)
+    assert list(model.classifier.stats().numbers) == ["height"]
+
+
+@pytest.mark.parametrize(("x", "cure"), [({"t": -3}, "float"), ({"t": "word " * 99}, "on='t'")])
+def test_a_value_that_cannot_be_read_names_the_cure(x, cure):
+    with pytest.raises(InvalidDocument, match=cure):
+        StreamNB().learn_one(x, True)

@@ -4,19 +4,19 @@ import sys
 
 import numpy as np
 import pytest
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from streamnb import Classifier, InvalidSettings
+from streamnb import Classifier, InvalidDocument, InvalidSettings
 from streamnb.adapters.sklearn import StreamNB
 from tests.models import topical_texts
 
 TEXTS, LABELS = map(list, zip(*topical_texts(300), strict=True))
 FRACTIONS = "A sparse matrix must hold whole counts, and this check's holds fractions."
-EXCUSED = {f"check_estimator_sparse_{kind}": FRACTIONS for kind in ("tag", "array", "matrix")}
+EXCUSED = {"check_estimator_sparse_tag": FRACTIONS}
 
 
 @parametrize_with_checks([StreamNB()], expected_failed_checks=lambda _: EXCUSED)
@@ -57,3 +57,32 @@ def test_a_pickled_model_gives_the_same_answers_in_another_process():
     )
     assert printed.decode().strip() == str(model.predict_proba(TEXTS[:9]))
     assert set(model.predict(TEXTS)) == {"A", "a"}
+
+
+def test_one_setting_is_searched_over_a_numpy_grid_and_the_others_stay():
+    fixed = {"max_words": np.int64(500)}
+    search = GridSearchCV(StreamNB("textbook", fixed), {"settings__alpha": np.logspace(6, 0, 2)})
+    settings = search.fit(TEXTS, LABELS).best_estimator_.classifier_.stats().settings
+    assert (settings.alpha, settings.max_words) == (1, 500)
+    assert fixed == {"max_words": 500}
+
+
+def test_a_table_with_one_column_of_texts_is_those_texts():
+    column = np.array(TEXTS, dtype=object)[:, None]
+    expected = StreamNB().fit(TEXTS, LABELS).predict_proba(TEXTS)
+    np.testing.assert_allclose(StreamNB().fit(column, LABELS).predict_proba(column), expected)
+
+
+@pytest.mark.parametrize(
+    ("X", "cure"),
+    [
+        (TfidfVectorizer().fit_transform(["one", "two words"]), "CountVectorizer"),
+        (np.ones((2, 1001)), "sparse matrix"),
+        (np.array([[1, "private"], [2, "words"]], dtype=object), "one column of texts"),
+        ("ab", "in a list"),
+    ],
+)
+def test_an_x_that_cannot_be_read_names_the_cure_and_teaches_nothing(redis_url, X, cure):
+    with pytest.raises(InvalidDocument, match=cure):
+        StreamNB(model="news", redis_url=redis_url).fit(X, ["a", "b"])
+    assert Classifier("news", redis_url).stats().documents == 0
