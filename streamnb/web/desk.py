@@ -23,6 +23,7 @@ from streamnb.review.waiting import ReviewList, Unsure
 from streamnb.values.config import Config
 from streamnb.values.lesson import Lesson, Receipt, Taught
 from streamnb.web.documents import DocumentApi, unless_refused
+from streamnb.web.messages import Label, as_labels
 from streamnb.web.requests import read_json
 
 S = TypeVar("S")
@@ -44,7 +45,7 @@ class Review(msgspec.Struct, frozen=True):
 class Labels(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """One label, unless the model is multi-label."""
 
-    labels: Annotated[tuple[str, ...], Meta(max_length=1000)]
+    labels: Annotated[tuple[Label, ...], Meta(max_length=1000)]
 
 
 class Undo(msgspec.Struct, frozen=True):
@@ -105,7 +106,7 @@ class DeskApi:
         name, asked = request.path_params["name"], await read_json(request, self._config, Labels)
         if not (document := await self._on_list(lambda kept: kept.document(name))):
             raise HTTPException(404, _GONE)
-        lesson = Lesson(replace(document, labels=asked.labels), source="review")
+        lesson = Lesson(replace(document, labels=as_labels(asked.labels)), source="review")
         receipt = unless_refused((await self._teach([lesson]))[0])
         await self._on_list(lambda kept: kept.remove(name))
         return receipt

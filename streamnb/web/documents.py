@@ -22,7 +22,7 @@ from streamnb.values.errors import InvalidDocument, Unavailable
 from streamnb.values.lesson import Lesson, Receipt
 from streamnb.values.stats import Stats
 from streamnb.values.verdict import USUAL_EXPLAINED, Verdict
-from streamnb.web.messages import Documents, Query, Turn
+from streamnb.web.messages import Documents, Query, Turn, as_labels
 from streamnb.web.replies import JSON
 from streamnb.web.requests import MAIL, read_body, read_query
 
@@ -138,7 +138,7 @@ class DocumentApi:
 
         def lesson_of(document: Document) -> Lesson:
             if document.labels is None and query.label:
-                document = replace(document, labels=query.label)
+                document = replace(document, labels=as_labels(query.label))
             source = query.source or ("" if document.user else "http")
             return Lesson(document, unlearn, source=source)
 

@@ -1,7 +1,7 @@
 """The documents in a request."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from typing import Annotated
 
 import msgspec
@@ -18,6 +18,8 @@ MAX_BATCH = 10_000
 _SLICE_BYTES = 64 * 1024
 _CONTENTS = "`text`, `mail`, `mail_base64` and `features`"
 
+Label = str | int | bool
+
 
 class Message(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     """One of `text`, `mail`, `mail_base64` and `features`, and what is known about it."""
@@ -28,9 +30,9 @@ class Message(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False)
     features: Annotated[dict[str, int], Meta(max_length=10_000)] | None = None
     numbers: dict[str, float] | None = None
     title: str = ""
-    id: str | None = None
-    label: str | None = None
-    labels: Annotated[tuple[str, ...], Meta(max_length=1000)] | None = None
+    id: str | int | None = None
+    label: Label | None = None
+    labels: Annotated[tuple[Label, ...], Meta(max_length=1000)] | None = None
     user: str | None = None
     metadata: Raw = msgspec.field(default_factory=Raw)
 
@@ -88,15 +90,21 @@ class Documents:
     def _document(self, message: Message) -> Document:
         if message.label is not None and message.labels is not None:
             raise InvalidDocument("A message may have only one of `label` and `labels`.")
+        labels = message.labels if message.label is None else (message.label,)
         return Document(
             _content_of(message),
-            message.id,
-            message.labels if message.label is None else (message.label,),
+            None if message.id is None else str(message.id),
+            None if labels is None else as_labels(labels),
             message.title,
             message.metadata or None,
             numbers=message.numbers,
             user=self._query.user if message.user is None else message.user,
         )
+
+
+def as_labels(given: Iterable[Label]) -> tuple[str, ...]:
+    """Return labels as text. A stray space must not found a new class."""
+    return tuple(str(label).strip() for label in given)
 
 
 def _content_of(message: Message) -> Content | None:

@@ -60,14 +60,23 @@ def read_query(request: Request, kind: type[T]) -> T:
     try:
         return msgspec.convert(values, kind, strict=False)
     except msgspec.ValidationError as error:
-        raise HTTPException(422, f"Bad query: {error}.".replace("$.", "")) from None
+        raise HTTPException(422, f"Bad query: {_explained(error, kind)}") from None
 
 
 def decode_json(data: bytes | Raw, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(data, type=kind)
     except msgspec.ValidationError as error:
-        raise InvalidDocument(f"{error!s:.300}.".replace("$.", "")) from None
+        raise InvalidDocument(_explained(error, kind)) from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         cause = error if isinstance(error, msgspec.DecodeError) else "bad UTF-8, or nested too deep"
         raise HTTPException(400, f"The body is not usable JSON: {cause}.") from None
+
+
+def _explained(error: msgspec.ValidationError, kind: type) -> str:
+    """Return the error, with the fields to choose from if the sender seems not to know them."""
+    cause = f"{error!s:.300}.".replace("$.", "")
+    fields = getattr(kind, "__struct_fields__", ())
+    if fields and cause.startswith(("Object contains unknown field", "Expected `object`, got")):
+        return f"{cause} The fields are {', '.join(fields)}."
+    return cause

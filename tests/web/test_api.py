@@ -61,6 +61,15 @@ def test_a_batch_of_lessons_gets_a_receipt_each(site):
     assert site.ok("/v1/stats")["documents"] == 0
 
 
+def test_numbers_and_stray_spaces_in_labels_and_ids_mean_what_they_do_in_a_file(site):
+    labels = ["spam", "Spam ", 1, "1"]
+    batch = [{"id": n, "text": "a", "label": label} for n, label in enumerate(labels)]
+    site.ok("/v1/learn?label=+spam", [*batch, {"text": "b"}])
+    classes = site.ok("/v1/stats")["classes"]
+    assert {name: each["documents"] for name, each in classes.items()} == {"spam": 3, "1": 2}
+    assert site.ok("/v1/unlearn", {"id": "2"})["status"] == "unlearned"
+
+
 def test_a_users_lesson_moves_only_that_users_verdict(site, model):
     site.ok("/v1/learn?label=ham&user=Ann", SPAM)
     assert site.ok("/v1/classify?user=ann", SPAM)["label"] == "ham"
@@ -76,6 +85,9 @@ def test_bad_input_gets_an_error_that_names_the_cause_and_teaches_nothing(site):
         ("/v1/learn?label=x", b"", {}, 400, "empty"),
         ("/v1/learn?label=x", SPAM, {"connection": "upgrade", "upgrade": "h2c"}, 400, "Upgrade"),
         ("/v1/learn", {"txet": "a"}, {}, 422, "txet"),
+        ("/v1/classify", ["a"], {}, 422, "The fields are text, mail"),
+        ("/v1/classify?explain=1", SPAM, {}, 422, "The fields are id, user"),
+        ("/v1/learn", good | {"label": " "}, {}, 422, "A label must have"),
         ("/v1/learn", {"text": "a"}, {}, 422, "no label"),
         ("/v1/learn", good | {"mail": "a"}, {}, 422, "only one of"),
         ("/v1/learn", [*[good] * 600, {"text": 1}], {}, 422, "index 600"),
