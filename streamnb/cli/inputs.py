@@ -149,9 +149,15 @@ class Inputs:
         if junk := sorted(reader.junk.passed_over):
             if len(junk) > _MOST_LISTED:
                 junk[_MOST_LISTED:] = [f"and {len(junk) - _MOST_LISTED:,} more"]
+            gmail = " For Gmail's spam, pass --label spam." if reader.junk.gmail_spam else ""
             self._console.note(
                 f"Passed over junk and trash, which may not be {', '.join(self._options.labels)}: "
-                f"{', '.join(junk)}. To learn a mailbox, name it as a PATH."
+                f"{', '.join(junk)}. To learn a mailbox, name it as a PATH.{gmail}"
+            )
+        if reader.junk.not_junk:
+            self._console.note(
+                f"Passed over {plural(reader.junk.not_junk, 'mail')} that Gmail does not mark as "
+                "spam. If the whole file is spam, rename it Spam.mbox."
             )
         if reader.deleted:
             self._console.note(f"Passed over {plural(reader.deleted, 'mail')} marked as deleted.")

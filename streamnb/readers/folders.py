@@ -16,11 +16,12 @@ from streamnb.readers.rows import Labels
 from streamnb.readers.trees import Tree
 from streamnb.values.errors import InvalidDocument
 
-# What Dovecot, Courier, Cyrus, Thunderbird, Apple Mail and Windows keep beside the mail.
+# What Dovecot, Courier, Cyrus, Thunderbird, Apple Mail, Google and Windows keep beside the mail.
 _HOUSEKEEPING = re.compile(
     r"dovecot[.-].*|courier(?:imap|pop).*|cyrus\.\w+|subscriptions|maildirfolder|maildirsize"
     r"|.*\.msf|msgFilterRules\.dat|popstate\.dat|filterlog\.html|junklog\.html"
     r"|table_of_contents|Info\.plist|__MACOSX|Thumbs\.db|desktop\.ini"
+    r"|archive_browser\.html|User [Ss]ettings"
 )
 # The flag T: deleted or moved to another folder, but not yet expunged.
 _TRASHED = re.compile(r":2,[A-S]*T[^/]*$")

@@ -1,5 +1,6 @@
 """Tell a file's format from its name and its first bytes."""
 
+import csv
 import re
 from collections.abc import Callable
 from typing import Literal
@@ -7,7 +8,7 @@ from typing import Literal
 from streamnb.readers.blocks import BLOCK_BYTES
 from streamnb.readers.columns import column_names
 from streamnb.readers.layout import SAMPLE_CHARACTERS, SAMPLE_LINES, header_in_last
-from streamnb.readers.lines import decode
+from streamnb.readers.lines import NOT_TEXT, decode, is_binary
 from streamnb.readers.mail import LOOKS_LIKE_MAIL, LOOKS_LIKE_MBOX
 from streamnb.readers.options import Format, Options
 from streamnb.readers.records import split_line
@@ -73,16 +74,12 @@ def format_by_content(
     lines = [line[:SAMPLE_CHARACTERS] for line in lines]
     if (options.header or options.columns or options.numbers) and lines:
         return "csv"
-    # A fixed-width export may leave one NUL in a text.
-    is_binary = text.count("\0", 0, 1024) > 1
-    if not is_binary and _has_header(lines, options):
+    if not is_binary(text) and _has_header(lines, options):
         return "csv"
     if not ended and len(head) < BLOCK_BYTES:
         return None
-    if is_binary:
-        raise InvalidDocument(
-            "Neither mail nor text. If it is text in UTF-16, pass `--encoding utf-16-le`."
-        )
+    if is_binary(text):
+        raise InvalidDocument(NOT_TEXT)
     filled = [line for line in lines if line.strip() and not line.startswith("#")]
     listed = [_INDEX_LINE.fullmatch(line) for line in filled]
     if all(listed) and any(line and is_listed(line[1]) for line in listed):
@@ -118,7 +115,7 @@ def _is_regular(lines: list[str]) -> bool:
     """Say if lines are too regular to be prose. Read as one text, a table would be misread."""
     if len(lines) < 2:
         return False
-    if all("\t" in line.strip() for line in lines):
+    if all("\t" in line.strip() for line in lines) or _is_tabbed_sheet(lines):
         return True
     return len(lines) > 2 and any(
         f"{delimiter} " not in lines[0]
@@ -127,3 +124,13 @@ def _is_regular(lines: list[str]) -> bool:
         for delimiter in ",;"
         if delimiter in lines[0].rstrip(",; ")
     )
+
+
+def _is_tabbed_sheet(lines: list[str]) -> bool:
+    """Spreadsheets pad a title to the table's width, and quote a cell that has line breaks."""
+    if "\t" not in lines[0]:
+        return False
+    rows = list(csv.reader(lines, delimiter="\t"))
+    # The sample may end inside the last row.
+    is_even = len({len(row) for row in rows[:-1]}) == 1
+    return is_even and sum(sum(map(bool, row)) > 1 for row in rows) > 2

@@ -26,11 +26,14 @@ class JunkGuard:
 
     Attributes:
         passed_over: What was kept out, in words.
+        gmail_spam: How many of those mails Gmail marks as spam.
+        not_junk: How many mails were kept from a junk label, since Gmail does not mark them so.
     """
 
     def __init__(self, labels: Iterable[str]) -> None:
         self._wanted = {_kind(label) for label in labels}
         self.passed_over: list[str] = []
+        self.gmail_spam = self.not_junk = 0
 
     def bars(self, name: str) -> bool:
         """Say if a file or folder of this name is to be left out."""
@@ -39,26 +42,40 @@ class JunkGuard:
         return bool(self._wanted) and any(self._is_barred(part) for part in parts)
 
     def filter_mbox(self, mails: Iterator[Item], origin: str) -> Iterator[Item]:
-        """Leave out what a Gmail export, which has all mail in one file, marks as Spam or Trash."""
-        if not self._wanted or _kind(origin.rpartition("/")[2]):
+        """Sort a Gmail export, which has spam, trash and good mail in one file, by its marks."""
+        mailbox = origin.rpartition("/")[2]
+        if not self._wanted or _kind(mailbox):
             yield from mails
             return
         left_out: Counter[str] = Counter()
         for mail in mails:
-            if barred := next(filter(self._is_barred, _gmail_labels(mail)), None):
+            labels = _gmail_labels(mail)
+            if barred := next(filter(self._is_barred, labels), None):
                 left_out[barred] += 1
+            elif labels and "junk" in self._wanted and not _may_be_junk(labels, mailbox):
+                self.not_junk += 1
             else:
                 yield mail
         self.passed_over += (f"{name} in {origin} ({n:,})" for name, n in left_out.items())
+        self.gmail_spam += sum(n for name, n in left_out.items() if _kind(name) == "junk")
 
     def _is_barred(self, name: str) -> bool:
         kind = _kind(name)
         return kind is not None and kind not in self._wanted
 
 
+def _stem(name: str) -> str:
+    return _ENDINGS.sub("", unicodedata.normalize("NFC", name).lower(), count=1)
+
+
 def _kind(name: str) -> str | None:
-    name = _ENDINGS.sub("", unicodedata.normalize("NFC", name).lower(), count=1)
-    return found.lastgroup if (found := _KINDS.fullmatch(name)) else None
+    return found.lastgroup if (found := _KINDS.fullmatch(_stem(name))) else None
+
+
+def _may_be_junk(labels: list[str], mailbox: str) -> bool:
+    """Google names the export of one label after it, and so the user has chosen that label."""
+    chosen, *names = (re.sub(r"[\W_]", "", _stem(name)) for name in (mailbox, *labels))
+    return chosen in names or "junk" in map(_kind, labels)
 
 
 def _gmail_labels(mail: Item) -> list[str]:

@@ -21,6 +21,7 @@ WRONG_ENCODING = (
     "Not valid text in the expected encoding. Save the file as UTF-8, or name its encoding, "
     "such as `--encoding cp1252` for Western European Windows."
 )
+NOT_TEXT = "Neither mail nor text. If it is text in UTF-16, pass `--encoding utf-16-le`."
 
 
 @cache
@@ -50,6 +51,11 @@ def check_decoded(text: str) -> str:
     if not text.isascii() and _UNDECODED.search(text):
         raise InvalidDocument(WRONG_ENCODING)
     return text
+
+
+def is_binary(text: str) -> bool:
+    # A fixed-width export may leave one NUL in a text.
+    return text.count("\0", 0, 1024) > 1
 
 
 def _without_flukes(pieces: Iterator[str]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from itertools import chain
 from streamnb.readers.blocks import Blocks
 from streamnb.readers.columns import number_positions, picker
 from streamnb.readers.layout import Layout, find_layout
-from streamnb.readers.lines import Lines, check_decoded, split_lines
+from streamnb.readers.lines import NOT_TEXT, Lines, check_decoded, is_binary, split_lines
 from streamnb.readers.numbers import Numbers
 from streamnb.readers.options import Options
 from streamnb.readers.problems import Item, problem
@@ -135,6 +135,8 @@ def _open(lines: Lines, options: Options) -> tuple[Layout, Lines]:
     except InvalidDocument:
         # In the wrong encoding, no column name can match.
         for _, line in read[:1]:
+            if is_binary(line or ""):
+                raise InvalidDocument(NOT_TEXT) from None
             check_decoded(line or "")
         raise
     return layout, chain(read[layout.lines_before :], lines)

@@ -121,6 +121,17 @@ def test_a_maildirs_junk_is_not_learned_as_ham(streamnb):
     assert "M/.Junk" in result.err
 
 
+def test_a_gmail_export_teaches_ham_and_then_spam_as_its_note_says(streamnb):
+    export = "".join(
+        f"From 1@xxx Mon Jan 01 10:00:00 +0000 2024\nX-Gmail-Labels: {label}\n{MAIL}{label}\n\n"
+        for label in ("Inbox", "Sent", "Spam")
+    )
+    assert "pass --label spam" in streamnb("learn --label ham a.mbox", {"a.mbox": export}).err
+    result = streamnb("learn --label spam a.mbox")
+    assert result.out == "1 document: 1 learned.\n"
+    assert "2 mails that Gmail does not mark" in result.err
+
+
 def test_naming_the_encoding_afterwards_doubles_nothing(streamnb, tmp_path):
     # The first row happens to be valid UTF-8.
     table = "label,text\nham,Spaß…\nham,plain\nham,plain\n" + "spam,café\n" * 20

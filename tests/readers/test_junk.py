@@ -34,3 +34,22 @@ def test_a_gmail_export_is_sorted_by_each_mails_labels(read):
     files = {"All mail Including Spam and Trash.mbox": mbox(inbox, spam, trash)}
     assert contents(read(files, labels=("ham",))) == [inbox]
     assert contents(read({"Spam.mbox": mbox(spam)}, labels=("bad",))) == [spam]
+
+
+def test_a_junk_label_takes_from_gmail_only_its_spam_or_a_label_exported_alone(read):
+    inbox, spam, phishing = (
+        b"X-GM-THRID: 1\r\nX-Gmail-Labels: %s\r\n" % labels + mail(1)
+        for labels in (b"Inbox,Opened", b"Spam,Unread", b"Archived,Bad/Phishing")
+    )
+    assert contents(read({"all.mbox": mbox(inbox, spam, phishing)}, labels=("spam",))) == [spam]
+    assert contents(read({"Bad-Phishing.mbox": mbox(phishing)}, labels=("spam",))) == [phishing]
+    assert contents(read({"Spam.mbox": mbox(inbox)}, labels=("spam",))) == [inbox]
+
+
+def test_only_the_mail_of_a_google_takeout_is_read(read):
+    files = {
+        "Takeout/archive_browser.html": "<html>Your archive</html>",
+        "Takeout/Mail/User Settings/Filters.json": '{"filter": []}',
+        "Takeout/Mail/Inbox.mbox": mbox(mail(1)),
+    }
+    assert contents(read(files, "Takeout")) == [mail(1)]

@@ -142,3 +142,17 @@ def test_what_the_csv_module_writes_is_read_back(texts, delimiter, quoting, size
     blocks = (data[start : start + size] for start in range(0, len(data), size))
     items = read_table(blocks, "a.csv", Rows(Labels(), Options()), Options())
     assert rows(items) == [("ham", text) for text in texts]
+
+
+def test_utf_16_with_no_mark_is_named_as_the_cause(read):
+    files = {"a.csv": CLEAN.encode("utf-16-le")}
+    assert "--encoding utf-16-le" in str(*read(files))
+    assert rows(read(files, encoding="utf-16-le")) == ROWS
+
+
+@pytest.mark.parametrize("title", ["", "March\t\n"])
+def test_a_sheet_saved_as_text_with_other_column_names_is_not_taken_for_one_text(read, title):
+    sheet = title + SAVED_AS["tabs"].replace("label\ttext", "Category\tMessage")
+    files = {"a.txt": sheet.encode("utf-16")}
+    assert "--text-column" in str(*read(files))
+    assert rows(read(files, columns={"text": "Message", "label": "Category"})) == ROWS
