@@ -255,7 +255,8 @@ class Classifier:
         self._store, self._config, self._lock = store, config, threading.RLock()
         self._classifying = Classifying(store)
         self._teaching = Teaching(store, self._classifying)
-        self._postponed = PostponedRefit(self.refit_if_due, self._lock)
+        # Not our own method: that cycle would keep a dropped classifier's mirror in memory.
+        self._postponed = PostponedRefit(lambda: refit_if_due(store), self._lock)
         if settings:
             self.create(settings)
 

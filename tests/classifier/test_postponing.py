@@ -3,6 +3,7 @@
 import multiprocessing
 import pickle
 import threading
+import weakref
 
 import pytest
 
@@ -66,3 +67,11 @@ def test_a_process_forked_before_a_refit_gets_refits_of_its_own(classifier):
 
     classifier.unlearn(id=classifier.ids[0])
     assert succeeds_after_a_fork(unlearn_and_wait)
+
+
+def test_a_dropped_classifier_frees_its_mirror_without_a_garbage_collection(config):
+    classifier = Classifier(config=config)
+    classifier.learn_many(TEXTS, LABELS)
+    store = weakref.ref(classifier._store)
+    del classifier
+    assert store() is None
