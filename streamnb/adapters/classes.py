@@ -11,7 +11,7 @@ class Classes:
     def name(self, label: Hashable) -> str:
         """Return the model's name for a label. `a` and `A` stay two classes."""
         if label not in self._names:
-            name = str(label)
+            name = str(label).strip()
             while not name or name.casefold() in self._labels:
                 name += "'"
             self._names[label], self._labels[name.casefold()] = name, label

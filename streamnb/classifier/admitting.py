@@ -38,9 +38,9 @@ class Classes:
         return self._columns[labels]
 
     def _spelled(self, labels: tuple[str, ...]) -> tuple[str, ...]:
-        """`Spam` must not become a class beside `spam`."""
+        """`Spam ` must not become a class beside `spam`."""
         spelled, new = {}, 0
-        for label in labels:
+        for label in map(str.strip, labels):
             folded = label.casefold()
             if (column := self._column_of.get(folded)) is not None:
                 spelled[folded] = self.labels[column]

@@ -53,7 +53,7 @@ class _Report:
 
     def carry_out(self) -> Receipt:
         lesson, identity = self._known.lesson, self._known.identity
-        folded = tuple(label.casefold() for label in lesson.document.labels or ())
+        folded = tuple(label.strip().casefold() for label in lesson.document.labels or ())
         labels = None if lesson.unlearn else folded
         if self._head.settings.multi_label or (labels is not None and len(labels) != 1):
             return Receipt(identity, "refused", "A personal correction needs one label a document.")

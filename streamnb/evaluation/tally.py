@@ -139,7 +139,7 @@ class Tally:
         return Scored(columns, np.asarray(self._outcomes), self._multi_label)
 
     def _column(self, label: str) -> _GrowingColumn:
-        if (key := label.casefold()) not in self._columns:
+        if (key := label.strip().casefold()) not in self._columns:
             self._columns[key] = _GrowingColumn(label)
         return self._columns[key]
 

@@ -1,6 +1,7 @@
 """Documents to features, a batch at a time."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -47,7 +48,8 @@ class Featurizer:
         self._most_characters = (
             max(MAX_HTML_BYTES, 200 * settings.max_words) if settings.max_words else None
         )
-        self._room = new_line(), new_folder(), new_page()
+        self._room = new_line(), new_folder(), (page := new_page())
+        self.visible_text = partial(visible_text, page=page)
         self._sheet = sheets.new_sheet(_SHEET_SIZE)
         self._rewriter = Rewriter(settings, self.visible_text)
         self._stop_hashes = self._hash_stop_words() if settings.stop_words else None
@@ -97,9 +99,6 @@ class Featurizer:
         if self._stop_hashes is None:
             return features
         return features.only(~np.isin(features.names.hashes(), self._stop_hashes))
-
-    def visible_text(self, html: bytes) -> bytes:
-        return visible_text(html[:MAX_HTML_BYTES], self._room[2])
 
     def _write(self, cut: Cut) -> Features:
         contents = strings.from_list(cut.contents)

@@ -53,6 +53,7 @@ def new_page() -> Page:
 
 
 def visible_text(html: bytes, page: Page) -> bytes:
+    html = html[:MAX_HTML_BYTES]
     data = np.frombuffer(bytearray(html + bytes(PADDING)), np.uint8)
     return page.visible[: _visible_length(data, len(html), page)].tobytes()
 

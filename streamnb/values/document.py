@@ -65,6 +65,8 @@ class Document(msgspec.Struct, frozen=True, gc=False):
             raise InvalidDocument("`labels` must be a tuple of labels, such as ('spam',).")
         for label in self.labels or ():
             _check_name("A label", label, limits.MAX_LABEL_CHARACTERS)
+            if label.isspace():
+                raise InvalidDocument("A label must not be blank.")
         if self.user is not None:
             _check_name("A user's name", self.user, limits.MAX_USER_CHARACTERS)
         if self.numbers is not None:

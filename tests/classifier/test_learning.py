@@ -104,8 +104,8 @@ def test_past_the_undo_window_old_counts_stay(config, shared_server):
     assert stored_counters(config.redis_url) == recount(left)
 
 
-def test_labels_that_differ_only_in_case_are_one_class(classifier):
-    classifier.learn_many(["a", "b", "c", "d"], ["spam", "Spam", 1, True])
+def test_labels_that_differ_only_in_case_or_padding_are_one_class(classifier):
+    classifier.learn_many(list("abcde"), [" spam", "Spam", "spam\n", 1, True])
     assert list(classifier.stats().classes) == ["1", "True", "spam"]
 
 
@@ -113,6 +113,7 @@ def test_labels_that_differ_only_in_case_are_one_class(classifier):
     ("document", "label", "message"),
     [
         ("text", None, "no label"),
+        ("text", " ", "blank"),
         ("text", "", "1 to 200 characters"),
         ("text", float("nan"), "must be text"),
         ("text", ["a", "b"], "exactly one"),
