@@ -105,7 +105,7 @@ def test_each_server_is_timed_beside_rspamd(tables):
 
 def test_every_front_gets_every_mail(tables):
     (rows,) = tables["fronts"]
-    assert [row["Mails"] for row in rows] == 4 * [MAILS] + 4 * [1]
+    assert [row["Mails"] for row in rows] == 4 * [MAILS] + 4 * [2]
 
 
 def test_a_front_that_changes_a_byte_or_a_score_is_caught(config):
