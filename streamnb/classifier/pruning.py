@@ -29,9 +29,9 @@ _MOST_DROPPED = 2000
 
 
 def is_time_to_measure(before: Head, after: Head) -> bool:
-    """Whether a commit passed one of the marks, about 2% of the budget apart, where we look."""
-    # The journal has about a fifth of the bytes that Redis needs for new words.
-    stride = after.settings.memory_budget // 250
+    """Whether a commit passed one of the marks, about 1% of the budget apart, where we look."""
+    # The journal has about a quarter of the bytes that Redis needs for new words.
+    stride = after.settings.memory_budget // 400
     return before.books.journal_end // stride != after.books.journal_end // stride
 
 

@@ -67,7 +67,7 @@ class Table:
         hashes = hashes.view(np.int64)
         while (done := _put(self._slots, self._pool, self._used, hashes, cells)) < len(hashes):
             hashes, cells = hashes[done:], cells[done:]
-            self._rebuild()
+            self._rebuild(len(cells))
 
     def _allocate(self, words: int, cells: int) -> None:
         # A small table can afford to be emptier, which makes it faster.
@@ -75,10 +75,11 @@ class Table:
         self._pool = np.empty(cells + 4 * TOTALS, np.int64)
         self._used = np.zeros(2, np.int64)
 
-    def _rebuild(self) -> None:
-        """Make room, and drop the words and cells that have gone back to zero."""
+    def _rebuild(self, coming: int) -> None:
+        """Make room for the cells to come, and drop the words and cells that have gone back to zero."""
         slots, pool = self._slots, self._pool
         words, room = _compact(slots, pool)
+        words, room = words + min(coming, 100_000), room + coming
         self._allocate(words + words // 8, room + room // 2 + min(room, 2_000_000))
         _move(slots, pool, self._slots, self._pool, self._used)
 

@@ -48,7 +48,8 @@ def _word_commands(key: str, words: Strings, rows: Array, values: Strings) -> It
 
 def hash_commands(key: str, fields: Mapping[Any, Any]) -> Iterator[bytes]:
     """Set some fields, and delete those whose value is None."""
-    if kept := [pair for pair in fields.items() if pair[1] is not None]:
-        yield pack("HSET", key, *chain.from_iterable(kept))
-    if len(kept) < len(fields):
-        yield pack("HDEL", key, *(field for field, value in fields.items() if value is None))
+    if gone := [field for field, value in fields.items() if value is None]:
+        yield pack("HDEL", key, *gone)
+        fields = {field: value for field, value in fields.items() if value is not None}
+    if fields:
+        yield pack("HSET", key, *chain.from_iterable(fields.items()))
