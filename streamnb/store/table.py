@@ -76,9 +76,10 @@ class Table:
         self._used = np.zeros(2, np.int64)
 
     def _rebuild(self, coming: int) -> None:
-        """Make room for the cells to come, and drop the words and cells that have gone back to zero."""
+        """Make room for the cells to come, and drop all that has gone back to zero."""
         slots, pool = self._slots, self._pool
         words, room = _compact(slots, pool)
+        # Many cells may belong to one word, so a large guess could be far too large.
         words, room = words + min(coming, 100_000), room + coming
         self._allocate(words + words // 8, room + room // 2 + min(room, 2_000_000))
         _move(slots, pool, self._slots, self._pool, self._used)
