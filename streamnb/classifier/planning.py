@@ -129,11 +129,11 @@ class Plan:
         if rivals:
             draw, choice = divmod(draw, len(rivals))
             window = self._windows[rivals[choice]]
-            size = window.next - window.first
-            slot = rivals[choice], window.first + draw % (size or 1)
-            if size and slot not in self.dropped:
-                self.actions.append(REHEARSE)
-                self.slots.append(slot)
+            if size := window.size:
+                slot = rivals[choice], window.first + draw % size
+                if slot not in self.dropped:
+                    self.actions.append(REHEARSE)
+                    self.slots.append(slot)
 
     def _watch_for_a_long_run(self, label: str) -> None:
         # Among many classes, one rehearsal each does not make up for training a folder at a time.

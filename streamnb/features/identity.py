@@ -14,11 +14,11 @@ from streamnb.arrays.jit import Array, kernel
 from streamnb.arrays.machine import unsigned
 from streamnb.arrays.strings import Strings
 from streamnb.features.fields import OLD_VERDICT, pick_fields
-from streamnb.features.names import codes
+from streamnb.features.names import code_set
 from streamnb.values.document import Document
 
 # What delivery leaves alone. The Message-ID is not enough: spammers reuse it.
-_LASTING_FIELDS = np.array(codes("from to date subject message-id"))
+_LASTING_FIELDS = code_set("from to date subject message-id")
 # Servers refold lines and change line ends, and an mbox quotes "From " with ">".
 _IS_LASTING = np.array([byte not in b" \t\r\n>" for byte in range(256)], np.uint64)
 _MAILS_AT_A_TIME = 64  # So that each is still in the cache when its turn comes.

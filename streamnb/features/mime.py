@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-import numpy as np
 from fast_mail_parser import DecodeError, ParseError, PyLazyAttachment, PyLazyMail, parse_email
 
 from streamnb.features.fields import OLD_VERDICT, pick_fields
 from streamnb.features.html import MAX_HTML_BYTES
 from streamnb.features.mending import mend_base64
-from streamnb.features.names import code, codes
+from streamnb.features.names import code, code_set
 from streamnb.features.pieces import FEATURE, HEADERS, HTML, TEXT, TITLE
 
 _MAX_ATTACHMENTS = 100
@@ -20,7 +19,7 @@ _SHORT = 64 * 1024
 _MOST_LINES = 1_000_000
 
 # The parser spends three quarters of its time on header fields, so it gets only those it needs.
-_NEEDED = np.array(codes("from subject content-type content-transfer-encoding content-disposition"))
+_NEEDED = code_set("from subject content-type content-transfer-encoding content-disposition")
 _FROM = code("from")
 # Fields that leave the parser nothing to do, which saves a quarter of such a mail's time.
 _NOTHING_TO_DECODE = re.compile(

@@ -33,7 +33,7 @@ def codes(names: str) -> tuple[int, ...]:
 
 
 def code_set(names: str) -> Array:
-    """Return many names' codes for `is_among`. A few are quicker as a tuple."""
+    """Return names' codes as an array, as `is_among` takes them. A few are quicker as a tuple."""
     return np.array(codes(names))
 
 

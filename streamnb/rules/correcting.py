@@ -129,11 +129,10 @@ def _sum_yes_or_no(rows: Array, own: int, counts: Counts, room: _Room) -> None:
     mass = squares = for_yes = corrections = 0.0
     for entry in range(len(rows)):
         at = entry * YES_OR_NO
-        mass, squares = mass + table[at + MASS], squares + table[at + NORM]
-        for_yes, corrections = (
-            for_yes + table[at + EVIDENCE],
-            corrections + table[at + EVIDENCE + 1],
-        )
+        mass += table[at + MASS]
+        squares += table[at + NORM]
+        for_yes += table[at + EVIDENCE]
+        corrections += table[at + EVIDENCE + 1]
         room.shares[entry] = math.sqrt(table[at + NORM])
     room.sums[MASS], room.sums[NORM] = mass, squares
     room.sums[EVIDENCE], room.sums[EVIDENCE + 1] = 0, for_yes

@@ -9,7 +9,7 @@ from streamnb.arrays.counts import Counts
 from streamnb.arrays.jit import Array, kernel
 from streamnb.arrays.strings import Strings, from_list
 from streamnb.store.head import Head
-from streamnb.store.keys import CORRECTIONS, COUNTS, PLANE_SIZE, SELECTED, TOTALS
+from streamnb.store.keys import CORRECTIONS, COUNTS, SELECTED, TOTALS
 
 
 class Cells(NamedTuple):
@@ -25,19 +25,18 @@ class Cells(NamedTuple):
     values: Array
     corrections: Array = np.empty((0, 0), np.int64)
 
-    def plane(self, first_column: int) -> slice:
-        start, stop = self.columns.searchsorted([first_column, first_column + PLANE_SIZE])
-        return slice(start, stop)
-
     def corrected_rows(self) -> Array:
         is_corrected = np.zeros(self.words.size, np.bool_)
-        is_corrected[self.rows[self.plane(CORRECTIONS)]] = True
+        is_corrected[self._rows_of_corrections()] = True
         return np.flatnonzero(is_corrected).astype(np.int32)
 
     def fields(self) -> int:
         """Return how many fields of Redis's hashes change."""
-        corrections = len(self.rows[self.plane(CORRECTIONS)])
-        return len(self.rows) - corrections + len(self.corrected_rows())
+        return len(self.rows) - len(self._rows_of_corrections()) + len(self.corrected_rows())
+
+    def _rows_of_corrections(self) -> Array:
+        start, stop = self.columns.searchsorted([CORRECTIONS, SELECTED])
+        return self.rows[start:stop]
 
 
 NO_CELLS = Cells(from_list([]), np.empty(0, np.int32), np.empty(0, np.int16), np.empty(0, np.int64))
