@@ -2,7 +2,7 @@
 
 from streamnb.rules.priors import has_prior
 from streamnb.store.head import Head
-from streamnb.values.document import Document
+from streamnb.values.document import Document, label_key
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.limits import MAX_CLASSES, MAX_NUMBERS
 
@@ -13,7 +13,7 @@ class Classes:
     def __init__(self, head: Head) -> None:
         self._settings, self._numbers = head.settings, set(head.moments)
         self.labels = list(head.books.labels)
-        self._column_of = {label.casefold(): column for column, label in enumerate(self.labels)}
+        self._column_of = {label_key(label): column for column, label in enumerate(self.labels)}
         self._columns: dict[tuple[str, ...], list[int]] = {}
 
     def admit(self, document: Document) -> tuple[str, ...]:
@@ -31,23 +31,23 @@ class Classes:
         """Return the columns of some admitted labels, adding any that are new."""
         if labels not in self._columns:
             for label in labels:
-                if label.casefold() not in self._column_of:
-                    self._column_of[label.casefold()] = len(self.labels)
+                if label_key(label) not in self._column_of:
+                    self._column_of[label_key(label)] = len(self.labels)
                     self.labels.append(label)
-            self._columns[labels] = [self._column_of[label.casefold()] for label in labels]
+            self._columns[labels] = [self._column_of[label_key(label)] for label in labels]
         return self._columns[labels]
 
     def _spelled(self, labels: tuple[str, ...]) -> tuple[str, ...]:
         """`Spam ` must not become a class beside `spam`."""
         spelled, new = {}, 0
-        for label in map(str.strip, labels):
-            folded = label.casefold()
+        for label in labels:
+            folded = label_key(label)
             if (column := self._column_of.get(folded)) is not None:
                 spelled[folded] = self.labels[column]
             elif not has_prior(self._settings, label):
                 raise InvalidDocument(f"The model's fixed priors leave nothing for {label!r}.")
             elif folded not in spelled:
-                spelled[folded], new = label, new + 1
+                spelled[folded], new = label.strip(), new + 1
         if len(spelled) != 1 and not self._settings.multi_label:
             raise InvalidDocument(
                 f"It has {len(spelled)} labels, and this model takes exactly one. "

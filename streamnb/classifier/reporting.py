@@ -21,6 +21,7 @@ from streamnb.store.interface import Change, Conflict, Field, Store, Transaction
 from streamnb.store.keys import LEDGER, USERS, personal_names
 from streamnb.store.ledger import NO_SERIAL, Record
 from streamnb.store.packing import compress, decompress
+from streamnb.values.document import label_key
 from streamnb.values.lesson import Receipt
 
 # A user's older corrections give way to newer ones.
@@ -53,7 +54,7 @@ class _Report:
 
     def carry_out(self) -> Receipt:
         lesson, identity = self._known.lesson, self._known.identity
-        folded = tuple(label.strip().casefold() for label in lesson.document.labels or ())
+        folded = tuple(map(label_key, lesson.document.labels or ()))
         labels = None if lesson.unlearn else folded
         if self._head.settings.multi_label or (labels is not None and len(labels) != 1):
             return Receipt(identity, "refused", "A personal correction needs one label a document.")

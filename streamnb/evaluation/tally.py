@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.jit import Array
+from streamnb.values.document import label_key
 from streamnb.values.verdict import Verdict
 
 # DOUBTED is unsure for a reason that no threshold changes, such as mail that cannot be decoded.
@@ -81,8 +82,7 @@ def chosen_labels(verdict: Verdict) -> Sequence[str]:
 
 
 def casefolded(labels: Iterable[str] | None) -> set[str]:
-    """To a model, `Spam` is `spam`."""
-    return set(map(str.casefold, labels or ()))
+    return set(map(label_key, labels or ()))
 
 
 class _GrowingColumn:
@@ -139,8 +139,8 @@ class Tally:
         return Scored(columns, np.asarray(self._outcomes), self._multi_label)
 
     def _column(self, label: str) -> _GrowingColumn:
-        if (key := label.strip().casefold()) not in self._columns:
-            self._columns[key] = _GrowingColumn(label)
+        if (key := label_key(label)) not in self._columns:
+            self._columns[key] = _GrowingColumn(label.strip())
         return self._columns[key]
 
     def _flush(self) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamnb.arrays.jit import Array
+from streamnb.values.document import label_key
 from streamnb.values.settings import Settings
 
 
@@ -36,7 +37,7 @@ def has_prior(settings: Settings, label: str) -> bool:
     """Whether fixed priors leave this class any chance."""
     if settings.multi_label or not isinstance(settings.priors, dict):
         return True
-    return label.casefold() in _fixed(settings) or _remainder(settings) > 1e-6
+    return label_key(label) in _fixed(settings) or _remainder(settings) > 1e-6
 
 
 def _fixed(settings: Settings) -> dict[str, float]:

@@ -73,6 +73,11 @@ class Document(msgspec.Struct, frozen=True, gc=False):
             _check_numbers(self.numbers)
 
 
+def label_key(label: str) -> str:
+    """Return what the spellings of one class have in common: to a model, `Spam ` is `spam`."""
+    return label.strip().casefold()
+
+
 def content_size(content: Content | None) -> int:
     """Return roughly how many bytes some content holds."""
     if isinstance(content, _RAW):

@@ -148,3 +148,9 @@ def test_mail_with_classes_of_its_own_gains_no_spam_class():
 def test_a_bad_option_is_refused_with_its_cause(how, cause):
     with pytest.raises(InvalidSettings, match=cause):
         evaluate(DOCUMENTS, **how)
+
+
+def test_padded_labels_are_evaluated_as_the_model_takes_them():
+    padded = [replace(each, labels=(f" {each.labels[0]} ",)) for each in DOCUMENTS]
+    clean, found = (evaluate(each, teach="errors") for each in (DOCUMENTS, padded))
+    assert found == clean
