@@ -67,7 +67,7 @@ def test_ten_workers_shrinking_to_one_give_each_message_one_verdict(config, star
 
 def test_a_pruner_killed_at_any_point_leaves_nothing_to_clean_up(config, shared_server):
     raw, classifier = shared_server.client, Classifier(config=config, preset="text", word_pairs=0)
-    classifier.learn_many(with_new_words(800))
+    classifier.learn_many(with_new_words(950))
     classifier.change(memory_budget=BUDGET)
     assert read_memory(config) > 1.3 * BUDGET
     keys, sizes, config = set(raw.keys()), set(), replace(config, mirror=False)
