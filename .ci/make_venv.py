@@ -8,11 +8,12 @@ import fcntl
 import hashlib
 import importlib.util
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-OLDEST_PYTHON = (3, 11)
+OLDEST_PYTHON = (3, 14)
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
@@ -27,7 +28,8 @@ def bring_up_to_date(extras: "list[str]") -> None:
     installed = stamp.read_text().split() if stamp.exists() and PYTHON.exists() else []
     if {digest, *extras} <= set(installed):
         return
-    if not (PYTHON.exists() and succeeds(str(PYTHON), "-c", "import pip")):
+    is_usable = f"import pip, sys; sys.exit(sys.version_info < {OLDEST_PYTHON})"
+    if not (PYTHON.exists() and succeeds(str(PYTHON), "-c", is_usable)):
         create()
     extras = sorted({*extras, *installed[1:]})
     print(f"streamnb: installing the locked packages into {VENV}.", file=sys.stderr)
@@ -40,11 +42,19 @@ def bring_up_to_date(extras: "list[str]") -> None:
 
 
 def create() -> None:
+    # Some libraries have no build yet for a Python newer than the one in .python-version.
+    pinned = shutil.which("python" + (ROOT / ".python-version").read_text().strip())
+    if (
+        pinned
+        and "PYTHON" not in os.environ
+        and succeeds(pinned, "-m", "venv", "--clear", str(VENV))
+    ):
+        return
     version = f"{sys.version_info.major}.{sys.version_info.minor}"
     if sys.version_info < OLDEST_PYTHON:
         sys.exit(
-            f"streamnb needs Python 3.11 or later, but {sys.executable} is {version}. "
-            "Install a newer one and name it, as in `PYTHON=python3.12 ./run demo`."
+            f"streamnb needs Python 3.14 or later, but {sys.executable} is {version}. "
+            "Install a newer one and name it, as in `PYTHON=python3.14 ./run demo`."
         )
     if not importlib.util.find_spec("ensurepip"):
         sys.exit(

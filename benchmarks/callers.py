@@ -181,7 +181,7 @@ def spamd(server: Server) -> Iterator[Caller]:
         return clients.exchange(sockets["spamd"], request)
 
     def do(job: Job) -> int:
-        return _marked(list(map(partial(ask, job), job.contents, job.labels)))
+        return _marked(list(map(partial(ask, job), job.contents, job.labels, strict=True)))
 
     with serving(server) as (pid, sockets):
         yield Caller(do, pid, is_product=False)

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 from benchmarks.programs import BenchmarkError, output_of
 from streamnb import Document, InvalidDocument
@@ -20,8 +19,6 @@ MAIL_SETS = {
 TEXT_SETS = ("sms", "20news", "reuters")
 INTENT_SETS = ("banking77", "banking77-skewed", "clinc150")
 _BORROWED_TESTS = {"banking77-skewed": "banking77"}
-
-T = TypeVar("T")
 
 
 class MissingCorpus(BenchmarkError):
@@ -39,7 +36,7 @@ class Mail:
     def document(self) -> Document:
         return Document(self.content, labels=(self.label,))
 
-    def mislabelled(self) -> "Mail":
+    def mislabelled(self) -> Mail:
         return replace(self, label="ham" if self.label == "spam" else "spam")
 
 
@@ -88,7 +85,7 @@ class Corpora:
         return index
 
 
-def where_present(names: Iterable[str], load: Callable[[str], T]) -> dict[str, T]:
+def where_present[T](names: Iterable[str], load: Callable[[str], T]) -> dict[str, T]:
     """Load each of the sets that is there, and say which are not."""
     found = {}
     for name in names:

@@ -26,7 +26,7 @@ class Spam(NamedTuple):
     text: str
 
     @classmethod
-    def of(cls, mail: bytes) -> "Spam":
+    def of(cls, mail: bytes) -> Spam:
         parts = {
             each.get_content_type().encode(): each for each in email.message_from_bytes(mail).walk()
         }

@@ -74,7 +74,7 @@ def memory_of(pid: int, field: str, file: str = "status") -> int:
     """Return a size in bytes from a process's file in /proc, or 0 once the process has ended."""
     try:
         found = re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{pid}/{file}").read_text())
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         return 0
     return int(found[1]) * 1024 if found else 0
 

@@ -26,7 +26,7 @@ class Table:
         lines = [
             _line(self.columns),
             _line("--:" if spec else "---" for spec in formats),
-            *(_line(map(_cell, row, formats)) for row in self.rows),
+            *(_line(map(_cell, row, formats, strict=True)) for row in self.rows),
         ]
         return f"### {self.title}\n\n{''.join(lines)}"
 

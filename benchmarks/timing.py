@@ -20,7 +20,7 @@ class Cost:
     wall: float
     redis_cpu: float
 
-    def beyond(self, other: "Cost", shared_by: int = 1) -> "Cost":
+    def beyond(self, other: Cost, shared_by: int = 1) -> Cost:
         """Return what this costs more than `other`, divided evenly."""
         return Cost(
             (self.cpu - other.cpu) / shared_by,

@@ -1,7 +1,7 @@
 """Send documents to workers and wait for their verdicts. It loads no NumPy or Numba."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from msgspec.structs import replace
 
@@ -15,8 +15,6 @@ from streamnb.values.document import Content, Document
 from streamnb.values.errors import InvalidDocument, StreamnbError, Unavailable
 from streamnb.values.lesson import Lesson
 from streamnb.values.verdict import Verdict
-
-T = TypeVar("T")
 
 
 class VerdictTimeout(Unavailable, TimeoutError):
@@ -174,7 +172,7 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _send(
+    def _send[T](
         self, queue: QueueName, items: Iterable[T], encode: Callable[[T], Fields]
     ) -> list[Ticket]:
         tickets: list[Ticket] = []

@@ -105,7 +105,7 @@ def test_the_lock_pins_every_requirement_and_names_no_place():
 def checkout(tmp_path):
     """The real scripts around a stand-in project that is quick to install."""
     folder = tmp_path / "a check out"
-    copy(["run", ".ci/make_venv.py"], folder)
+    copy(["run", ".ci/make_venv.py", ".python-version"], folder)
     (folder / "pyproject.toml").write_text(
         '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
         '[project]\nname = "stand_in"\nversion = "1"\ndependencies = ["iniconfig"]\n'
@@ -134,15 +134,16 @@ def test_run_installs_what_the_lock_says_and_only_when_it_changes(checkout, tmp_
     ("defect", "cure"),
     [
         (
-            "sys.version_info = type('V', (tuple,), dict(major=3, minor=10))((3, 10))",
-            "3.11 or later",
+            "sys.version_info = type('V', (tuple,), dict(major=3, minor=13))((3, 13))",
+            "3.14 or later",
         ),
         ("sys.modules['ensurepip'] = None", "apt-get install python3"),
     ],
 )
 def test_a_python_that_will_not_do_is_told_the_cure(checkout, defect, cure):
     code = f"import runpy, sys; {defect}; runpy.run_path('.ci/make_venv.py', run_name='__main__')"
-    result = run(sys.executable, "-c", code, cwd=checkout, check=False)
+    environment = {**os.environ, "PYTHON": sys.executable}
+    result = run(sys.executable, "-c", code, cwd=checkout, env=environment, check=False)
     assert result.returncode == 1
     assert cure in result.stderr
     assert not (checkout / ".venv").exists()

@@ -1,5 +1,5 @@
 # From the top of the checkout: docker build -f workers/Dockerfile -t streamnb:0.2.0 .
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 # Any of "encoder", "kafka", "parquet" and "rabbitmq", with commas between.
 ARG EXTRAS=""
 WORKDIR /src
@@ -7,7 +7,7 @@ COPY . .
 RUN python -m venv /opt/streamnb \
  && /opt/streamnb/bin/pip install --no-cache-dir -c requirements.lock ".${EXTRAS:+[$EXTRAS]}"
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 COPY --from=build /opt/streamnb /opt/streamnb
 # Kernels for the builder's own processor would be compiled again on any other.
 ENV PATH=/opt/streamnb/bin:$PATH \

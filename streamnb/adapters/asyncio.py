@@ -3,17 +3,13 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from functools import wraps
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Self
 
 from streamnb.classifier import Classifier
 from streamnb.client import Client
 
-P = ParamSpec("P")
-R = TypeVar("R")
-T = TypeVar("T", Classifier, Client)
 
-
-class _InThreads(Generic[T]):
+class _InThreads[T: (Classifier, Client)]:
     blocking: T
     """The object underneath, for the calls that have no awaitable form."""
 
@@ -32,7 +28,7 @@ class _InThreads(Generic[T]):
         await asyncio.to_thread(self.blocking.close)
 
 
-def _awaitable(
+def _awaitable[**P, R](
     method: Callable[Concatenate[Any, P], R],
 ) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]:
     @wraps(method)

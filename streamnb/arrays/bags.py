@@ -29,7 +29,7 @@ class Features(NamedTuple):
     weights: Array
     bounds: Array
 
-    def only(self, kept: Array) -> "Features":
+    def only(self, kept: Array) -> Features:
         """Return just the features that are marked."""
         names = self.names.take(np.flatnonzero(kept))
         return Features(names, self.weights[kept], strings.bounds_of(kept)[self.bounds])
@@ -45,7 +45,7 @@ class Words(NamedTuple):
     def text(self, rows: Array | None = None) -> Strings:
         return self.source.take(self.places if rows is None else self.places.take(rows))
 
-    def only(self, rows: Array) -> "Words":
+    def only(self, rows: Array) -> Words:
         return Words(self.hashes[rows], self.source, self.places[rows])
 
 
@@ -59,12 +59,12 @@ class Bags(NamedTuple):
     rows: Array
     counts: Array
 
-    def only(self, kept_rows: Array) -> "Bags":
+    def only(self, kept_rows: Array) -> Bags:
         """Return the bags with just the words that are marked."""
         kept = kept_rows[self.rows]
         return Bags(strings.bounds_of(kept)[self.bounds], self.rows[kept], self.counts[kept])
 
-    def take(self, documents: Array) -> "Bags":
+    def take(self, documents: Array) -> Bags:
         """Return the bags of some documents, which may repeat."""
         starts = self.bounds[documents]
         sizes = self.bounds[documents + 1] - starts

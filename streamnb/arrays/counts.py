@@ -35,7 +35,7 @@ class Counts(NamedTuple):
     histogram: Array
     vector_sums: Array = NO_SUMS
 
-    def widened(self, classes: int) -> "Counts":
+    def widened(self, classes: int) -> Counts:
         """Return a copy with empty columns added for new classes."""
 
         def widen(array: Array) -> Array:

@@ -7,7 +7,7 @@ Kernels do not check bounds either; `.ci/bounds-checks` tests them with checks.
 
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.extending import register_jitable
@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from streamnb.arrays.cache import cache_folder
 
 Array = NDArray[Any]
-F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -26,7 +25,7 @@ if not _CACHE.exists():
     logging.getLogger("streamnb").info("Compiling the kernels. This happens only once.")
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls, and keep the result on disk."""
     # Numba reads the folder as it decorates. Put it back for the program's own kernels.
     folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
@@ -36,7 +35,7 @@ def kernel(function: F) -> F:
         numba.config.CACHE_DIR = folder
 
 
-def kernel_of_fixed_types(function: F) -> F:
+def kernel_of_fixed_types[F: Callable[..., Any]](function: F) -> F:
     """Like `kernel`, but the first call's types are trusted for all later calls.
 
     Checking those of dozens of arrays takes a fifth of a short text's whole time.
@@ -52,11 +51,11 @@ def kernel_of_fixed_types(function: F) -> F:
     return cast(F, call)
 
 
-def inner(function: F) -> F:
+def inner[F: Callable[..., Any]](function: F) -> F:
     """Let kernels call a function."""
     return cast(F, register_jitable(**_OPTIONS)(function))
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """Like `inner`, for a function so short and hot that a call would cost more than it does."""
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))

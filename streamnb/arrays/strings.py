@@ -36,7 +36,7 @@ class Strings(NamedTuple):
         data = self.joined()
         return [data[start:end] for start, end in pairwise(self.bounds.tolist())]
 
-    def take(self, indexes: Array) -> "Strings":
+    def take(self, indexes: Array) -> Strings:
         """Return the strings at some indexes."""
         indexes, bounds = indexes.astype(np.int64, copy=False), np.empty(len(indexes) + 1, np.int64)
         taken = Strings(
@@ -45,7 +45,7 @@ class Strings(NamedTuple):
         _take(self, indexes, taken)
         return taken
 
-    def start_with(self, prefixes: "Strings") -> Array:
+    def start_with(self, prefixes: Strings) -> Array:
         """Return whether each string starts with any of some prefixes."""
         found = np.zeros(self.size, np.bool_)
         _start_with(self, prefixes, found)

@@ -29,7 +29,7 @@ class DocumentBatch(NamedTuple):
     sizes: Sequence[int]
     whole: Sequence[Document] = ()
 
-    def split(self, max_bytes: int) -> Iterator["DocumentBatch"]:
+    def split(self, max_bytes: int) -> Iterator[DocumentBatch]:
         """Yield runs of documents that each hold about `max_bytes`."""
         if sum(self.sizes) <= max_bytes:
             yield self

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -55,7 +55,6 @@ from streamnb.values.settings import (
 _CONFIRM_SECONDS = 30
 _MOVED = f"Following newer lessons, moved %s from %r to %r, with the source {DRIFT}."
 
-T = TypeVar("T")
 log = logging.getLogger("streamnb")
 
 
@@ -313,7 +312,7 @@ class Learner:
         state = self._store.state()
         return state if state and change(state) == state else self._write(commit, freeing)
 
-    def _write(self, work: Callable[[Transaction], T], freeing: bool = False) -> T:
+    def _write[T](self, work: Callable[[Transaction], T], freeing: bool = False) -> T:
         def attempt() -> T:
             with self._store.writing(freeing) as transaction:
                 return work(transaction)
@@ -321,14 +320,14 @@ class Learner:
         return _until_committed(attempt)
 
 
-def _until_committed(attempt: Callable[[], T]) -> T:
+def _until_committed[T](attempt: Callable[[], T]) -> T:
     """Repeat an attempt that other writers got ahead of, for a minute at most."""
     started = time.monotonic()
     while True:
         try:
             try:
                 return attempt()
-            except (Unconfirmed, Moving):
+            except Unconfirmed, Moving:
                 # Only we can repeat it safely: a text with no id would get a new one in a new call.
                 return retry(attempt, _CONFIRM_SECONDS)
         except _TooLarge:

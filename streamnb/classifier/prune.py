@@ -182,7 +182,7 @@ def _file_records(store: Store, transaction: Transaction, state: ModelState) -> 
 
 
 def _drop_words(
-    store: Store, transaction: Transaction, state: ModelState, recent: "RecentWords"
+    store: Store, transaction: Transaction, state: ModelState, recent: RecentWords
 ) -> Change | None:
     """Drop the rarest of a sample of the stale words."""
     sample = distinct_words(strings.from_list(_sample_words(store, state)))

@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     console = Console()
     former_hook = sys.unraisablehook
 
-    def on_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
+    def on_unraisable(unraisable: sys.UnraisableHookArgs) -> None:
         # While Numba loads a kernel, Ctrl-C may land in a callback from C, which cannot raise it.
         if unraisable.exc_type is KeyboardInterrupt:
             os._exit(128 + signal.SIGINT)

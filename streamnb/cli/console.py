@@ -113,7 +113,7 @@ class Console:
         cells = [[visible(cell) for cell in row] for row in rows]
         first, *others = (max(map(len, column)) for column in zip(*cells, strict=True))
         for name, *numbers in cells:
-            self.say("  ".join([name.ljust(first), *map(str.rjust, numbers, others)]))
+            self.say("  ".join([name.ljust(first), *map(str.rjust, numbers, others, strict=False)]))
 
     def objects(self, values: Iterable[Any]) -> None:
         """Print a line of JSON for each value."""

@@ -48,7 +48,7 @@ class Inputs:
 
     def documents(
         self, paths: Sequence[str], on_pause: Callable[[], None] | None = None
-    ) -> Generator[Document, None, None]:
+    ) -> Generator[Document]:
         """Yield the documents that suit the purpose, and report all others."""
         reader, console = Reader(paths, self._options, on_pause), self._console
         labels, needs_label = self._options.labels, self._purpose in ("learning", "evaluating")

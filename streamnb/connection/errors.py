@@ -3,13 +3,10 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 import redis
 
 from streamnb.values.errors import StreamnbError, Unavailable
-
-T = TypeVar("T")
 
 TOO_FEW_REPLICAS = "WAIT"
 """A code of our own, since Redis answers a WAIT that falls short with no error."""
@@ -80,7 +77,9 @@ def _diagnose(error: redis.RedisError) -> tuple[type[StreamnbError], str]:
     return StreamnbError, f"refused a command: {text}."
 
 
-def retry(operation: Callable[[], T], seconds: float, moving_seconds: float = _MOVING_SECONDS) -> T:
+def retry[T](
+    operation: Callable[[], T], seconds: float, moving_seconds: float = _MOVING_SECONDS
+) -> T:
     """Repeat an idempotent operation while it raises Unavailable, for at most `seconds`.
 
     A slot's move is routine and soon over, so it is given at least `moving_seconds`.
@@ -99,7 +98,7 @@ def retry(operation: Callable[[], T], seconds: float, moving_seconds: float = _M
         pause = min(2 * pause, 0.5)
 
 
-def ask_redis(client: redis.Redis, commands: Callable[[], T], seconds: float | None = None) -> T:
+def ask_redis[T](client: redis.Redis, commands: Callable[[], T], seconds: float | None = None) -> T:
     """Run idempotent commands on a client, with errors translated.
 
     By default, wait only for a slot to move. With `seconds`, wait that long for any error to pass.

@@ -44,7 +44,7 @@ def _usable(name: str) -> Path | None:
         return None
     try:
         banner = subprocess.run([program, "--version"], capture_output=True, timeout=30).stdout
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return None
     version = re.search(rb"v=([\d.]+)", banner)
     return Path(program).absolute() if version and is_supported(version[1].decode()) else None

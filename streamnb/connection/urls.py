@@ -38,7 +38,7 @@ def parse(url: str) -> Address:
     try:
         address = _parse_several(match) if (match := _URL.fullmatch(url)) else _parse_one(url)
         redis.ConnectionPool(**address.options).make_connection()  # Refuses unknown options.
-    except (ValueError, TypeError, redis.RedisError):
+    except ValueError, TypeError, redis.RedisError:
         raise InvalidSettings(  # The library's message may quote the password.
             "The Redis URL is not valid. Write redis://[[user]:password@]host[:port][/number], "
             "unix:///path, redis+cluster://host:port,host:port or "

@@ -38,7 +38,7 @@ class ClassScores(NamedTuple):
     def chosen(self) -> Array:
         return self._mask(self.picks)
 
-    def between(self, start: int, stop: int) -> "ClassScores":
+    def between(self, start: int, stop: int) -> ClassScores:
         members, picks = (
             numbers[(start <= numbers) & (numbers < stop)] - start
             for numbers in (self.members, self.picks)
@@ -66,7 +66,7 @@ class Scored(NamedTuple):
     def has_two_classes(self) -> bool:
         return len(self.by_class) == 2 and not self.multi_label
 
-    def between(self, start: int, stop: int) -> "Scored":
+    def between(self, start: int, stop: int) -> Scored:
         by_class = {
             label: class_scores.between(start, stop)
             for label, class_scores in self.by_class.items()

@@ -49,7 +49,7 @@ class Totals(msgspec.Struct, frozen=True):
 class Meter:
     """One process's row. Made with no argument, it counts for nobody."""
 
-    def __init__(self, row: "memoryview[float] | None" = None) -> None:
+    def __init__(self, row: memoryview[float] | None = None) -> None:
         self._row = memoryview(bytearray(_ROW_BYTES)).cast("d") if row is None else row
 
     def tick(self, patience: float, is_ready: bool = True) -> None:
@@ -66,7 +66,7 @@ class Meter:
         for outcome, count in outcomes.items():
             self._row[_OUTCOME[outcome]] += count
 
-    def cell_of(self, outcome: str) -> "memoryview[float]":
+    def cell_of(self, outcome: str) -> memoryview[float]:
         """Return where an outcome is counted, for a kernel to count it."""
         return self._row[_OUTCOME[outcome] :][:1]
 
@@ -95,7 +95,7 @@ class SharedCounters:
         ]
 
     @classmethod
-    def create(cls, processes: int) -> "SharedCounters":
+    def create(cls, processes: int) -> SharedCounters:
         descriptor = memory_file("streamnb-counters")
         os.ftruncate(descriptor, processes * _ROW_BYTES)
         return cls(descriptor)

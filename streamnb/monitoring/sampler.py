@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import redis
 
@@ -21,7 +21,6 @@ from streamnb.values.trends import Period
 
 log = logging.getLogger("streamnb.monitoring")
 
-T = TypeVar("T")
 
 _SAMPLE_SECONDS = 2.0
 _STALE_SECONDS = 10.0
@@ -35,7 +34,7 @@ class ModelSample(NamedTuple):
     recent: Period | None = None
 
 
-class Sampler(Generic[T]):
+class Sampler[T]:
     """Reads from a source now and then, and opens it anew after an error."""
 
     def __init__(self, open_source: Callable[[], Any], read: Callable[[Any], T]) -> None:

@@ -133,6 +133,6 @@ class _Compiling(event.Listener):  # type: ignore[misc]
         self._cells[COMPILING] = max(self._cells[COMPILING] - 1, 0)
 
 
-def _c_strings(texts: Iterable[str]) -> "ctypes.Array[ctypes.c_char_p]":
+def _c_strings(texts: Iterable[str]) -> ctypes.Array[ctypes.c_char_p]:
     strings = [*map(os.fsencode, texts), None]
     return (ctypes.c_char_p * len(strings))(*strings)

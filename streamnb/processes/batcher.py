@@ -3,17 +3,14 @@
 import logging
 import threading
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 from streamnb.processes.throttle import Throttle, cause_of
-
-T = TypeVar("T")
 
 MAX_WAITING_BYTES = 8 * 2**20
 _QUIET_SECONDS = 300
 
 
-class Batcher(Generic[T]):
+class Batcher[T]:
     """Gives `handle` the items that have gathered, every so many `seconds`.
 
     No one is promised this work. Items that do not fit are dropped, and so is a batch that fails,

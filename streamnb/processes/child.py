@@ -11,13 +11,10 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from streamnb.values.errors import StreamnbError
-
-T = TypeVar("T")
 
 HOPELESS = 3
 """A child's exit status when a restart cannot help. Its standard output says why."""
@@ -29,11 +26,11 @@ def encode_orders(orders: object) -> bytes:
     return msgspec.json.encode(orders, enc_hook=os.fspath) + b"\n"
 
 
-def decode_orders(line: bytes, kind: type[T]) -> T:
+def decode_orders[T](line: bytes, kind: type[T]) -> T:
     return msgspec.json.decode(line, type=kind, dec_hook=lambda _, path: Path(path))
 
 
-def be_child(kind: type[T], obey: Callable[[T], None]) -> None:
+def be_child[T](kind: type[T], obey: Callable[[T], None]) -> None:
     """Read orders of this kind, and carry them out."""
     if not (line := sys.stdin.buffer.readline()):
         return

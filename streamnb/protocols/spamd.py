@@ -121,7 +121,7 @@ class Parser:
             self._inflater = zlib.decompressobj()
         return data[end.end() :]
 
-    def _inflate(self, inflater: "zlib._Decompress", data: bytes) -> Iterator[bytes]:
+    def _inflate(self, inflater: zlib._Decompress, data: bytes) -> Iterator[bytes]:
         try:
             while not inflater.eof and (piece := inflater.decompress(data, _INFLATE_STEP)):
                 self._inflated += len(piece)

@@ -191,7 +191,7 @@ def _text(fields: Fields, name: bytes) -> str | None:
 def _from_json(fields: Fields, name: bytes) -> Any:
     try:
         value = msgspec.json.decode(fields[name])
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
         raise InvalidDocument(f"The field `{name.decode()}` must be valid JSON.") from None
     # Nesting that only just decodes here would overflow the stack of whoever reads the verdict.
     level = [value] if len(fields[name]) > 2 * MAX_JSON_DEPTH else []

@@ -1,12 +1,9 @@
 """Which fields a message may combine, whether it comes on a queue or over HTTP."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from streamnb.values.document import Content
 from streamnb.values.errors import InvalidDocument
-
-T = TypeVar("T")
 
 
 class ContentFields:
@@ -31,7 +28,7 @@ class ContentFields:
         return "" if has_others else None
 
 
-def choose_labels(label: T | None, labels: Sequence[T] | None) -> tuple[T, ...] | None:
+def choose_labels[T](label: T | None, labels: Sequence[T] | None) -> tuple[T, ...] | None:
     if labels is None:
         return None if label is None else (label,)
     if label is not None:

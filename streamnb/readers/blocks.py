@@ -7,10 +7,10 @@ import lzma
 import os
 import re
 import select
-import sys
 import time
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from typing import Any
 
 import lz4.frame
@@ -19,11 +19,6 @@ from streamnb.readers import dovecot_lz4
 from streamnb.readers.problems import TOO_LARGE
 from streamnb.values import limits
 from streamnb.values.errors import InvalidDocument
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 Blocks = Iterator[bytes]
 

@@ -29,7 +29,7 @@ def parse_object(data: bytes) -> dict[Any, Any] | None:
             value = msgpack.unpackb(data, strict_map_key=False)
         else:
             value = _decode_json(data.removeprefix(_BYTE_ORDER_MARK))
-    except (ValueError, TypeError, RecursionError, msgspec.DecodeError, msgpack.UnpackException):
+    except ValueError, TypeError, RecursionError, msgspec.DecodeError, msgpack.UnpackException:
         return None
     return value if type(value) is dict else None
 

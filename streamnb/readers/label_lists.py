@@ -57,5 +57,5 @@ def _value(item: str) -> str:
         # JSON writes an emoji as two surrogates.
         text: str = value.decode() if isinstance(value, bytes) else value
         return text.encode("utf-16", "surrogatepass").decode("utf-16")
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         raise InvalidDocument("A label in the list has an invalid escape.") from None

@@ -35,7 +35,7 @@ def find_encoding(name: str) -> webencodings.Encoding:
     try:
         "".encode(name)  # Python also has codecs, such as hex, that are not for text.
         return webencodings.Encoding(name, codecs.lookup(name))
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InvalidSettings(f"Unknown encoding {name!r}. Try utf-8 or cp1252.") from None
 
 

@@ -59,7 +59,7 @@ def _members(value: Any, whole: str) -> Mapping[Any, Any]:
     if isinstance(value, str | bytes):
         try:
             value = msgspec.json.decode(value) if value.strip() else None
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
+        except msgspec.DecodeError, UnicodeError, RecursionError:
             raise InvalidDocument(f"{whole!r} leads into text that is not valid JSON.") from None
     if isinstance(value, Mapping):
         return value

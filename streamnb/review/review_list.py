@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import redis
@@ -22,8 +22,6 @@ from streamnb.store.keys import Keys
 from streamnb.values.config import Config
 from streamnb.values.document import Document
 from streamnb.values.verdict import Verdict
-
-T = TypeVar("T")
 
 _KEEP = Script(Path(__file__).with_name("keep.lua"))
 _PREVIEW_CHARACTERS = 2000
@@ -96,5 +94,5 @@ class ReviewList:
     def _key(self, name: str) -> str:
         return f"{self._order}:message:{name}"
 
-    def _run(self, commands: Callable[[Any], T]) -> T:
+    def _run[T](self, commands: Callable[[Any], T]) -> T:
         return ask_redis(self._client, lambda: commands(self._client))

@@ -46,7 +46,7 @@ def is_public(text: str) -> bool:
         return False
     try:
         found = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         return True
     return not all(ipaddress.ip_address(each[4][0]).is_loopback for each in found)
 

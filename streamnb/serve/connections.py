@@ -18,7 +18,7 @@ class Connection(asyncio.Protocol):
 
     transport: asyncio.Transport
 
-    def __init__(self, scanner: Scanner, connections: "Connections") -> None:
+    def __init__(self, scanner: Scanner, connections: Connections) -> None:
         self.scanner, self.config, self.connections = scanner, scanner.config, connections
         self.held = 0
         self.active_at = self.started_at = monotonic()

@@ -53,7 +53,7 @@ def http_front(app: ASGIApp, idle_timeout: float) -> Callable[[Scanner, Connecti
 class _Protocol(HttpToolsProtocol):
     """Tells its owner how far each request has come."""
 
-    owner: "HttpConnection"
+    owner: HttpConnection
 
     def on_headers_complete(self) -> None:
         self.owner.head_bytes = None

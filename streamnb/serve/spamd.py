@@ -101,7 +101,7 @@ class SpamdConnection(Connection):
         try:
             self._spool.move_to_disk()
             self._count_spooled()
-        except (Refusal, OSError):
+        except Refusal, OSError:
             return False
         self.connections.hold(self, 0)
         return True

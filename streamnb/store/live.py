@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import redis
 
@@ -23,7 +23,6 @@ from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError, Unavailable
 from streamnb.values.verdict import Verdict
 
-T = TypeVar("T")
 log = logging.getLogger("streamnb")
 
 _POLL_SECONDS = 0.04
@@ -129,7 +128,7 @@ class LiveStore:
             self._direct = direct
         return self._mirror.is_warm
 
-    def _ask(self, question: Callable[[RedisReader], T]) -> T:
+    def _ask[T](self, question: Callable[[RedisReader], T]) -> T:
         if not (direct := self._direct):
             raise Unavailable(self.problem or "Redis is slow to answer.")
         try:

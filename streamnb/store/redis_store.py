@@ -41,7 +41,7 @@ class RedisStore:
         self._name = secrets.token_hex(8)
         self._replicas = config.wait_replicas
 
-    def __reduce__(self) -> tuple[type["RedisStore"], tuple[Config]]:
+    def __reduce__(self) -> tuple[type[RedisStore], tuple[Config]]:
         return RedisStore, (self._config,)
 
     def state(self) -> ModelState | None:

@@ -171,7 +171,7 @@ class ModelState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     stamp: str = ""
     journal_end: int = 0
 
-    def stamped(self, journal_bytes: int = 0) -> "ModelState":
+    def stamped(self, journal_bytes: int = 0) -> ModelState:
         """Return the state as a commit leaves it."""
         end = self.journal_end + journal_bytes
         return msgspec.structs.replace(

@@ -82,7 +82,7 @@ def read_archive(
             hash_name, packed = msgspec.convert(records.unpack(), tuple[str, bytes])
             found = msgspec.convert(decompress([packed])[0], _Fields, builtin_types=[bytes])
             fields = dict(zip(*found, strict=True))
-        except (ValueError, msgspec.ValidationError, msgpack.OutOfData, LZ4BlockError):
+        except ValueError, msgspec.ValidationError, msgpack.OutOfData, LZ4BlockError:
             raise _damaged(name) from None
         if hash_name != _STATE:
             add(hash_name, fields)

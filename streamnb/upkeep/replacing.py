@@ -49,7 +49,7 @@ def hash_generations(client: redis.Redis, keys: Keys) -> dict[bytes, int]:
 
 
 @contextmanager
-def replacing(config: Config) -> Iterator["Replacement"]:
+def replacing(config: Config) -> Iterator[Replacement]:
     """Claim a model. Before and after, delete whatever is not of the generation in use."""
     client = connect(config)
     with closing(Wire(client)) as wire:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -11,7 +11,6 @@ from streamnb.values.errors import InvalidDocument
 from streamnb.values.fields import Category, Composite, compose, native, plain_categories
 from streamnb.values.fields import Content as Content
 
-T = TypeVar("T")
 _RAW = (bytes, str)  # Writing `bytes | str` would build a union for every document.
 
 
@@ -140,7 +139,7 @@ def check_content(content: object) -> None:
         )
 
 
-def batched(
+def batched[T](
     items: Iterable[T], size_of: Callable[[T], int], max_items: int, max_bytes: int
 ) -> Iterator[list[T]]:
     """Group a stream into lists, each closed once it reaches either bound."""

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 import redis
@@ -27,9 +27,6 @@ from streamnb.values.trends import Trends
 from streamnb.web.documents import DocumentApi, unless_refused
 from streamnb.web.messages import Label, as_labels
 from streamnb.web.requests import read_json
-
-S = TypeVar("S")
-T = TypeVar("T")
 
 _LISTED = 20
 _GONE = "That message is no longer on the review list."
@@ -70,7 +67,7 @@ class Count(msgspec.Struct, frozen=True):
     count: int
 
 
-class _Remote(Generic[S]):
+class _Remote[S]:
     """Redis or a broker, opened on first use. It has its own threads, in case it hangs."""
 
     def __init__(self, open_it: Callable[[], S]) -> None:
@@ -78,7 +75,7 @@ class _Remote(Generic[S]):
         self._opened: Any = None
         self._threads = ThreadPoolExecutor(2, "streamnb-http")
 
-    async def __call__(self, use: Callable[[S], T]) -> T:
+    async def __call__[T](self, use: Callable[[S], T]) -> T:
         return await asyncio.wrap_future(self._threads.submit(self._use, use))
 
     def close(self) -> None:
@@ -86,7 +83,7 @@ class _Remote(Generic[S]):
         if self._opened:
             self._opened.close()
 
-    def _use(self, use: Callable[[S], T]) -> T:
+    def _use[T](self, use: Callable[[S], T]) -> T:
         with self._lock:
             self._opened = self._opened or self._open()
         return use(self._opened)
@@ -164,5 +161,5 @@ class AdminApi:
         self._redis.close()
         self._queues.close()
 
-    async def _on_list(self, use: Callable[[ReviewList], T]) -> T:
+    async def _on_list[T](self, use: Callable[[ReviewList], T]) -> T:
         return await self._redis(lambda client: use(ReviewList(client, self._config)))

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TypeVar
 
 import msgspec
 from starlette.exceptions import HTTPException
@@ -15,8 +14,6 @@ from streamnb.values.errors import InvalidSettings
 from streamnb.values.stats import Stats
 from streamnb.web.messages import Label
 from streamnb.web.requests import read_json
-
-T = TypeVar("T")
 
 
 class Relabel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -53,7 +50,7 @@ class ClassApi:
         await self._change(lambda writer: writer.reuse(asked.label))
         return self._model.stats()
 
-    async def _change(self, use: Callable[[Classifier], T]) -> T:
+    async def _change[T](self, use: Callable[[Classifier], T]) -> T:
         def change() -> T:
             result = use(self._model.writer)
             self._model.catch_up()

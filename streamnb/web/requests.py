@@ -2,7 +2,7 @@
 
 import codecs
 import math
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw
@@ -12,8 +12,6 @@ from starlette.requests import Request
 from streamnb.values.config import Config
 from streamnb.values.errors import InvalidDocument
 from streamnb.web.replies import JSON
-
-T = TypeVar("T")
 
 MAIL = "message/rfc822"
 # Decoding holds the loop, and takes some 60 bytes a value. Commas are quick to count beforehand.
@@ -59,11 +57,11 @@ async def read_body(request: Request, config: Config, *types: str, cuts_mail: bo
     return Body(kind, body.removeprefix(codecs.BOM_UTF8) if kind == JSON else body, size <= limit)
 
 
-async def read_json(request: Request, config: Config, kind: type[T]) -> T:
+async def read_json[T](request: Request, config: Config, kind: type[T]) -> T:
     return decode_json((await read_body(request, config, JSON)).content, kind)
 
 
-def read_query(request: Request, kind: type[T]) -> T:
+def read_query[T](request: Request, kind: type[T]) -> T:
     if not request.scope["query_string"]:
         return kind()
     given = request.query_params
@@ -74,7 +72,7 @@ def read_query(request: Request, kind: type[T]) -> T:
         raise HTTPException(422, f"Bad query: {_explained(error, kind)}") from None
 
 
-def decode_json(data: bytes | Raw, kind: type[T]) -> T:
+def decode_json[T](data: bytes | Raw, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(data, type=kind)
     except msgspec.ValidationError as error:

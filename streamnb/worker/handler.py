@@ -4,7 +4,6 @@ import logging
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from streamnb.connection import AccessDenied
 from streamnb.monitoring import Meter
@@ -25,8 +24,7 @@ from streamnb.worker.models import Models
 
 log = logging.getLogger("streamnb.worker")
 
-T = TypeVar("T")
-Apply = Callable[[str, list[T]], Sequence[Result]]
+type Apply[T] = Callable[[str, list[T]], Sequence[Result]]
 """Work on a model, by its name, with a result for each item."""
 Question = tuple[Document, Detail]
 
@@ -84,7 +82,7 @@ class Handler:
             for lesson, receipt in zip(lessons, receipts, strict=True)
         ]
 
-    def _by_model(
+    def _by_model[T](
         self, deliveries: list[Delivery], decode: Callable[[Delivery], T], apply: Apply[T]
     ) -> list[Result]:
         results: list[Result] = [None] * len(deliveries)
@@ -101,11 +99,11 @@ class Handler:
                 results[place] = result
         return results
 
-    def _isolating(self, apply: Apply[T], model: str, items: list[T]) -> Sequence[Result]:
+    def _isolating[T](self, apply: Apply[T], model: str, items: list[T]) -> Sequence[Result]:
         """Apply to all at once, and after an error to each half. Teaching is safe to repeat."""
         try:
             return apply(model, items)
-        except (Unavailable, UnusableEncoder):
+        except Unavailable, UnusableEncoder:
             raise
         except (AccessDenied, IncompatibleFormat) as error:
             if model == self._models.own_name:

@@ -15,7 +15,7 @@ def test_concurrent_tasks_learn_and_get_the_workers_verdicts(config):
             await AsyncClassifier.open(config=config, preset="text") as classifier,
             await AsyncClient.open(config=config) as client,
         ):
-            await asyncio.gather(*map(classifier.learn, TEXTS, LABELS))
+            await asyncio.gather(*map(classifier.learn, TEXTS, LABELS, strict=True))
             assert (await classifier.stats()).documents == 100
             ticket = await client.send(TEXTS[0])
             # The wait must leave the loop free to start the worker.

@@ -212,7 +212,7 @@ def test_a_running_worker_restarts_the_embedded_server(embedded_config):
                 try:
                     with connect(by_url) as onlooker:  # By URL, it starts nothing itself.
                         return onlooker.info()["process_id"] != pid
-                except (Unavailable, redis.ConnectionError):
+                except Unavailable, redis.ConnectionError:
                     return False
 
             wait_for(is_back)

@@ -79,13 +79,13 @@ def _fetch(transaction: Transaction, label: str, serials: Iterable[int]) -> dict
     return ledger.fetch_retained(transaction, [(label, serial) for serial in serials])
 
 
-def _vectors(transaction: Transaction, state: ModelState, *groups: dict[Slot, bytes]) -> "_Vectors":
+def _vectors(transaction: Transaction, state: ModelState, *groups: dict[Slot, bytes]) -> _Vectors:
     retained = ledger.decode_retained([each for group in groups for each in group.values()])
     words, bags = collect(retained.features, presence=True)
     return _Vectors(bags, np.log((state.documents + 1) / (transaction.counts(words).totals + 1)))
 
 
-def _are_at_home(vectors: "_Vectors", rivals: int, older: int) -> bool:
+def _are_at_home(vectors: _Vectors, rivals: int, older: int) -> bool:
     """Whether the lessons that left belong with the old class's documents, and not the new one's.
 
     The documents come in the order new class, old class, lessons. The first lessons on a new topic
@@ -102,7 +102,7 @@ def _are_at_home(vectors: "_Vectors", rivals: int, older: int) -> bool:
     return bool(np.median(found) >= _AT_HOME * np.median(usual) and np.median(lead) > 0)
 
 
-def _sorted(vectors: "_Vectors", stayed: int, left: int, share: float) -> Array:
+def _sorted(vectors: _Vectors, stayed: int, left: int, share: float) -> Array:
     """Return which older documents go. After them come the lessons that stayed, then that left."""
     older = len(vectors.lengths) - stayed - left
     to_stayed, to_left = map(_nearness, np.split(vectors.cosines(older)[:older], [stayed], axis=1))

@@ -14,7 +14,7 @@ class Verb(ArgumentParser):
         on_error: Is told of a usage error first, and may exit in its own way.
     """
 
-    def __init__(self, load: Callable[["Verb"], None], **options: Any) -> None:
+    def __init__(self, load: Callable[[Verb], None], **options: Any) -> None:
         # Abbreviated, a misplaced --label would pass for --label-column.
         super().__init__(**options, allow_abbrev=False)
         self.after_parsing: list[Callable[[Namespace], None]] = []

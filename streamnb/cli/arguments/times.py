@@ -36,7 +36,7 @@ def moment(text: str, now: datetime, ends_day: bool) -> datetime:
     words = " ".join(text.lower().replace(",", " ").split())
     try:
         found = {each.astimezone() for each in _readings(words, now, ends_day)}
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         found = set()
     if len(found) > 1:
         choices = " or ".join(each.isoformat(timespec="minutes") for each in sorted(found))

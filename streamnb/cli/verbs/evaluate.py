@@ -84,7 +84,7 @@ def run(arguments: Namespace, console: Console) -> None:
                 file.write(evaluation.html_report(report).encode())
 
 
-def _print(report: "Report", console: Console) -> None:
+def _print(report: Report, console: Console) -> None:
     from streamnb.evaluation import tables
 
     if console.json:

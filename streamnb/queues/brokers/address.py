@@ -42,7 +42,7 @@ class Address(NamedTuple):
     options: dict[str, str]
     group_suffix: str = ""
 
-    def of_source(self, source: Source) -> "Address":
+    def of_source(self, source: Source) -> Address:
         """Return the address at which workers read this source, and nothing else."""
         if source.name in self.all_names:
             raise InvalidSettings(f"{source.name!r} is one of streamnb's queues. Name your own.")

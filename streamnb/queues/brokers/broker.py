@@ -72,7 +72,7 @@ class Broker(Protocol):
     def verdicts(self, follow: bool) -> Iterator[Envelope]:
         """Yield the verdicts, and leave them there."""
 
-    def dead_letters(self) -> Generator[tuple[Envelope, Callable[[], None]], None, None]:
+    def dead_letters(self) -> Generator[tuple[Envelope, Callable[[], None]]]:
         """Yield each dead letter, and a way to remove it that lasts until the next is taken."""
 
     def close(self) -> None:

@@ -101,7 +101,7 @@ class KafkaBroker:
             while True:
                 yield from reader.read(1)
 
-    def dead_letters(self) -> Generator[tuple[Envelope, Callable[[], None]], None, None]:
+    def dead_letters(self) -> Generator[tuple[Envelope, Callable[[], None]]]:
         def remove(key: bytes | None) -> None:
             self.publish([(self._dead, Envelope(None, {}, key))])
 

@@ -173,7 +173,7 @@ def read_envelope(record: Any) -> Envelope | None:
     """Return None if a header's name is not UTF-8: the client then gives none of them."""
     try:
         pairs = record.headers() or ()
-    except (SystemError, UnicodeDecodeError):
+    except SystemError, UnicodeDecodeError:
         return None
     headers = {
         name[len(HEADER_PREFIX) :].encode(): value

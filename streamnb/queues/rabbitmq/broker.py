@@ -110,7 +110,7 @@ class RabbitBroker:
                     raise
                 time.sleep(0.5)
 
-    def dead_letters(self) -> Generator[tuple[Envelope, Callable[[], None]], None, None]:
+    def dead_letters(self) -> Generator[tuple[Envelope, Callable[[], None]]]:
         return self._list(self._address.names["dead"])
 
     def close(self) -> None:
@@ -138,7 +138,7 @@ class RabbitBroker:
             raise
         follower.start(_PAGE)
 
-    def _list(self, name: str) -> Generator[tuple[Envelope, Callable[[], None]], None, None]:
+    def _list(self, name: str) -> Generator[tuple[Envelope, Callable[[], None]]]:
         """Borrow what a queue has now. Closing puts back, in order, all that is not removed."""
         before = self._publisher.inspect(name)
         if not (length := before.message_count):

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import pika
 
@@ -11,10 +11,8 @@ from streamnb.queues.rabbitmq.link import Link, Refusal
 from streamnb.queues.rabbitmq.renewal import queue_copies, times_returned
 from streamnb.values.errors import StreamnbError
 
-T = TypeVar("T")
 
-
-class Subscription(Generic[T]):
+class Subscription[T]:
     """What `convert` makes of each delivery collects in `arrived`. Closing hands it all back.
 
     Attributes:

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import redis
 
@@ -31,8 +31,6 @@ _BATCH_MESSAGES = 500
 _GRACE_SECONDS = 600
 _ANNOUNCE_SECONDS = 1
 _SEND = load_script("send")
-
-T = TypeVar("T")
 
 
 class Sender:
@@ -98,7 +96,7 @@ class Sender:
                 # It expires if we die before the message is queued.
                 client.set(key, content, ex=2 * self._remember_seconds)
 
-    def _write(self, partition: Partition, write: Callable[[redis.Redis], T]) -> T:
+    def _write[T](self, partition: Partition, write: Callable[[redis.Redis], T]) -> T:
         """Repeat an idempotent write until Redis, and enough of its replicas, have it."""
         replicas = self._config.wait_replicas
 

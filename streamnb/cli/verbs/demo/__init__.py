@@ -88,7 +88,7 @@ def _correct(sandbox: Sandbox, mistakes: list[tuple[Document, Verdict]], console
     after = sandbox.classify(documents)
     console.say(f"  before: {_describe(first, before)}")
     console.say(f"  after:  {_describe(first, after[0])}")
-    if mended := sum(map(_is_right, documents[1:], after[1:])):
+    if mended := sum(map(_is_right, documents[1:], after[1:], strict=True)):
         console.say(f"That also put right {mended:,} of the other {len(mistakes) - 1:,}.")
 
 

@@ -63,7 +63,7 @@ class EventConsumer:
         return Batch(queue if entries else None, deliveries, more_to_learn, drained)
 
     def settle(self, batch: Batch, results: Sequence[Result]) -> None:
-        self._writer.write(map(self._output, self._ids, batch.deliveries, results))
+        self._writer.write(map(self._output, self._ids, batch.deliveries, results, strict=True))
 
     def keep_alive(self, queue: QueueName) -> None:
         show_alive(self._client, self._key, self._group, self._name)
