@@ -27,30 +27,41 @@ def kernel_sources() -> tuple[Path, ...]:
     )
 
 
-@cache
-def kernel_dependencies() -> tuple[Path, ...]:
-    """Return the kernels' files, and all of ours that they import, however indirectly."""
-    found, pending = set(kernel_sources()), list(kernel_sources())
+def kernel_dependencies(*sources: Path) -> list[Path]:
+    """Return some files, and all of ours that they import, however indirectly."""
+    found, pending = set(sources), list(sources)
     while pending:
-        new = set(map(_file_of, _imports(pending.pop()))) - found
+        new = _imported_files(pending.pop()) - found
         found |= new
         pending += new
-    return tuple(sorted(found))
+    return sorted(found)
 
 
-def cache_folder() -> Path:
+@cache
+def cache_folder(*sources: Path) -> Path:
+    """Return the folder for the kernels of some files."""
     # Numba notices a change to a kernel's own file, but not to the functions that it calls or the
     # constants that it freezes. So the folder's name covers them all.
     stamp = zlib.crc32(str(os.environ.get("NUMBA_BOUNDSCHECK")).encode())
-    for source in kernel_dependencies():
-        stamp = zlib.crc32(source.read_bytes(), stamp)
+    for source in kernel_dependencies(*sources):
+        stamp = zlib.crc32(_code(source), stamp)
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("streamnb")
     return Path(root, f"kernels-{stamp:08x}")
 
 
+@cache
+def _code(source: Path) -> bytes:
+    return source.read_bytes()
+
+
+@cache
+def _imported_files(source: Path) -> frozenset[Path]:
+    return frozenset(map(_file_of, _imports(source)))
+
+
 def _imports(source: Path) -> Iterator[str]:
     """Yield the full names of what a file imports from streamnb."""
-    code = source.read_bytes()
+    code = _code(source)
     yield from map(bytes.decode, _PLAIN_IMPORT.findall(code))
     for module, names in _FROM_IMPORT.findall(code):
         for name in re.findall(rb"(\w+)(?: as \w+)?", re.sub(rb"#.*", b"", names)):

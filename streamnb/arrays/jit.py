@@ -7,6 +7,8 @@ Kernels do not check bounds either; `.ci/bounds-checks` tests them with checks.
 
 import logging
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, cast
 
 import numba
@@ -20,15 +22,18 @@ Array = NDArray[Any]
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-_CACHE = cache_folder()
-if not _CACHE.exists():
+@cache
+def _announce_compiling() -> None:
     logging.getLogger("streamnb").info("Compiling the kernels. This happens only once.")
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls, and keep the result on disk."""
+    ours = cache_folder(Path(function.__code__.co_filename))
+    if not ours.exists():
+        _announce_compiling()
     # Numba reads the folder as it decorates. Put it back for the program's own kernels.
-    folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
+    folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(ours)
     try:
         return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
     finally:

@@ -98,7 +98,7 @@ def _stamp() -> Path:
         platform.machine(),
         None if os.environ.get("NUMBA_CPU_NAME") == "generic" else _processor(),
     ]
-    return cache_folder() / f"complete-{zlib.crc32(ascii(facts).encode()):08x}"
+    return cache_folder(*kernel_sources()) / f"complete-{zlib.crc32(ascii(facts).encode()):08x}"
 
 
 def _processor() -> list[str]:

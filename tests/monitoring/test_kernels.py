@@ -56,14 +56,14 @@ def test_the_cache_covers_every_kernel_and_all_that_it_imports():
     assert with_kernels == set(kernel_sources())
     graph, modules = grimp.build_graph("streamnb", cache_dir=None), {*map(module_of, with_kernels)}
     imported = modules.union(*map(graph.find_upstream_modules, modules))
-    assert imported == set(map(module_of, kernel_dependencies()))
+    assert imported == set(map(module_of, kernel_dependencies(*kernel_sources())))
 
 
 def test_only_an_edit_that_a_kernel_can_see_starts_a_new_cache(tmp_path):
     def folder_after_editing(name):
         with open(tmp_path / "streamnb" / name, "a") as source:
             source.write("EDITED = True\n")
-        code = "from streamnb.arrays.cache import cache_folder; print(cache_folder())"
+        code = "from streamnb.arrays.cache import *; print(*map(cache_folder, kernel_sources()))"
         return subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)
 
     shutil.copytree(PACKAGE, tmp_path / "streamnb", ignore=shutil.ignore_patterns("__pycache__"))
