@@ -1,16 +1,15 @@
 """Where the kernels write a batch's features."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined, inner
 from streamnb.arrays.machine import PADDING, copy
+from streamnb.arrays.records import Record
 
 WRITTEN, WEIGHT, OVERFLOWED, SEGMENTS = range(4)
 
 
-class FeatureBuffer(NamedTuple):
+class FeatureBuffer(Record):
     """Feature i is data[bounds[i]:bounds[i + 1]], and counts weights[i] times.
 
     Segment s has the features from segment_bounds[s] to the next, and is of segment_kinds[s].

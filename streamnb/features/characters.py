@@ -5,11 +5,11 @@ They come from unicode.txt and not from `unicodedata`, which differs between Pyt
 
 from functools import cache
 from importlib.resources import files
-from typing import NamedTuple
 
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined
+from streamnb.arrays.records import Record
 
 # Kinds of character. From HAN on, they are scripts written without spaces.
 BLANK, INVISIBLE, SYMBOL, LATIN, DIGIT, LETTER, HAN, HIRAGANA, KATAKANA, SOUTHEAST_ASIAN = range(10)
@@ -28,7 +28,7 @@ STYLED, EMOJI = 1 << 30, 1 << 29
 FULLY = 1 << 42
 
 
-class Characters(NamedTuple):
+class Characters(Record):
     """Tables by code point.
 
     Attributes:

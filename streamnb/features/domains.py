@@ -3,7 +3,6 @@
 import re
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from publicsuffixlist import PSLFILE
@@ -11,6 +10,7 @@ from publicsuffixlist import PSLFILE
 from streamnb.arrays import strings
 from streamnb.arrays.jit import Array, inlined, inner, kernel
 from streamnb.arrays.machine import PADDING
+from streamnb.arrays.records import Record
 from streamnb.arrays.strings import Strings
 from streamnb.features import characters as kind
 from streamnb.features.characters import TABLE_SIZE, Characters, decode
@@ -35,7 +35,7 @@ _RULE = re.compile(rb"\n(\*\.|!)?([^/\s]\S*)")
 _IDEOGRAPHIC_DOTS = (0x3002, 0xFF61)
 
 
-class Hosts(NamedTuple):
+class Hosts(Record):
     """The public suffixes, as sorted codes with their kinds of rule, and buffers for one host."""
 
     suffixes: Array

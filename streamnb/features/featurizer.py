@@ -1,6 +1,7 @@
 """Documents to features, a batch at a time."""
 
 from collections.abc import Sequence
+from copy import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -61,7 +62,7 @@ class Featurizer:
         self._most_characters = (
             max(MAX_HTML_BYTES, 200 * settings.max_words) if settings.max_words else None
         )
-        self._style_in_blocks = self._style._replace(reach=_PASSAGE_REACH)
+        self._style_in_blocks = replace(self._style, reach=_PASSAGE_REACH)
         folding, page = new_fold_buffer(), new_page()
         self._workspace = (
             new_line(),

@@ -4,12 +4,11 @@ Folding undoes disguises, sets symbols apart, and spells scripts without spaces 
 Folding `fully` also keeps symbols, and makes one word of the ways in which honest writers spell it.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined, inner, kernel
 from streamnb.arrays.machine import PADDING
+from streamnb.arrays.records import Record
 from streamnb.features import characters as kind
 from streamnb.features.characters import (
     EMOJI,
@@ -36,7 +35,7 @@ _EMOJI_STYLE = 0xFE0F
 _LONGEST_PLAIN_WORD = 5 * LONGEST * (MAX_FEATURE_BYTES + 5)
 
 
-class FoldBuffer(NamedTuple):
+class FoldBuffer(Record):
     """The tables, and buffers for one window: as code points, twice, and as folded bytes."""
 
     characters: Characters
@@ -111,7 +110,7 @@ def _undisguise(
     text: Array, start: int, end: int, folding: FoldBuffer, fully: bool
 ) -> tuple[int, int]:
     """Put plain characters in `folding.points`. Return how many, and the disguises found."""
-    characters, typed, points, _ = folding
+    characters, typed, points = folding.characters, folding.typed, folding.points
     length, disguises, has_marks = _decode_plainly(text, start, end, characters, points)
     if has_marks:
         for place in range(length):
@@ -226,7 +225,7 @@ def _join_jamo(before: int, jamo: int) -> int:
 
 @inner
 def _spell(folding: FoldBuffer, length: int, fully: bool) -> int:
-    characters, _, points, folded = folding
+    characters, points, folded = folding.characters, folding.points, folding.folded
     at = 0
     for index in range(length):
         point = int(points[index])

@@ -122,7 +122,7 @@ def _split_start(mail: Array, start: int, end: int, line: Line) -> int:
 @inlined
 def _respell_boundary(line: Line, words: int) -> None:
     """Write `boundary:x`. Its form tells mail programs apart, but must not look like raw MIME."""
-    text, bounds = line
+    text, bounds = line.text, line.bounds
     for word in range(words):
         sign = bounds[word] + _BOUNDARY_LENGTH
         if (
@@ -135,7 +135,7 @@ def _respell_boundary(line: Line, words: int) -> None:
 @inlined
 def _write_shape(line: Line, words: int, prefix_end: int, buffer: FeatureBuffer) -> None:
     """Write the shape of a value's start, such as `Aa, 9 Aa 9` for a date."""
-    text, bounds = line
+    text, bounds = line.text, line.bounds
     at = unsigned(put_constant(text, prefix_end, _SHAPE))
     previous = 0
     for place in range(

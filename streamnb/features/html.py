@@ -5,12 +5,11 @@ parser alone takes 9 µs of an average mail, which is nearly half of all the tim
 still leave the hidden text to find.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined, inner, kernel
 from streamnb.arrays.machine import PADDING, copy, find, find_between, find_either, unsigned
+from streamnb.arrays.records import Record
 from streamnb.features import css, selectors, sheets, tags, tree
 from streamnb.features.cascade import is_plain, style_element
 from streamnb.features.colors import UNKNOWN, WHITE
@@ -38,7 +37,7 @@ _HREF, _SRC, _ACTION, _CONTENT, _EQUIV, _REFRESH, _MEDIA, _TYPE, _TEXT_CSS, _BGC
 _BACKGROUND = code("background")
 
 
-class Page(NamedTuple):
+class Page(Record):
     """Buffers for a page's visible text, opening tags and links, and for reading it."""
 
     visible: Array

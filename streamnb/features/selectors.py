@@ -6,12 +6,12 @@ A match in doubt may show text, but never hides any.
 """
 
 import secrets
-from typing import NamedTuple
 
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined, inner
 from streamnb.arrays.machine import PADDING, find, folded_product, unsigned
+from streamnb.arrays.records import Record
 from streamnb.features import css
 from streamnb.features.css_text import COMMENT, QUOTED, skip_spaces, word
 from streamnb.features.entities import decode_value
@@ -35,7 +35,7 @@ _CLASS_NAME, _ID_NAME, _HREF, _HTML, _ROOT, _LINK = codes("class id href html ro
 _NEVER = codes("hover active focus visited target before after selection placeholder marker")
 
 
-class Sheet(NamedTuple):
+class Sheet(Record):
     """A page's style rules, and which of their selectors the open elements match."""
 
     state: Array

@@ -1,15 +1,15 @@
 """Which features a model reads, in the form that the kernels take."""
 
 import string
-from typing import NamedTuple
 
 from streamnb.arrays.jit import Array
+from streamnb.arrays.records import Record
 from streamnb.features.tokenizer import LOWER_CASE, alphabet
 from streamnb.values.limits import MAX_DOCUMENT_BYTES
 from streamnb.values.settings import Settings
 
 
-class Style(NamedTuple):
+class Style(Record):
     """How to turn text into features. Each number counts from the start of a document's text.
 
     Attributes:

@@ -155,7 +155,7 @@ def write_words(
     line: Line, words: int, prefix_end: int, drop_noise: bool, buffer: FeatureBuffer
 ) -> None:
     """Write a line's first words, each after line.text[:prefix_end]."""
-    text, bounds = line
+    text, bounds = line.text, line.bounds
     if words <= 0 or not has_capacity(
         buffer, words, bounds[words] - bounds[0] + words * prefix_end
     ):
@@ -223,7 +223,7 @@ def _write_pairs(line: Line, words: int, buffer: FeatureBuffer) -> None:
 @inner
 def _write_grams(line: Line, words: int, buffer: FeatureBuffer) -> None:
     """Write `<car`, `card` and `ard>` for `card`. Of Chinese, write each character."""
-    text, bounds = line
+    text, bounds = line.text, line.bounds
     prefix_end = put_constant(text, 0, _GRAM)
     for word in range(words):
         start, end = bounds[word], bounds[word + 1] - 1
@@ -251,7 +251,7 @@ def _is_inside_character(byte: int) -> bool:
 
 @inner
 def _write_digits(line: Line, words: int, buffer: FeatureBuffer) -> None:
-    text, bounds = line
+    text, bounds = line.text, line.bounds
     prefix_end = put_constant(text, 0, _DIGITS)
     for word in range(words):
         start = bounds[word]

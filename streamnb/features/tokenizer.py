@@ -2,12 +2,12 @@
 
 import string
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined, inner
 from streamnb.arrays.machine import PADDING, bits_between, unsigned
+from streamnb.arrays.records import Record
 from streamnb.values.limits import MAX_FEATURE_BYTES
 
 SPACE, _A, _Z, _ZERO = b" AZ0"
@@ -26,7 +26,7 @@ _LINE_SIZE = WORDS_START + FULL + 24 * (WINDOW + MAX_FEATURE_BYTES) + PADDING
 _LETTER, _PUNCTUATION, _KIND, _ONCE = 1 << 8, 2 << 8, 3 << 8, 4 << 8
 
 
-class Line(NamedTuple):
+class Line(Record):
     """Word i is text[bounds[i]:bounds[i + 1] - 1], so neighbours also spell their pair."""
 
     text: Array
@@ -69,7 +69,7 @@ def split(source: Array, start: int, end: int, table: Array, line: Line, words: 
     """Add the words of source[start:end] to a line that has `words`, and return the new number."""
     # Where a word ends cannot be predicted, so this loop has no branches: it always writes, and
     # moves on only when the write counts.
-    text, bounds = line
+    text, bounds = line.text, line.bounds
     at, count = unsigned(bounds[words]), unsigned(words + 1)
     previous = 0
     for place in range(unsigned(start), unsigned(max(start, end))):
