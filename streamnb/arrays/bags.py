@@ -64,6 +64,13 @@ class Bags(NamedTuple):
         kept = kept_rows[self.rows]
         return Bags(strings.bounds_of(kept)[self.bounds], self.rows[kept], self.counts[kept])
 
+    def within(self, start: int, stop: int) -> Bags:
+        """Return the bags with just a range of the words, numbered from its start."""
+        kept = (start <= self.rows) & (self.rows < stop)
+        return Bags(
+            strings.bounds_of(kept)[self.bounds], self.rows[kept] - start, self.counts[kept]
+        )
+
     def take(self, documents: Array) -> Bags:
         """Return the bags of some documents, which may repeat."""
         starts = self.bounds[documents]

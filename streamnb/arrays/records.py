@@ -1,7 +1,7 @@
 """Groups of arrays and numbers that kernels take by reference.
 
-Numba passes a tuple by value, at seven machine words an array. With dozens of arrays that costs more
-than a short text's features do, in every call and in compiling. A `Record` is passed as one address.
+Numba passes a tuple by value, at seven machine words an array. With dozens of arrays, that costs
+more than a short text's features do. A `Record` is passed as one address.
 """
 
 import struct

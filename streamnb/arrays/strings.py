@@ -11,7 +11,7 @@ from streamnb.arrays.jit import Array, inlined, kernel
 from streamnb.arrays.machine import PADDING, copy, folded_product, load_eight
 
 # Hashes never leave the process, and a secret seed keeps senders from making words collide.
-_SEEDS = np.frombuffer(secrets.token_bytes(32), np.uint64).copy()
+SEEDS = np.frombuffer(secrets.token_bytes(32), np.uint64).copy()
 _LOW_BYTES = np.array([(1 << 8 * min(max(n - 8, 0), 8)) - 1 for n in range(25)], np.uint64)
 _PAD = bytes(PADDING)
 
@@ -54,7 +54,7 @@ class Strings(NamedTuple):
     def hashes(self) -> Array:
         """Return a 64-bit hash of each string, never zero."""
         hashes = np.empty(self.size, np.uint64)
-        _hash_all(self, _SEEDS, hashes)
+        _hash_all(self, SEEDS, hashes)
         return hashes
 
 
@@ -116,11 +116,13 @@ def _start_with(strings: Strings, prefixes: Strings, found: Array) -> None:
 @kernel
 def _hash_all(strings: Strings, seeds: Array, hashes: Array) -> None:
     for index in range(len(hashes)):
-        hashes[index] = _hash(strings.data, strings.bounds[index], strings.bounds[index + 1], seeds)
+        hashes[index] = hash_of(
+            strings.data, strings.bounds[index], strings.bounds[index + 1], seeds
+        )
 
 
 @inlined
-def _hash(data: Array, start: int, end: int, seeds: Array) -> np.uint64:
+def hash_of(data: Array, start: int, end: int, seeds: Array) -> np.uint64:
     state = seeds[0] + np.uint64(end - start) * seeds[1]
     while True:
         length = min(end - start, 16)

@@ -22,7 +22,7 @@ from streamnb.classifier.plan import Plan
 from streamnb.classifier.vectors import vectors_of
 from streamnb.features.featurizer import Featurizer
 from streamnb.rules import gaussian, meaning, rule_of
-from streamnb.rules.passages import scores_passages
+from streamnb.rules.passages import padded_class
 from streamnb.rules.steps import FORGET, REHEARSE, Steps, label_table
 from streamnb.store import ledger
 from streamnb.store.interface import Change, Transaction
@@ -33,7 +33,7 @@ from streamnb.store.table import packed_histogram
 from streamnb.store.tally import fetch_verdicts
 from streamnb.store.updates import WordUpdates, word_updates
 from streamnb.store.vector_sums import changed_sums
-from streamnb.values.document import Document, content_size, label_key
+from streamnb.values.document import Document, content_size
 from streamnb.values.errors import StreamnbError
 from streamnb.values.lesson import Lesson
 from streamnb.values.settings import Settings
@@ -145,7 +145,10 @@ def change_of(
         documents.copy_features({place: place_of(slot, -1) for place, slot in sources})
 
     steps = Steps(
-        actions[is_kept], places[is_kept], documents.labels, _padded(state, plan.classes.labels)
+        actions[is_kept],
+        places[is_kept],
+        documents.labels,
+        padded_class(state.settings, plan.classes.labels),
     )
     steps = with_forecasts(steps, state, lessons)
     documents.learn(state.settings, steps)
@@ -200,15 +203,13 @@ def rehearsal_of(
         [documents.places[each] for each in slots if each in documents.places], np.int64
     )
     steps = Steps(
-        np.full(len(places), action), places, documents.labels, _padded(state, state.labels)
+        np.full(len(places), action),
+        places,
+        documents.labels,
+        padded_class(state.settings, state.labels),
     )
     documents.learn(state.settings, steps)
     return Change(state, documents.updates(state, state.class_ids))
-
-
-def _padded(state: ModelState, labels: Sequence[str]) -> int:
-    keys = list(map(label_key, labels))
-    return keys.index("spam") if "spam" in keys and scores_passages(state.settings) else -1
 
 
 def raise_damaged(transaction: Transaction) -> NoReturn:

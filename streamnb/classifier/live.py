@@ -39,7 +39,7 @@ class LiveModel:
         self._loader = BackgroundLoader()
         self._predictor = Predictor(self._store, self._loader, config.model)
         self._recorder = BackgroundRecorder(config)
-        self._reading, self._writing = threading.Lock(), threading.Lock()
+        self._writing = threading.Lock()
         self._writer: Classifier | None = None
 
     @property
@@ -102,7 +102,7 @@ class LiveModel:
         reason = self._store.problem or NOTHING_LEARNED
         if self._store.last_state:
             try:
-                with self._reading:
+                with self._store.table_lock:
                     verdicts = self._predictor(batch, 0, explain, perplexity, record)
                 return with_likeliest(verdicts, top_probabilities)
             except Unavailable as error:

@@ -6,7 +6,6 @@ that a report moves mail like it and little else.
 
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
 from itertools import compress
 
 import msgspec
@@ -16,10 +15,10 @@ from streamnb.arrays import strings
 from streamnb.arrays.bags import Bags, Words
 from streamnb.arrays.counts import DOCUMENTS, Counts
 from streamnb.arrays.jit import Array
+from streamnb.classifier.batch import Batch
 from streamnb.rules.sums import sum_words
 from streamnb.store.interface import ReadOnlyStore
 from streamnb.store.keys import personal_names
-from streamnb.store.state import ModelState
 
 UNIT = 10_000
 _USER_BUCKETS = 512
@@ -49,21 +48,15 @@ def shares(counts: Counts, words: Words, bags: Bags) -> Array:
     return unit
 
 
-def personal_scores(
-    source: ReadOnlyStore,
-    state: ModelState,
-    users: Sequence[str | None],
-    words: Words,
-    bags: Bags,
-    counts: Counts,
-) -> Array | None:
+def personal_scores(source: ReadOnlyStore, batch: Batch) -> Array | None:
     """Return what each document's user adds to its scores, by document and class, if anything."""
-    places = defaultdict(list)
+    state, users, places = batch.state, batch.documents.users, defaultdict(list)
     for place, user in enumerate(users):
         if user and bucket_of(user) in state.user_buckets:
             places[personal_names(user)[0]].append(place)
     if not places:
         return None
+    words, bags = batch.words, batch.bags
     bounds, owners = bags.bounds.tolist(), np.repeat(np.arange(len(users)), np.diff(bags.bounds))
     asked = {}
     for name, own in places.items():
@@ -71,7 +64,7 @@ def personal_scores(
         asked[name] = entries, *np.unique(bags.rows[entries], return_inverse=True)
     wanted = {name: words.text(rows).to_list() for name, (_, rows, _) in asked.items()}
     columns = {label.casefold(): column for column, label in enumerate(state.labels)}
-    scores, carried = np.zeros((len(users), len(columns))), shares(counts, words, bags)
+    scores, carried = np.zeros((len(users), len(columns))), shares(batch.counts, words, bags)
     for name, values in source.fetch(state, wanted).items():
         entries, _, which = asked[name]
         for column, corrections in _by_column(values, columns).items():

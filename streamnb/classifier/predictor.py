@@ -3,22 +3,22 @@
 import math
 from collections.abc import Callable
 
-from streamnb.arrays.bags import BATCH_BYTES, collect
+from streamnb.arrays.bags import BATCH_BYTES
+from streamnb.classifier.batch import Batch
 from streamnb.classifier.inputs import DocumentBatch
 from streamnb.classifier.personal import personal_scores
-from streamnb.classifier.scorer import Scorer, ScoringInput
+from streamnb.classifier.scorer import Scorer, Scores
 from streamnb.classifier.vectors import Loader, vectors_of
 from streamnb.classifier.verdicts import NOTHING_LEARNED, without_scores
 from streamnb.encoders import encoder_of
 from streamnb.features.featurizer import Featurizer
-from streamnb.rules.passages import scores_passages
 from streamnb.store.interface import ReadOnlyStore
-from streamnb.store.state import ModelState
+from streamnb.values.limits import MAX_DOCUMENT_BYTES
 from streamnb.values.settings import Settings
 from streamnb.values.verdict import USUAL_EXPLAINED, Verdict
 
-Remember = Callable[[ModelState, ScoringInput, list[Verdict]], None]
-"""Takes some verdicts of a model that has `remember` on. Their words last until the next call."""
+Remember = Callable[[Scorer, Batch, list[Verdict], Scores], None]
+"""Takes some verdicts of a model that has `remember` on."""
 
 
 class Predictor:
@@ -48,10 +48,10 @@ class Predictor:
         for some in documents.split(BATCH_BYTES // max(classes // 16, 1)):
             if found := self.prepare(some, math.inf if verdicts else max_age):
                 scorer, batch = found
-                given = scorer.verdicts(batch, explained, perplexity)
+                given, scores = scorer.verdicts(batch, explained, perplexity)
                 if remember:
                     if scorer.state.settings.remember:
-                        remember(scorer.state, batch, given)
+                        remember(scorer, batch, given, scores)
                     self._store.count_verdicts(scorer.state, given)
                 verdicts += given
             else:
@@ -60,39 +60,53 @@ class Predictor:
                 )
         return verdicts
 
+    def plain(self, content: str | bytes, max_age: float, is_counted: bool) -> Verdict | None:
+        """Return the verdict on one text or mail, with no batch made for it.
+
+        None means that it is no such plain case, or that the model has changed since the last call.
+        """
+        scorer = self._scorer
+        if not (scorer and scorer.is_plain and len(content) <= MAX_DOCUMENT_BYTES):
+            return None
+        view = self._store.mirrored(max_age)
+        if not view or view[0] is not scorer.state or (is_counted and view[0].settings.remember):
+            return None
+        if not (work := scorer.featurizer.write_one(content, scorer.in_blocks)):
+            return None
+        verdict = scorer.verdict(work, view[1])
+        if is_counted:
+            self._store.count_verdicts(scorer.state, (verdict,))
+        return verdict
+
     def use(self, settings: Settings) -> Featurizer:
         if not (self.featurizer and self.featurizer.settings == settings):
             self.featurizer = Featurizer(settings)
         return self.featurizer
 
-    def prepare(
-        self, documents: DocumentBatch, max_age: float
-    ) -> tuple[Scorer, ScoringInput] | None:
+    def prepare(self, documents: DocumentBatch, max_age: float) -> tuple[Scorer, Batch] | None:
         """Return all that scoring needs; None if there is no model."""
         featurizer = self.featurizer
         if featurizer is None and (state := self._store.state()):
             featurizer = self.use(state.settings)
         while featurizer:
-            parsed = featurizer.parse(documents.contents, documents.titles)
-            settings, segments = featurizer.settings, None
-            if scores_passages(settings):
-                words, segments = featurizer.segments(parsed)
-                bags = segments.documents(len(words.hashes))
-            else:
-                words, bags = collect(featurizer.features(parsed), settings.count == "presence")
-            if not (found := self._store.read(words, max_age)):
+            batch = Batch(documents, featurizer)
+            if not (
+                view := self._store.mirrored(max_age) or self._store.read(batch.words, max_age)
+            ):
                 break
-            state, counts = found
-            if state.settings != settings:  # The model was replaced.
-                featurizer = self.use(state.settings)
-                continue
-            if not (self._scorer and self._scorer.state is state):
-                self._scorer = Scorer(state, featurizer.visible_text, self._model)
-            personal = None
+            batch.state, batch.table = state, _ = view
+            if not (
+                self._scorer
+                and self._scorer.state is state
+                and self._scorer.featurizer is featurizer
+            ):
+                if state.settings != featurizer.settings:  # The model was replaced.
+                    featurizer = self.use(state.settings)
+                    continue
+                self._scorer = Scorer(state, featurizer, self._model)
             if state.user_buckets and any(documents.users):
-                personal = personal_scores(self._store, state, documents.users, words, bags, counts)
-            vectors = vectors_of(featurizer, parsed, self._load_encoder) if settings.encoder else ()
-            return self._scorer, ScoringInput(
-                documents, parsed, words, bags, counts, personal, segments, vectors=vectors
-            )
+                batch.personal = personal_scores(self._store, batch)
+            if state.settings.encoder:
+                batch.vectors = vectors_of(featurizer, batch.parsed, self._load_encoder)
+            return self._scorer, batch
         return None

@@ -2,21 +2,17 @@
 
 import logging
 import time
-from collections.abc import Sequence
-from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
-import numpy as np
 from msgspec.structs import replace
 
-from streamnb.arrays.bags import Words
+from streamnb.classifier.batch import Batch
 from streamnb.classifier.change import numbers_of
 from streamnb.classifier.precedence import as_learned, identity_of
-from streamnb.classifier.scorer import Scorer, ScoringInput
+from streamnb.classifier.scorer import Scorer, Scores
 from streamnb.connection import connect
 from streamnb.features.fields import pick_fields
-from streamnb.features.html import new_page, visible_text
 from streamnb.features.identity import digests
 from streamnb.features.names import code_set
 from streamnb.processes.batcher import Batcher
@@ -30,7 +26,6 @@ from streamnb.store.remembered import (
     RememberedVerdicts,
     encode_kept,
 )
-from streamnb.store.state import ModelState
 from streamnb.store.wire import Wire
 from streamnb.values.config import Config
 from streamnb.values.document import Document
@@ -56,22 +51,24 @@ class Scored(NamedTuple):
         is_whole: False if they are on only the start of a mail, which must never be learned.
     """
 
-    state: ModelState
-    batch: ScoringInput
+    scorer: Scorer
+    batch: Batch
     verdicts: list[Verdict]
+    scores: Scores
     at: int
     is_whole: bool
 
 
 def record(
     remembered: RememberedVerdicts | None,
-    state: ModelState,
-    batch: ScoringInput,
+    scorer: Scorer,
+    batch: Batch,
     verdicts: list[Verdict],
+    scores: Scores,
 ) -> None:
     """Remember some verdicts before their caller gets them."""
     if remembered and _has_identities(batch):
-        remembered.add(state, _entries(Scored(state, batch, verdicts, _now(), is_whole=True)))
+        remembered.add(batch.state, _entries(Scored(scorer, batch, verdicts, scores, _now(), True)))
 
 
 class BackgroundRecorder:
@@ -82,19 +79,16 @@ class BackgroundRecorder:
         self._batcher: Batcher[Scored] | None = None
         self._wire: Wire | None = None
         self._remembered: RememberedVerdicts | None = None
-        self._scorer: Scorer | None = None
 
     def record(
-        self, is_whole: bool, state: ModelState, batch: ScoringInput, verdicts: list[Verdict]
+        self, is_whole: bool, scorer: Scorer, batch: Batch, verdicts: list[Verdict], scores: Scores
     ) -> None:
         if not _has_identities(batch):
             return
         if self._batcher is None:
             self._batcher = Batcher(self._write, _BATCH_SECONDS, _MOST_WAITING, log, NOT_REMEMBERED)
-        # The featurizer is about to reuse the buffer that holds the words.
-        hashes = batch.words.hashes
-        words = Words(hashes, batch.words.text(), np.arange(len(hashes), dtype=np.int32))
-        scored = Scored(state, batch._replace(words=words), verdicts, _now(), is_whole)
+        batch.detach()
+        scored = Scored(scorer, batch, verdicts, scores, _now(), is_whole)
         self._batcher.offer(scored, min(sum(batch.documents.sizes), _LARGEST_COUNTED))
 
     def flush(self) -> None:
@@ -112,25 +106,26 @@ class BackgroundRecorder:
         if self._remembered is None:
             self._wire = Wire(connect(self._config))
             self._remembered = RememberedVerdicts(self._wire, Keys(self._config.model))
-        for _, group in groupby(waiting, lambda each: each.state.generation):
+        for _, group in groupby(waiting, lambda each: each.batch.state.generation):
             entries = Entries([], [])
             for scored in group:
                 verdicts, documents = _entries(self._explained(scored))
                 entries.verdicts.extend(verdicts)
                 entries.documents.extend(documents)
-            self._remembered.add(scored.state, entries)
+            self._remembered.add(scored.batch.state, entries)
 
     def _explained(self, scored: Scored) -> Scored:
         """Add a mail's deciding features, as they were under the counts that it met."""
         batch = scored.batch
         if scored.verdicts[0].explanations or not isinstance(batch.documents.contents[0], bytes):
             return scored
-        if not (self._scorer and self._scorer.state is scored.state):
-            self._scorer = Scorer(scored.state, partial(visible_text, page=new_page()))
-        return scored._replace(verdicts=self._scorer.verdicts(batch, _DECIDING_FEATURES, False))
+        explained = scored.scorer.completed(
+            batch, scored.verdicts, scored.scores, _DECIDING_FEATURES
+        )
+        return scored._replace(verdicts=explained)
 
 
-def _has_identities(batch: ScoringInput) -> bool:
+def _has_identities(batch: Batch) -> bool:
     if documents := batch.documents.whole:
         return any(each.id is not None or isinstance(each.content, bytes) for each in documents)
     return bytes in map(type, batch.documents.contents)
@@ -138,16 +133,14 @@ def _has_identities(batch: ScoringInput) -> bool:
 
 def _entries(scored: Scored) -> Entries:
     """Return the entries of the documents that have an id, and of all mail."""
-    state, batch, verdicts, at, is_whole = scored
+    _, batch, verdicts, _, at, is_whole = scored
+    state = batch.state
     given = batch.documents.whole or list(map(Document, batch.documents.contents))
     documents = list(map(as_learned, given))
     features = encode_retained(
         batch.words, batch.bags, [[]] * len(given), list(map(numbers_of, given)), batch.vectors
     )
     largest = state.settings.remember_budget * LARGEST_SHARE
-    message_ids = iter(
-        _message_ids([each.content for each in documents if isinstance(each.content, bytes)])
-    )
     users = batch.documents.users or [None] * len(given)
     entries = Entries([], [])
     for document, original, digest, encoded, verdict, user in zip(
@@ -172,19 +165,18 @@ def _entries(scored: Scored) -> Entries:
             verdict.explanations,
             can_learn,
         )
-        if is_mail:
+        if isinstance(document.content, bytes):
             score = score_of(verdict, state.settings.threshold)
             points = None if score.kind == "untrained" else score.points
-            remembered = replace(remembered, message_id=next(message_ids), score=points)
+            remembered = replace(remembered, message_id=_message_id(document.content), score=points)
         entries.verdicts.append(remembered)
         entries.documents.append(encode_kept(digest, verdict.label, encoded) if can_learn else None)
     return entries
 
 
-def _message_ids(mails: list[bytes]) -> Sequence[str | None]:
-    fields = pick_fields(mails, _MESSAGE_ID)[0] if mails else ()
-    values = (b"".join(field.partition(b":")[2].split()) for field in fields)
-    return [value[:_LONGEST_MESSAGE_ID].decode(errors="replace") or None for value in values]
+def _message_id(mail: bytes) -> str | None:
+    value = b"".join(pick_fields(mail, _MESSAGE_ID)[0].partition(b":")[2].split())
+    return value[:_LONGEST_MESSAGE_ID].decode(errors="replace") or None
 
 
 def _now() -> int:

@@ -1,7 +1,7 @@
 """Put a model's parts together: its rule, priors, numbers, vectors and handwritten rules."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,13 +10,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamnb.arrays import histogram
-from streamnb.arrays.bags import Bags, Words
+from streamnb.arrays.bags import Bags
 from streamnb.arrays.counts import Counts
 from streamnb.arrays.jit import Array
-from streamnb.arrays.segments import Segments
+from streamnb.classifier.batch import Batch
+from streamnb.classifier.default_rule import DefaultRule, new_results
 from streamnb.classifier.grams import credited_to_words
-from streamnb.classifier.inputs import DocumentBatch
 from streamnb.classifier.verdicts import (
+    ANSWERS,
+    NO_KNOWN_WORD,
     Judge,
     Terms,
     doubt,
@@ -25,48 +27,43 @@ from streamnb.classifier.verdicts import (
     unready_labels,
     without_scores,
 )
-from streamnb.features.featurizer import ParsedDocuments
+from streamnb.features.featurizer import Featurizer
 from streamnb.features.matcher import Matcher
+from streamnb.features.workspace import Workspace
 from streamnb.rules import meaning, multinomial, rule_of
-from streamnb.rules.familiarity import familiarity_of
 from streamnb.rules.gaussian import Gaussians
 from streamnb.rules.handwritten import Handwriting
-from streamnb.rules.passages import spam_passages
 from streamnb.rules.priors import log_priors
 from streamnb.rules.sums import sum_words
-from streamnb.store.state import Calibration, ModelState
-from streamnb.values.document import label_key
+from streamnb.store.state import ModelState
+from streamnb.store.table import WordTable
 from streamnb.values.verdict import LanguageScore, Verdict
 
 _UNDECODABLE = "Nothing in the mail could be read as a header or as text."
-_NO_KNOWN_WORD = "It has no word that the model knows, so these are the classes' priors."
-_UNFAMILIAR = "Its likeliest class has had too few of its words."
+_MOST_CELLS = 1 << 19  # Words times classes, in the arrays of counts.
 # States change with each commit, and their rules seldom do.
 matcher_for = lru_cache(8)(Matcher)
 
 
-class ScoringInput(NamedTuple):
-    """Documents in each of their forms, with their words' counts and users' corrections."""
+class Scores(NamedTuple):
+    """Some documents' scores by label, and what their explanations need to know of them.
 
-    documents: DocumentBatch
-    parsed: ParsedDocuments
-    words: Words
-    bags: Bags
-    counts: Counts
-    personal: Array | None
-    segments: Segments | None
-    discounts: Array | None = None  # A number where a bag holds a passage, not the whole mail.
-    rule_scores: Array | None = None  # If looking for passages has given them already.
-    vectors: Sequence[bytes] = ()
+    Attributes:
+        unknown: The documents that have only the priors to go by.
+        spans, discounts: Of the passages that stand for mails; see `default_rule.Results`.
+    """
+
+    values: Array
+    unknown: Sequence[int] = ()
+    spans: Array | None = None
+    discounts: Array | None = None
 
 
 class Scorer:
     """Gives verdicts for the model as one state describes it."""
 
-    def __init__(
-        self, state: ModelState, visible_text: Callable[[bytes], bytes], model: str | None = None
-    ) -> None:
-        self.state, self._visible_text, self._model = state, visible_text, model
+    def __init__(self, state: ModelState, featurizer: Featurizer, model: str | None) -> None:
+        self.state, self.featurizer, self._model = state, featurizer, model
         settings = self._settings = state.settings
         self._rule = rule_of(settings)
         if state.restricted and self._rule.keeps_corrections:
@@ -86,16 +83,23 @@ class Scorer:
         self._priors = log_priors(
             settings, self._labels, sizes, state.documents, self._rule.uses_priors
         )
-        self._calibration = state.calibration if self._rule.keeps_corrections else Calibration()
-        self._guess = None
+        self._guess, self._scale, self._default = None, 1.0, None
         if self._rule.keeps_corrections:
-            self._guess = (
-                log_priors(settings, self._labels, sizes, state.documents, True) - self._priors
-            )
-        self._spam = None
-        if len(self._labels) == 2 and self._rule.keeps_corrections:
-            keys = list(map(label_key, self._labels))
-            self._spam = keys.index("spam") if "spam" in keys else None
+            self._guess = log_priors(settings, self._labels, sizes, state.documents, True)
+            self._scale = state.calibration.scale
+            if self._can_score and not settings.multi_label:
+                self._default = DefaultRule(
+                    state, self._labels, self._priors, self._guess, featurizer.stop_hashes
+                )
+        self.in_blocks = bool(self._default and self._default.spam >= 0)
+        """Whether mail must be read in blocks, for its passages."""
+        self.is_plain = bool(self._default) and not (state.handwritten.rules or settings.encoder)
+        """Whether `verdict` can serve."""
+        self._results = new_results(1, len(self._labels))
+        self._probabilities, self._answers = (
+            self._results.probabilities[0].data,
+            self._results.answers.data,
+        )
         self._gaussians = None
         if state.moments:
             pooled = settings.rule == "corrected"
@@ -106,128 +110,132 @@ class Scorer:
                 state.handwritten, self._sizes, not self._shortfall, settings.multi_label
             )
 
-    def verdicts(self, batch: ScoringInput, explained: int, perplexity: bool) -> list[Verdict]:
-        """Return verdicts, each explained by that many features if any."""
-        names, metadata = batch.documents.names, batch.documents.metadata
-        if self.state.restricted:
-            batch = _restricted(batch)
-        whole, batch = batch, self._with_passages(batch)
-        if self._can_score:
-            scores, unknown = self._scores(batch)
-            verdicts = self._judge(scores, names, metadata)
-            doubt(verdicts, unknown, _NO_KNOWN_WORD)
-            if self._calibration.least_familiar > 0 and len(self._labels) > 2:
-                doubt(verdicts, self._strangers(batch, scores, verdicts), _UNFAMILIAR)
-        else:
-            scores, unknown = np.zeros((len(names), len(self._labels))), []
-            reason = self._shortfall or ""
-            verdicts = without_scores(
-                self._settings, self._sizes, reason, names, metadata, self._model
-            )
-        terms = list(self._terms(batch, unknown)) if explained else []
-        for place, each in enumerate(terms if self._can_score else ()):
-            explanations = explain(verdicts[place], self._labels, scores[place], each, explained)
-            verdicts[place] = replace(verdicts[place], explanations=explanations)
-        if self._handwriting:
-            self._apply_handwriting(self._handwriting, batch, scores, verdicts, terms, explained)
+    def verdict(self, work: Workspace, table: WordTable) -> Verdict:
+        """Return the verdict on one written text or mail that has nothing beside it."""
+        assert self._default
+        self._default.score(work, table.cells, self._results, 1)
+        return self._judge.verdict(self._probabilities, self._answers[0])
+
+    def verdicts(
+        self, batch: Batch, explained: int, perplexity: bool
+    ) -> tuple[list[Verdict], Scores]:
+        """Return verdicts, each explained by that many features if any, and the learned scores."""
+        verdicts, scores = self._judged(batch)
+        verdicts = self.completed(batch, verdicts, scores, explained)
         if perplexity:
-            pairs = zip(verdicts, self._language(whole), strict=True)
+            pairs = zip(verdicts, self._language(batch), strict=True)
             verdicts = [replace(verdict, language=language) for verdict, language in pairs]
         doubt(verdicts, batch.parsed.undecodable, _UNDECODABLE)
+        return verdicts, scores
+
+    def completed(
+        self, batch: Batch, verdicts: list[Verdict], scores: Scores, explained: int
+    ) -> list[Verdict]:
+        """Apply any handwritten rules, and explain. The batch may have been detached."""
+        terms = list(self._terms(batch, scores)) if explained else []
+        if terms and self._can_score:
+            verdicts = [
+                replace(verdict, explanations=explain(verdict, self._labels, own, each, explained))
+                for verdict, own, each in zip(verdicts, scores.values, terms, strict=True)
+            ]
+        if self._handwriting:
+            verdicts = list(verdicts)
+            self._apply_handwriting(
+                self._handwriting, batch, scores.values, verdicts, terms, explained
+            )
         return verdicts
 
-    def first_scores(self, batch: ScoringInput) -> dict[str, float]:
+    def first_scores(self, batch: Batch) -> dict[str, float]:
         """Return what the model has learned to give the first document; nothing if untrained."""
         if self._shortfall:
             return {}
-        batch = _restricted(batch) if self.state.restricted else batch
-        return dict(
-            zip(self._labels, self._scores(self._with_passages(batch))[0][0].tolist(), strict=True)
-        )
+        return dict(zip(self._labels, self._judged(batch)[1].values[0].tolist(), strict=True))
 
-    def _with_passages(self, batch: ScoringInput) -> ScoringInput:
-        if batch.segments is None or self._spam is None:
-            return batch
-        spam, ham = self._columns[self._spam], self._columns[1 - self._spam]
-        # Below even odds a low threshold would let passages flag ordinary mail.
-        threshold = min(max(self._settings.threshold, 0.5), 1 - 1e-12)
-        cut = math.log(threshold / (1 - threshold))
-        bags, scores, discounts = spam_passages(
-            batch.segments, batch.bags, batch.counts, spam, ham, cut
-        )
-        return batch._replace(bags=bags, discounts=discounts, rule_scores=scores)
+    def _judged(self, batch: Batch) -> tuple[list[Verdict], Scores]:
+        names, metadata = batch.documents.names, batch.documents.metadata
+        if not self._can_score:
+            reason, model = self._shortfall or "", self._model
+            verdicts = without_scores(self._settings, self._sizes, reason, names, metadata, model)
+            return verdicts, Scores(np.zeros((len(names), len(self._labels))))
+        if not self._default:
+            scores = self._scores_from_counts(batch)
+            return self._judge(scores.values, names, metadata, scores.unknown), scores
+        results = new_results(len(names), len(self._labels))
+        self._add_to(results.added, batch)
+        if batch.personal is not None:
+            results.is_corrected[:] = batch.personal.any(axis=1)
+        self._default.score(batch.work, batch.table.cells, results, len(names))
+        unknown = np.flatnonzero(results.answers % ANSWERS == NO_KNOWN_WORD).tolist()
+        verdicts = self._judge.verdicts(results.probabilities, results.answers, names, metadata)
+        return verdicts, Scores(results.scores, unknown, results.spans, results.discounts)
 
-    def _scores(self, batch: ScoringInput) -> tuple[Array, list[int]]:
-        """Return the scores, and the documents that have only the priors to go by."""
-        if (scores := batch.rule_scores) is None:
-            scores = self._rule.scores(batch.bags, batch.counts, self._settings)
-        scores = scores.take(self._columns, axis=1)
-        if batch.counts.vector_sums.size:
+    def _scores_from_counts(self, batch: Batch) -> Scores:
+        """Score by any rule, taking the words in parts if their counts would be large."""
+        hashes, step = batch.words.hashes, _MOST_CELLS // len(self.state.labels)
+        sums, known = np.zeros(()), np.zeros(len(hashes), np.bool_)
+        for start in range(0, max(len(hashes), 1), step):
+            bags, counts = self._restricted(*batch.part(start, start + step))
+            sums = sums + self._rule.sums(bags, counts, self._settings)
+            known[start : start + step] = counts.totals > 0
+        scores = self._rule.finished(sums, counts, self._settings).take(self._columns, axis=1)
+        self._add_to(scores, batch)
+        unknown = []
+        if self._guess is not None:
+            has_any = np.diff(batch.bags.only(known).bounds) > 0
+            unknown = np.flatnonzero(~(has_any | scores.any(axis=1))).tolist()
+        if self._settings.multi_label:  # A label that every document had is certain.
+            scores[:, np.isposinf(self._priors)] = 0
+        scores += self._priors
+        if unknown:
+            scores[unknown] = self._guess
+        return Scores(scores, unknown)
+
+    def _add_to(self, scores: Array, batch: Batch) -> None:
+        """Add what comes from no word's counts."""
+        if self._settings.encoder:
             scores += self._meaning(batch)
-        if self._calibration.scale != 1:
-            scores *= self._calibration.scale
         if self._gaussians and any(batch.documents.numbers):
             scores += self._gaussians.parts(batch.documents.numbers).sum(axis=1)
         if batch.personal is not None:
             scores += batch.personal[:, self._columns]
-        if batch.discounts is not None:
-            scores[:, self._spam] -= np.nan_to_num(batch.discounts)
-        unknown = self._without_evidence(batch, scores) if self._guess is not None else []
-        if unknown:
-            scores[unknown] = self._guess
-        if self._settings.multi_label:  # A label that every document had is certain.
-            scores[:, np.isposinf(self._priors)] = 0
-        scores += self._priors
-        return scores, unknown
 
-    def _without_evidence(self, batch: ScoringInput, scores: Array) -> list[int]:
-        if np.count_nonzero(scores[:, -1]) == len(scores):  # Nearly always, and quick to see.
-            return []
-        bounds, rows, _ = batch.bags
-        return [
-            place
-            for place in np.flatnonzero(~scores.any(axis=1)).tolist()
-            if not batch.counts.totals[rows[bounds[place] : bounds[place + 1]]].any()
-        ]
+    def _meaning(self, batch: Batch) -> Array:
+        sums = batch.vector_sums
+        if not sums.size:
+            return np.zeros((len(batch.vectors), len(self._labels)))
+        return self._scale * meaning.scores_of(batch.vectors, sums[self._columns])
 
-    def _strangers(self, batch: ScoringInput, scores: Array, verdicts: list[Verdict]) -> Array:
-        """Return the documents that are too unlike their class to be `sure` by so little."""
-        threshold = self._settings.threshold
-        enough = threshold**2 / (threshold**2 + (1 - threshold) ** 2)  # Twice the log-odds.
-        places = np.array(
-            [
-                place
-                for place, each in enumerate(verdicts)
-                if each.label and threshold < each.probabilities[each.label] < enough
-            ],
-            np.int64,
+    def _restricted(self, bags: Bags, counts: Counts) -> tuple[Bags, Counts]:
+        """Return what a restricted model sees, as if it had only ever met the selected words."""
+        if not self.state.restricted:
+            return bags, counts
+        tokens, vocabulary, all_tokens = histogram.sizes(counts.histogram, len(counts.tokens))
+        overall = np.array((counts.overall[0], vocabulary, all_tokens))
+        return bags.only(counts.selected), counts._replace(tokens=tokens, overall=overall)
+
+    def _terms(self, batch: Batch, scores: Scores) -> Iterator[Terms]:
+        documents, personal, (_, unknown, spans, discounts) = (
+            batch.documents,
+            batch.personal,
+            scores,
         )
-        if batch.personal is not None:  # A user's correction is meant to be just enough.
-            places = places[~batch.personal[places].any(axis=1)]
-        if not len(places):
-            return places
-        columns = self._columns[scores[places].argmax(axis=1)]
-        found = familiarity_of(batch.bags, batch.counts, places, columns)
-        return np.asarray(places[found < self._calibration.least_familiar])
-
-    def _meaning(self, batch: ScoringInput) -> Array:
-        return meaning.scores_of(batch.vectors, batch.counts.vector_sums[self._columns])
-
-    def _terms(self, batch: ScoringInput, unknown: list[int]) -> Iterator[Terms]:
-        documents, _, words, bags, counts, personal, _, discounts, *_ = batch
         if not self._can_score:
             yield from (Terms([], np.zeros((0, len(self._labels)))) for _ in documents.names)
             return
-        texts = [text.decode(errors="backslashreplace") for text in words.text().to_list()]
-        scale = self._calibration.scale
-        parts = scale * self._rule.parts(bags, counts, self._settings)[:, self._columns]
-        totals = scale * self._rule.scores(bags, counts, self._settings)[:, self._columns]
-        meanings = scale * self._meaning(batch) if counts.vector_sums.size else None
+        has_passages = spans is not None and spans.any()
+        bags = (
+            batch.segments.documents(len(batch.words.hashes), spans) if has_passages else batch.bags
+        )
+        bags, counts = self._restricted(bags, batch.counts)
+        texts = [text.decode(errors="backslashreplace") for text in batch.words.text().to_list()]
+        parts = self._scale * self._rule.parts(bags, counts, self._settings)[:, self._columns]
+        totals = self._scale * self._rule.scores(bags, counts, self._settings)[:, self._columns]
+        meanings = self._meaning(batch) if self._settings.encoder else None
         for place, (first, stop) in enumerate(pairwise(bags.bounds.tolist())):
             names = [*(texts[row] for row in bags.rows[first:stop]), "(prior)", "(absent words)"]
             with np.errstate(invalid="ignore"):
                 absent = totals[place] - parts[first:stop].sum(axis=0)
-            priors = self._priors + self._guess if place in unknown else self._priors
+            priors = self._guess if self._guess is not None and place in unknown else self._priors
             values = [parts[first:stop], priors, np.where(abs(absent) > 1e-9, absent, 0)]
             if self._gaussians and documents.numbers:
                 names += (f"number:{name}" for name in self._gaussians.features)
@@ -238,16 +246,16 @@ class Scorer:
             if personal is not None:
                 names.append("(personal corrections)")
                 values.append(personal[place, self._columns])
-            if discounts is not None and not math.isnan(discounts[place]):
+            if self._default and spans is not None and discounts is not None and spans[place, 1]:
                 names.append("(one passage)")
-                values.append(-discounts[place] * (np.arange(2) == self._spam))
+                values.append(-discounts[place] * (np.arange(2) == self._default.spam))
             terms = Terms(names, np.vstack(values))
             yield credited_to_words(terms) if self._settings.character_grams else terms
 
     def _apply_handwriting(
         self,
         hand: Handwriting,
-        batch: ScoringInput,
+        batch: Batch,
         learned: Array,
         verdicts: list[Verdict],
         terms: list[Terms],
@@ -255,7 +263,7 @@ class Scorer:
     ) -> None:
         """Replace the verdicts of the documents that any rule matches."""
         matcher = matcher_for(self.state.handwritten.rules)
-        matches = matcher(batch.parsed.by_document(), self._visible_text)
+        matches = matcher(batch.parsed.by_document())
         scores = hand.scores(learned, matches)
         judge = Judge(self._settings, hand.labels, {}, self._model)
         ruled = judge(scores, batch.documents.names, batch.documents.metadata)
@@ -271,10 +279,11 @@ class Scorer:
                 explanations = explain(ruled[place], hand.labels, scores[place], every, explained)
                 verdicts[place] = replace(ruled[place], explanations=explanations)
 
-    def _language(self, batch: ScoringInput) -> Iterator[dict[str, LanguageScore]]:
-        logs = multinomial.RULE.scores(batch.bags, batch.counts, self._settings)[:, self._columns]
-        counted = (batch.counts.totals > 0) | (self._settings.unknown_words == "smooth")
-        lengths = sum_words(batch.bags, counted[:, None].astype(float))[:, 0].astype(int)
+    def _language(self, batch: Batch) -> Iterator[dict[str, LanguageScore]]:
+        bags, counts = self._restricted(batch.bags, batch.counts)
+        logs = multinomial.RULE.scores(bags, counts, self._settings)[:, self._columns]
+        counted = (counts.totals > 0) | (self._settings.unknown_words == "smooth")
+        lengths = sum_words(bags, counted[:, None].astype(float))[:, 0].astype(int)
         for row, words in zip(np.maximum(logs, -1e300).tolist(), lengths.tolist(), strict=True):
             yield {
                 label: LanguageScore(
@@ -282,14 +291,3 @@ class Scorer:
                 )
                 for label, log in zip(self._labels, row, strict=True)
             }
-
-
-def _restricted(batch: ScoringInput) -> ScoringInput:
-    """Return the batch as a model would see it that had only ever met the selected words."""
-    counts = batch.counts
-    tokens, vocabulary, all_tokens = histogram.sizes(counts.histogram, len(counts.tokens))
-    overall = np.array((counts.overall[0], vocabulary, all_tokens))
-    return batch._replace(
-        bags=batch.bags.only(counts.selected),
-        counts=counts._replace(tokens=tokens, overall=overall),
-    )

@@ -51,7 +51,7 @@ def best_features(store: Store, size: int, method: Method) -> dict[str, list[tup
     def read(words: Words) -> Counts:
         if not (found := store.read(words, 0)):
             raise InvalidSettings("The model was deleted while its features were being listed.")
-        return found[1]
+        return found[1].counts(found[0], words.hashes)
 
     best = [_Best(size) for _ in state.labels]
     for words, counts in _vocabulary(store, state, read):

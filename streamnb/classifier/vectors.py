@@ -19,6 +19,6 @@ def vectors_of(
     """Return a vector for each document. Where none has text, as in unlearning, nothing loads."""
     texts = []
     for pieces in parsed.by_document():
-        start = readable_text(pieces, featurizer.visible_text).lstrip()[:_MOST_BYTES]
+        start = readable_text(pieces).lstrip()[:_MOST_BYTES]
         texts.append(" ".join(start.decode(errors="ignore").split())[:_MOST_CHARACTERS])
     return load(featurizer.settings)(texts) if any(texts) else [b""] * len(texts)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, partial
 from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from streamnb.arrays.jit import Array, kernel
+from streamnb.arrays.jit import Array, inner, kernel
 from streamnb.values.errors import InvalidSettings
 from streamnb.values.settings import Settings
 from streamnb.values.verdict import Explanation, Outcome, Verdict
@@ -17,7 +18,17 @@ NOTHING_LEARNED = "Nothing has been learned yet."
 _OTHER_MAIL_CLASS = {"ham": "spam", "spam": "ham"}
 # Without smoothing a term can be infinite, which JSON cannot hold.
 _HUGE = 1e6
-_IMPOSSIBLE = "Without smoothing, every class gives it a probability of zero."
+
+
+# An answer is ANSWERS × the likeliest class's place + one of these.
+UNSURE, SURE, NO_KNOWN_WORD, UNFAMILIAR, IMPOSSIBLE, ANSWERS = range(6)
+_OUTCOMES: list[tuple[Outcome, str | None]] = [
+    ("unsure", None),
+    ("sure", None),
+    ("unsure", "It has no word that the model knows, so these are the classes' priors."),
+    ("unsure", "Its likeliest class has had too few of its words."),
+    ("unsure", "Without smoothing, every class gives it a probability of zero."),
+]
 
 
 class Judge:
@@ -27,42 +38,53 @@ class Judge:
         self, settings: Settings, labels: list[str], unready: Mapping[str, str], model: str | None
     ) -> None:
         self._settings, self._labels, self._model = settings, labels, model
-        # By 2 × the likeliest class + whether it passes the threshold.
-        self._answers: list[tuple[str | None, Outcome, str | None]] = []
-        for label in labels:
-            if label in unready:
-                self._answers += [(None, "untrained", unready[label])] * 2
-            else:
-                self._answers += [(label, "unsure", None), (label, "sure", None)]
+        self._answers = cache(partial(_meaning_of, labels, unready))
 
     def __call__(
-        self, scores: Array, names: Sequence[str | None], metadata: Sequence[Any]
+        self,
+        scores: Array,
+        names: Sequence[str | None],
+        metadata: Sequence[Any],
+        unknown: Sequence[int] = (),
     ) -> list[Verdict]:
+        """`unknown` lists the documents whose scores are only the priors."""
         if self._settings.multi_label:
-            return self._decide_each_label(scores, names, metadata)
+            return self._decide_each_label(scores, names, metadata, list(unknown))
         probabilities, answers = np.empty(scores.shape), np.empty(len(scores), np.int64)
-        impossible = _normalize(scores, self._settings.threshold, probabilities, answers)
-        verdicts = self._verdicts(probabilities, answers, names, metadata)
-        if impossible:
-            doubt(verdicts, np.flatnonzero(np.isneginf(scores).all(axis=1)), _IMPOSSIBLE)
-        return verdicts
+        _answer_all(scores, self._settings.threshold, probabilities, answers)
+        return self.verdicts(probabilities, answers, names, metadata)
+
+    def verdict(self, probabilities: Sequence[float], answer: int) -> Verdict:
+        """Return one verdict, with no id or metadata."""
+        label, outcome, reason = self._answers(answer)
+        labels = self._labels
+        if len(labels) == 2:
+            by_label = {labels[0]: probabilities[0], labels[1]: probabilities[1]}
+        else:
+            by_label = dict(zip(labels, probabilities, strict=True))
+        return Verdict(None, label, outcome, by_label, reason, None, None, None, None, self._model)
 
     def _decide_each_label(
-        self, scores: Array, names: Sequence[str | None], metadata: Sequence[Any]
+        self,
+        scores: Array,
+        names: Sequence[str | None],
+        metadata: Sequence[Any],
+        unknown: list[int],
     ) -> list[Verdict]:
         probabilities = np.exp(-np.logaddexp(0, -scores))
         is_sure = (
             np.maximum(probabilities, 1 - probabilities).min(axis=1) > self._settings.threshold
         )
-        verdicts = self._verdicts(
-            probabilities, 2 * scores.argmax(axis=1) + is_sure, names, metadata
-        )
+        answers = np.where(is_sure, SURE, UNSURE)
+        answers[unknown] = NO_KNOWN_WORD
+        answers += ANSWERS * scores.argmax(axis=1)
+        verdicts = self.verdicts(probabilities, answers, names, metadata)
         return [
             replace(verdict, labels=list(compress(self._labels, chosen)) if verdict.label else [])
             for verdict, chosen in zip(verdicts, (scores > 0).tolist(), strict=True)
         ]
 
-    def _verdicts(
+    def verdicts(
         self,
         probabilities: Array,
         answers: Array,
@@ -77,7 +99,7 @@ class Judge:
             by_label = [{first: value, second: next(values)} for value in values]
         else:
             by_label = map(dict, map(zip, repeat(self._labels, len(answers)), repeat(values)))
-        chosen = map(self._answers.__getitem__, answers.tolist())
+        chosen = map(self._answers, answers.tolist())
         model = self._model
         return [
             Verdict(name, label, outcome, each, reason, extra, None, None, None, model)
@@ -85,6 +107,15 @@ class Judge:
                 names, chosen, by_label, metadata, strict=True
             )
         ]
+
+
+def _meaning_of(
+    labels: list[str], unready: Mapping[str, str], answer: int
+) -> tuple[str | None, Outcome, str | None]:
+    label = labels[answer // ANSWERS]
+    if label in unready:
+        return None, "untrained", unready[label]
+    return label, *_OUTCOMES[answer % ANSWERS]
 
 
 def doubt(verdicts: list[Verdict], places: Iterable[int], reason: str) -> None:
@@ -111,23 +142,29 @@ def with_likeliest(verdicts: list[Verdict], most: int | None) -> list[Verdict]:
 
 
 @kernel
-def _normalize(scores: Array, threshold: float, probabilities: Array, answers: Array) -> bool:
-    """Fill in probabilities and answers. Return whether any document fits no class at all."""
-    impossible = False
+def _answer_all(scores: Array, threshold: float, probabilities: Array, answers: Array) -> None:
     for document in range(len(scores)):
-        row, result, best = scores[document], probabilities[document], 0
-        for label in range(len(row)):
-            best = label if row[label] > row[best] else best
-        # Long documents score below -745, where exp() gives zero. A shift keeps the ratios.
-        top, total = row[best], 0.0
-        impossible |= top == -np.inf
-        for label in range(len(row)):
-            result[label] = 1.0 if row[label] == top else math.exp(row[label] - top)
-            total += result[label]
-        for label in range(len(row)):
-            result[label] /= total
-        answers[document] = 2 * best + (result[best] > threshold)
-    return impossible
+        best = normalize(scores[document], probabilities[document])
+        answer = SURE if probabilities[document, best] > threshold else UNSURE
+        answers[document] = ANSWERS * best + (
+            IMPOSSIBLE if scores[document, best] == -np.inf else answer
+        )
+
+
+@inner
+def normalize(scores: Array, probabilities: Array) -> int:
+    """Fill in one document's probabilities, and return the place of the likeliest class."""
+    best = 0
+    for label in range(len(scores)):
+        best = label if scores[label] > scores[best] else best
+    # Long documents score below -745, where exp() gives zero. A shift keeps the ratios.
+    top, total = scores[best], 0.0
+    for label in range(len(scores)):
+        probabilities[label] = 1.0 if scores[label] == top else math.exp(scores[label] - top)
+        total += probabilities[label]
+    for label in range(len(scores)):
+        probabilities[label] /= total
+    return best
 
 
 def shortfall(settings: Settings, sizes: Mapping[str, int], documents: int) -> str | None:

@@ -5,13 +5,11 @@ from typing import get_args
 import numpy as np
 from msgspec.structs import replace
 
-from streamnb.classifier.calibration import is_calibrated
 from streamnb.classifier.inputs import batch_of
 from streamnb.classifier.learner import Learner
 from streamnb.classifier.predictor import Predictor
 from streamnb.features.folding import plain_text
 from streamnb.features.html import new_page, visible_text
-from streamnb.rules.familiarity import familiarity_of
 from streamnb.store.commands import load_wire_kernels
 from streamnb.store.scratch import ScratchStore
 from streamnb.store.table import WordTable
@@ -33,10 +31,7 @@ def load_kernels(settings: Settings) -> None:
     for label in [*named, "ham", "spam", "other"][:3]:
         document = Document(label.encode(), labels=(label,))
         learner.teach([Lesson(document), Lesson(replace(document, user="a"))])
-        predictor(batch_of(["a"]), max_age=0, explain=0, perplexity=False)
-    if is_calibrated(settings) and (found := predictor.prepare(batch_of(["a"]), 0)):
-        none = np.zeros(0, np.int64)
-        familiarity_of(found[1].bags, found[1].counts, none, none)
+        predictor(batch_of(["a"]), max_age=0, explain=1, perplexity=False)
     plain_text(b"", 0)  # For handwritten rules.
     load_wire_kernels()
 

@@ -1,13 +1,13 @@
 """Find the header fields of raw mail."""
 
 import codecs
+import threading
 
 import numpy as np
 
-from streamnb.arrays import strings
-from streamnb.arrays.jit import Array, inlined, inner, kernel
+from streamnb.arrays.jit import Array, inlined, inner, kernel_of_fixed_types
 from streamnb.arrays.machine import PADDING, bits_between, copy, find, lowest_bit
-from streamnb.arrays.strings import Strings
+from streamnb.arrays.records import Record
 from streamnb.features.names import IGNORE_CASE, code_at, codes
 
 MAX_HEADER_BYTES = 256 * 1024
@@ -19,19 +19,31 @@ _BYTE_ORDER_MARK = tuple(codecs.BOM_UTF8)
 _FROM = codes("from")[0]
 
 
-def pick_fields(
-    mails: list[bytes], names: Array, if_encoded: int = 0
-) -> tuple[list[bytes], list[int]]:
-    """Return the first field of each given name in each mail, joined, and where its fields end.
+class _Header(Record):
+    raw: Array
+    picked: Array
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        raw, picked = np.empty((2, MAX_HEADER_BYTES + 1 + PADDING), np.uint8)
+        self.buffers = _Header(raw, picked), raw.data, picked.data
+
+
+_thread = _PerThread()
+
+
+def pick_fields(mail: bytes, names: Array, if_encoded: int = 0) -> tuple[bytes, int]:
+    """Return a mail's first field of each given name, joined, and where its fields end.
 
     `names` holds name codes, of which `if_encoded` is picked only if it may hold an encoded word.
     A mail with no header fields ends them at zero.
     """
-    heads = strings.from_list([mail[:MAX_HEADER_BYTES] for mail in mails])
-    bounds, ends = np.zeros(len(mails) + 1, np.int64), np.empty(len(mails), np.int64)
-    picked = Strings(np.empty(len(heads.data) + len(mails), np.uint8), bounds)
-    _pick(heads, names, if_encoded, picked, ends)
-    return picked.to_list(), ends.tolist()
+    header, raw, picked = _thread.buffers
+    mail = mail[:MAX_HEADER_BYTES]
+    raw[: len(mail)] = mail
+    size, end = _pick(header, len(mail), names, if_encoded)
+    return picked[:size].tobytes(), end
 
 
 @inner
@@ -76,27 +88,23 @@ def next_field(mail: Array, start: int, end: int) -> tuple[int, int, int]:
     return name_end, colon, min(stop, end)
 
 
-@kernel
-def _pick(heads: Strings, names: Array, if_encoded: int, picked: Strings, ends: Array) -> None:
-    at = 0
-    for index in range(len(ends)):
-        origin, end = heads.bounds[index], heads.bounds[index + 1]
-        start = first_field(heads.data, origin, end)
-        taken = 0
-        while True:
-            name_end, colon, stop = next_field(heads.data, start, end)
-            # A field cut by the limit is left to the MIME parser, with all that follows it.
-            if stop == start or stop - origin == MAX_HEADER_BYTES:
-                break
-            name = code_at(heads.data, start, name_end, IGNORE_CASE)
-            for wanted in range(len(names)):
-                if names[wanted] == name and not taken >> wanted & 1:
-                    taken |= 1 << wanted
-                    if name == if_encoded and find(heads.data, colon, stop, ord("?")) == stop:
-                        break
-                    at = copy(heads.data, start, name_end, picked.data, at)
-                    at = copy(heads.data, colon, stop, picked.data, at)
-                    picked.data[at] = _NEWLINE
-                    at += picked.data[at - 1] != _NEWLINE
-            start = stop
-        picked.bounds[index + 1], ends[index] = at, start - origin
+@kernel_of_fixed_types
+def _pick(header: _Header, end: int, names: Array, if_encoded: int) -> tuple[int, int]:
+    mail, picked = header.raw, header.picked
+    start = first_field(mail, 0, end)
+    at = taken = 0
+    while True:
+        name_end, colon, stop = next_field(mail, start, end)
+        # A field cut by the limit is left to the MIME parser, with all that follows it.
+        if stop in (start, MAX_HEADER_BYTES):
+            return at, start
+        name = code_at(mail, start, name_end, IGNORE_CASE)
+        for wanted in range(len(names)):
+            if names[wanted] == name and not taken >> wanted & 1:
+                taken |= 1 << wanted
+                if name == if_encoded and find(mail, colon, stop, ord("?")) == stop:
+                    break
+                at = copy(mail, colon, stop, picked, copy(mail, start, name_end, picked, at))
+                picked[at] = _NEWLINE
+                at += picked[at - 1] != _NEWLINE
+        start = stop

@@ -62,7 +62,8 @@ def _lasting(mails: list[bytes]) -> Iterator[memoryview]:
     for first in range(0, len(mails), _MAILS_AT_A_TIME):
         some = mails[first : first + _MAILS_AT_A_TIME]
         parts: list[bytes] = []
-        for mail, fields, end in zip(some, *pick_fields(some, _LASTING_FIELDS), strict=True):
+        for mail in some:
+            fields, end = pick_fields(mail, _LASTING_FIELDS)
             parts += _TAGGED_SUBJECT.sub(lambda found: found[1], b"\n" + fields), mail[end:]
         texts = strings.from_list(parts)
         _squeeze(texts, _IS_LASTING)

@@ -53,14 +53,8 @@ def with_plain_line_ends(mail: bytes) -> bytes:
     return mail.replace(b"\r\n", b"\n") if b"\r" in mail else mail
 
 
-def locate(mails: list[bytes]) -> Iterator[tuple[bytes, int]]:
-    """Yield, for each mail, what `parse_mail` needs to know of its header."""
-    return zip(*pick_fields(mails, _NEEDED, if_encoded=_FROM), strict=True)
-
-
 def parse_mail(
     mail: bytes,
-    header: tuple[bytes, int],
     with_structure: bool,
     most: int | None,
     kinds: list[int],
@@ -70,7 +64,7 @@ def parse_mail(
 
     Its lines must end in LF. Without structure, only its subject and text are kept.
     """
-    fields, end = header
+    fields, end = pick_fields(mail, _NEEDED, _FROM)
     if with_structure:
         kinds.append(HEADERS)
         contents.append(mail[:end])

@@ -1,13 +1,14 @@
 """Find which handwritten rules match each document."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from streamnb.arrays.jit import Array
 from streamnb.features.folded_patterns import FoldedPattern, FoldedText
 from streamnb.features.pieces import HEADERS, HTML, TEXT, TITLE, Piece
+from streamnb.features.workspace import visible_text
 from streamnb.values.handwritten import HandRule
 
 
@@ -16,19 +17,17 @@ class Matcher:
         self._patterns = [FoldedPattern(rule.pattern) for rule in rules]
         self._fields = [rule.field.lower() for rule in rules]
 
-    def __call__(
-        self, documents: list[list[Piece]], visible_text: Callable[[bytes], bytes]
-    ) -> Array:
+    def __call__(self, documents: list[list[Piece]]) -> Array:
         """Return whether each rule matches, by document and rule."""
         matches = np.zeros((len(documents), len(self._patterns)), np.bool_)
         for row, pieces in zip(matches, documents, strict=True):
-            values = {field: _values(pieces, field, visible_text) for field in set(self._fields)}
+            values = {field: _values(pieces, field) for field in set(self._fields)}
             for rule, (pattern, field) in enumerate(zip(self._patterns, self._fields, strict=True)):
                 row[rule] = any(pattern.matches(value) for value in values[field])
         return matches
 
 
-def readable_text(pieces: list[Piece], visible_text: Callable[[bytes], bytes]) -> bytes:
+def readable_text(pieces: list[Piece]) -> bytes:
     """Return a document's title and all the text that a reader would see."""
     return b" ".join(
         visible_text(content) if kind == HTML else content
@@ -37,11 +36,9 @@ def readable_text(pieces: list[Piece], visible_text: Callable[[bytes], bytes]) -
     )
 
 
-def _values(
-    pieces: list[Piece], field: str, visible_text: Callable[[bytes], bytes]
-) -> list[FoldedText]:
+def _values(pieces: list[Piece], field: str) -> list[FoldedText]:
     if field == "text":
-        return [FoldedText(readable_text(pieces, visible_text))]
+        return [FoldedText(readable_text(pieces))]
     if field in ("subject", "title"):
         return [FoldedText(b" ".join(content for kind, content in pieces if kind == TITLE))]
     headers = b"".join(content for kind, content in pieces if kind == HEADERS)

@@ -1,10 +1,7 @@
 """Documents split into pieces, and the kernel that writes each piece's features."""
 
-from typing import NamedTuple
-
 from streamnb.arrays.jit import Array, inner, kernel_of_fixed_types
 from streamnb.arrays.segments import BLOCK, COMMON
-from streamnb.arrays.strings import Strings
 from streamnb.features.buffer import (
     OVERFLOWED,
     SEGMENTS,
@@ -18,7 +15,6 @@ from streamnb.features.buffer import (
     write_constant,
 )
 from streamnb.features.domains import Hosts
-from streamnb.features.folding import FoldBuffer
 from streamnb.features.headers import write_headers
 from streamnb.features.html import MAX_HTML_BYTES, Page, read_html
 from streamnb.features.senders import write_posing
@@ -26,6 +22,7 @@ from streamnb.features.style import Style
 from streamnb.features.text import blank_encoded_lines, write_text, write_words
 from streamnb.features.tokenizer import LOWER_CASE, UNKNOWN_CHARSET, Line, alphabet, split
 from streamnb.features.urls import write_page_links, write_text_links
+from streamnb.features.workspace import Workspace
 
 # Kinds of piece. MARKUP is HTML whose text comes separately. A FEATURE is written as it is.
 # A SENDER is a decoded From field. After a RESTART, words count from zero again.
@@ -43,39 +40,22 @@ _HIDDEN_TEXT = constant("trick:hidden-text")
 _MARKUP_ALPHABET = alphabet(spellings=LOWER_CASE | UNKNOWN_CHARSET)
 
 
-class Pieces(NamedTuple):
-    """Document d has the pieces from bounds[d] to bounds[d + 1]."""
-
-    contents: Strings
-    kinds: Array
-    bounds: Array
-
-
 def weighted(kind: int, weight: int) -> int:
     """Return the kind of a piece whose features each count `weight` times."""
     return kind + _KINDS * (weight - 1)
 
 
 @kernel_of_fixed_types
-def write_pieces(
-    pieces: Pieces,
-    style: Style,
-    line: Line,
-    folding: FoldBuffer,
-    page: Page,
-    hosts: Hosts,
-    buffer: FeatureBuffer,
-    bounds: Array,
-) -> bool:
-    """Write every document's features, and its segments' `bounds`. Return whether they fit."""
+def write_pieces(work: Workspace, style: Style, documents: int) -> bool:
+    """Write the features of the documents that are loaded. Return whether they fit."""
+    data, buffer, line, hosts, page = work.source, work.buffer, work.line, work.hosts, work.page
     buffer.state[WRITTEN] = buffer.state[OVERFLOWED] = buffer.state[SEGMENTS] = 0
-    data = pieces.contents.data
-    for document in range(len(pieces.bounds) - 1):
+    for document in range(documents):
         read = pages = 0
-        for piece in range(pieces.bounds[document], pieces.bounds[document + 1]):
-            kind = pieces.kinds[piece] % _KINDS
-            start, end = pieces.contents.bounds[piece], pieces.contents.bounds[piece + 1]
-            buffer.state[WEIGHT] = pieces.kinds[piece] // _KINDS + 1
+        for piece in range(work.first_pieces[document], work.first_pieces[document + 1]):
+            kind = work.kinds[piece] % _KINDS
+            start, end = work.piece_bounds[piece], work.piece_bounds[piece + 1]
+            buffer.state[WEIGHT] = work.kinds[piece] // _KINDS + 1
             text = data
             if kind == FEATURE:
                 write(buffer, data, 0, start, end)
@@ -96,10 +76,10 @@ def write_pieces(
                 end_segment(buffer, BLOCK)
             if kind in (TEXT, TITLE):
                 read = write_text(
-                    text, start, end, kind == TITLE, read, style, line, folding, buffer
+                    text, start, end, kind == TITLE, read, style, line, work.folding, buffer
                 )
             end_segment(buffer, COMMON)
-        bounds[document + 1] = buffer.state[SEGMENTS]
+        work.first_segments[document + 1] = buffer.state[SEGMENTS]
     return not buffer.state[OVERFLOWED]
 
 

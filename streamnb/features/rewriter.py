@@ -1,12 +1,13 @@
 """The settings that rewrite a document's pieces: collapsing patterns, and upweighting titles."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from streamnb.features.patterns import compile_pattern
 from streamnb.features.pieces import FEATURE, HTML, MARKUP, TEXT, TITLE, Piece, weighted
 from streamnb.features.stop_words import ENGLISH
+from streamnb.features.workspace import visible_text
 from streamnb.values.errors import InvalidSettings
 from streamnb.values.settings import Settings
 
@@ -33,8 +34,8 @@ _MOST_BYTES_A_WORD = 200
 
 
 class Rewriter:
-    def __init__(self, settings: Settings, visible_text: Callable[[bytes], bytes]) -> None:
-        self._settings, self._visible_text = settings, visible_text
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         built_in = {name: each for name, each in _BUILT_IN.items() if name in settings.collapse}
         self._features: dict[int, bytes] = {}  # By the number of the pattern's group.
         alternatives, groups = [], 0
@@ -57,7 +58,7 @@ class Rewriter:
         for kind, content in pieces:
             if kind == HTML:
                 yield MARKUP, content
-                kind, content = TEXT, self._visible_text(content)
+                kind, content = TEXT, visible_text(content)
             if kind == TITLE:
                 yield from self._collapsed(TITLE, content[:most], self._settings.title_weight)
             elif kind == TEXT:

@@ -3,7 +3,7 @@
 import msgspec
 
 from streamnb.features.html import new_page, visible_text
-from streamnb.features.mail import locate, parse_mail, with_plain_line_ends
+from streamnb.features.mail import parse_mail, with_plain_line_ends
 from streamnb.features.mime import parse_part
 from streamnb.features.pieces import HTML, TEXT, TITLE
 from streamnb.features.transfer import decode_words
@@ -45,7 +45,7 @@ def _read_mail(mail: bytes, most: int) -> tuple[str, str, str]:
     contents: list[bytes] = []
     mail = with_plain_line_ends(mail)
     # With structure, so that an alternative which the recipient did not see is left out.
-    parse_mail(mail, next(locate([mail])), True, most, kinds, contents)
+    parse_mail(mail, True, most, kinds, contents)
     pieces, page = list(zip(kinds, contents, strict=True)), new_page()
     subject = next((content for kind, content in pieces if kind == TITLE), b"")
     texts = (

@@ -18,9 +18,11 @@ from streamnb.values.settings import Settings
 class Bernoulli(Rule):
     needs_histogram = True
 
-    def scores(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
-        total = sum_words(bags, _swaps(counts, settings)) + _all_absent(counts, settings)
-        logs, zeros = np.split(total, 2, axis=1)
+    def sums(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
+        return sum_words(bags, _swaps(counts, settings))
+
+    def finished(self, sums: Array, counts: Counts, settings: Settings) -> Array:
+        logs, zeros = np.split(sums + _all_absent(counts, settings), 2, axis=1)
         return np.where(zeros > 0, -np.inf, logs)
 
     def parts(self, bags: Bags, counts: Counts, settings: Settings) -> Array:

@@ -22,8 +22,11 @@ class Corrected(Rule):
     keeps_corrections = True
     uses_priors = False
 
-    def scores(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
-        return scores_of(bags, word_weights(counts), len(counts.documents))
+    def sums(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
+        return sum_words(bags, word_weights(counts))
+
+    def finished(self, sums: Array, counts: Counts, settings: Settings) -> Array:
+        return finished(sums, sums, len(counts.documents))
 
     def parts(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
         weights = word_weights(counts)
@@ -37,19 +40,16 @@ class Corrected(Rule):
 class CorrectedLabels(OneVsRest):
     """Weighs a word for all labels at once, which is several times as fast as one by one."""
 
-    def scores(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
-        sums = sum_words(bags, label_weights(counts))
+    def sums(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
+        return sum_words(bags, label_weights(counts))
+
+    def finished(self, sums: Array, counts: Counts, settings: Settings) -> Array:
         return _finished_by_label(sums, sums)
 
     def parts(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
         weights = label_weights(counts)
         sums = np.repeat(sum_words(bags, weights), np.diff(bags.bounds), axis=0)
         return _finished_by_label(weights[bags.rows], sums)
-
-
-def scores_of(bags: Bags, weights: Array, classes: int) -> Array:
-    sums = sum_words(bags, weights)
-    return finished(sums, sums, classes)
 
 
 def _finished_by_label(terms: Array, sums: Array) -> Array:

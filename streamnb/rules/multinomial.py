@@ -11,7 +11,7 @@ from streamnb.values.settings import Settings
 
 
 class Multinomial(Rule):
-    def scores(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
+    def sums(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
         return sum_words(bags, self.weights(counts, settings))
 
     def parts(self, bags: Bags, counts: Counts, settings: Settings) -> Array:

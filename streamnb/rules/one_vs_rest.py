@@ -22,9 +22,13 @@ class OneVsRest(Rule):
         self.keeps_corrections, self.uses_priors = rule.keeps_corrections, rule.uses_priors
         self.needs_histogram = rule.needs_histogram
 
-    def scores(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
-        labels = range(len(counts.documents))
-        return _odds([self._rule.scores(bags, _pair(counts, label), settings) for label in labels])
+    def sums(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
+        pairs = (_pair(counts, label) for label in range(len(counts.documents)))
+        return np.stack([self._rule.sums(bags, pair, settings) for pair in pairs], axis=1)
+
+    def finished(self, sums: Array, counts: Counts, settings: Settings) -> Array:
+        pairs = enumerate(_pair(counts, label) for label in range(len(counts.documents)))
+        return _odds([self._rule.finished(sums[:, n], pair, settings) for n, pair in pairs])
 
     def parts(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
         labels = range(len(counts.documents))

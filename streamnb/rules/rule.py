@@ -16,12 +16,20 @@ class Rule(ABC):
     """Whether log(N_c/N) belongs in its scores. The caller adds that."""
     needs_histogram = False
 
-    @abstractmethod
     def scores(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
         """Return log P(document | class), up to a constant, by document and class.
 
         The caller ignores the columns of classes that have no documents.
         """
+        return self.finished(self.sums(bags, counts, settings), counts, settings)
+
+    @abstractmethod
+    def sums(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
+        """Return a row for each document. The rows for parts of its words add up to it."""
+
+    def finished(self, sums: Array, counts: Counts, settings: Settings) -> Array:
+        """Turn sums into scores. Of the counts, it reads none by word."""
+        return sums
 
     @abstractmethod
     def parts(self, bags: Bags, counts: Counts, settings: Settings) -> Array:

@@ -70,21 +70,28 @@ def weigh(
 ) -> float:
     """Fill in one word's weights, leaving out a document of class `own`. Return its share, v."""
     seen, width = counts.totals[unsigned(row)] - (own >= 0), len(per_document)
+    for label in range(width):
+        weights[EVIDENCE + label] = rate(counts, row, label, own, per_document)
+        weights[EVIDENCE + width + label] = counts.corrections[unsigned(row), label]
+    return weigh_rates(weights, seen, classes, counts.overall[DOCUMENTS] - (own >= 0))
+
+
+@inlined
+def weigh_rates(weights: Array, seen: int, classes: int, documents: int) -> float:
+    """Turn a word's rates and stored corrections into its weights, in place. Return its share."""
+    width = (len(weights) - EVIDENCE) // 2
     share, mass = 1.0, 0.0
     top = whole = 0.0
     for label in range(width):
-        weights[EVIDENCE + label] = each = rate(counts, row, label, own, per_document)
-        top, whole = max(top, each), whole + each
+        top, whole = max(top, weights[EVIDENCE + label]), whole + weights[EVIDENCE + label]
     if seen > 0:
-        documents = counts.overall[DOCUMENTS] - (own >= 0)
         prior, _, mass, share = _worth(top, whole, seen, classes, documents)
         for label in range(width):
             against = _clipped_log((prior + top) / (prior + weights[EVIDENCE + label]))
             weights[EVIDENCE + label] = -mass * against
     weights[MASS], weights[NORM] = mass, share * share
     for label in range(width):
-        correction = counts.corrections[unsigned(row), label]
-        weights[EVIDENCE + width + label] = share * (1 / UNIT) * correction
+        weights[EVIDENCE + width + label] *= share * (1 / UNIT)
     return share
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from streamnb.arrays.bags import Words
-from streamnb.arrays.counts import Counts
 from streamnb.connection.limits import spans
 from streamnb.store import journal
 from streamnb.store.commands import pack, pack_hash_command, pack_words
+from streamnb.store.interface import View
 from streamnb.store.keys import VECTOR_SUMS, Keys, word_counters
 from streamnb.store.state import ModelState, parse_state
 from streamnb.store.table import WordTable
@@ -14,9 +14,7 @@ from streamnb.store.vector_sums import parse_sums
 from streamnb.store.wire import Wire, as_dict
 
 
-def read_directly(
-    wire: Wire, keys: Keys, state: ModelState | None, words: Words
-) -> tuple[ModelState, Counts] | None:
+def read_directly(wire: Wire, keys: Keys, state: ModelState | None, words: Words) -> View | None:
     """Return the model as it was at one instant; None if there is no model.
 
     `state` is the last one seen, and tells which hashes to read. This takes one round trip unless
@@ -50,7 +48,7 @@ def read_directly(
             since, state = state, parse_state(as_dict(last))
             if state is None or not journal.replay(table, since, entries, state):
                 continue
-        return state, table.counts(state, words.hashes)
+        return state, table
     return None
 
 

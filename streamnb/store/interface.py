@@ -14,6 +14,7 @@ from streamnb.arrays.counts import Counts
 from streamnb.arrays.strings import Strings
 from streamnb.store.remembered import RememberedVerdicts
 from streamnb.store.state import ModelState
+from streamnb.store.table import WordTable
 from streamnb.store.updates import NO_UPDATES, WordUpdates
 from streamnb.values.errors import Unavailable
 from streamnb.values.trends import Trends
@@ -25,6 +26,10 @@ Wanted = Mapping[str, Sequence[Field]]
 Fetched = dict[str, list[bytes | None]]
 Comparison = tuple[str, bool]
 """A lesson's label, and whether the verdict on its document was the same."""
+
+
+View = tuple[ModelState, WordTable]
+"""A model as it was at one instant. The table may change with the store's next call."""
 
 
 class Conflict(Exception):
@@ -97,8 +102,11 @@ class ReadOnlyStore(Protocol):
     def state(self) -> ModelState | None:
         """Return the latest state; None if the model does not exist."""
 
-    def read(self, words: Words, max_age: float) -> tuple[ModelState, Counts] | None:
-        """Return the model as it was at one instant, at most `max_age` seconds ago."""
+    def mirrored(self, max_age: float) -> View | None:
+        """Return the whole model as it was at most `max_age` seconds ago, if that is at hand."""
+
+    def read(self, words: Words, max_age: float) -> View | None:
+        """Return the same with at least some words; None only if the model does not exist."""
 
     def fetch(self, state: ModelState, wanted: Wanted) -> Fetched: ...
 

@@ -11,7 +11,7 @@ import redis
 from streamnb.arrays.bags import Words
 from streamnb.arrays.counts import Counts
 from streamnb.connection import connect, retry
-from streamnb.store.interface import Fetched, Wanted
+from streamnb.store.interface import Fetched, View, Wanted
 from streamnb.store.keys import Keys
 from streamnb.store.mirror import SCAN_STEP, Mirror
 from streamnb.store.reader import RedisReader
@@ -35,12 +35,13 @@ class LiveStore:
     """See `ReadOnlyStore`. A thread follows Redis, and reads use the last mirror that was whole.
 
     Until there is one, and for personal corrections, reads ask Redis, but only while it is well.
+    A reader holds `table_lock` for as long as it uses a view.
     """
 
     def __init__(self, config: Config) -> None:
         self._config, self._keys = config, Keys(config.model)
         self._following = threading.Lock()  # Held for a whole update.
-        self._table_lock = threading.Lock()  # Held for all of it but the waiting.
+        self.table_lock = threading.Lock()  # Held for all of it but the waiting.
         self._tally = Tally(self._keys)
         self._wires: list[Wire] = []
         self._mirror: Mirror | None = None
@@ -55,18 +56,19 @@ class LiveStore:
     def state(self) -> ModelState | None:
         return self.last_state
 
-    def read(self, words: Words, max_age: float) -> tuple[ModelState, Counts] | None:
-        with self._table_lock:
-            if self._whole:
-                state, table = self._whole
-                return (state, table.counts(state, words.hashes)) if state else None
+    def mirrored(self, max_age: float) -> View | None:
+        return (self._whole[0], self._whole[1]) if self._whole and self._whole[0] else None
+
+    def read(self, words: Words, max_age: float) -> View | None:
+        if self._whole:
+            return self.mirrored(max_age)
         return self._ask(lambda reader: reader.read(words, 0))
 
     def counts_at(self, state: ModelState, words: Words) -> Counts | None:
         """Return some words' counts under this very state, if the mirror can give them."""
         if self._whole and self.last_state != state:
             self.update()
-        with self._table_lock:
+        with self.table_lock:
             if self._whole and self._whole[0] == state:
                 return self._whole[1].counts(state, words.hashes)
         return None
@@ -103,7 +105,7 @@ class LiveStore:
             if self.update():
                 self._closing.wait(_RETRY_SECONDS if self.problem else _POLL_SECONDS)
         if self._wires and not self.problem:
-            with self._following, self._table_lock:
+            with self._following, self.table_lock:
                 self._tally.write(self._wires[0])
         for wire in self._wires:
             wire.close()
@@ -111,9 +113,9 @@ class LiveStore:
     def _update(self) -> bool:
         if self._mirror is None:
             client = connect(self._config)
-            self._wires = [_PatientWire(client, self._table_lock), Wire(client, _PATIENCE_SECONDS)]
+            self._wires = [_PatientWire(client, self.table_lock), Wire(client, _PATIENCE_SECONDS)]
             self._mirror = Mirror(self._wires[0], self._keys)
-        with self._table_lock:
+        with self.table_lock:
             if not self._config.mirror:
                 self.last_state = RedisReader(self._wires[0], self._keys, mirror=False).state()
             else:

@@ -10,7 +10,7 @@ from streamnb.arrays.jit import Array
 from streamnb.connection.limits import spans
 from streamnb.store.commands import pack
 from streamnb.store.direct import read_directly
-from streamnb.store.interface import Fetched, Wanted
+from streamnb.store.interface import Fetched, View, Wanted
 from streamnb.store.keys import Keys, word_counters
 from streamnb.store.mirror import SCAN_STEP, Mirror
 from streamnb.store.state import ModelState, parse_state
@@ -42,22 +42,36 @@ class RedisReader:
             self._last_state = parse_state(as_dict(fields))
         return self._last_state
 
-    def read(self, words: Words, max_age: float) -> tuple[ModelState, Counts] | None:
+    def mirrored(self, max_age: float) -> View | None:
+        if not ((mirror := self._mirror) and mirror.is_warm):
+            return None
+        if time.monotonic() - mirror.updated_at >= max_age:
+            mirror.update()
+            self._last_state = mirror.state
+            if not mirror.is_warm:
+                return None
+        return (mirror.state, mirror.table) if mirror.state else None
+
+    def read(self, words: Words, max_age: float) -> View | None:
+        if found := self.mirrored(max_age):
+            return found
         if mirror := self._mirror:
-            is_stale = time.monotonic() - mirror.updated_at >= max_age
-            if is_stale or not (mirror.state and mirror.is_warm):
-                counters = len(word_counters(mirror.state)) if mirror.state else 1
-                mirror.update(_LOADED_PER_READ * counters * len(words.hashes))
-            state = self._last_state = mirror.state
+            counters = len(word_counters(mirror.state)) if mirror.state else 1
+            mirror.update(_LOADED_PER_READ * counters * len(words.hashes))
+            self._last_state = mirror.state
             if mirror.is_warm:
-                return (state, mirror.table.counts(state, words.hashes)) if state else None
-        elif self._shared_mirror:
-            state = self._last_state if max_age == math.inf else self.state()
-            if state and (counts := self._shared_mirror(state, words)):
-                return state, counts
+                return (mirror.state, mirror.table) if mirror.state else None
         found = read_directly(self._wire, self._keys, self._last_state or self.state(), words)
         self._last_state = found[0] if found else None
         return found
+
+    def counts(self, words: Words) -> tuple[ModelState, Counts] | None:
+        """Return some words' counts under the state that was last seen, or a later one."""
+        state = self._last_state
+        if state and self._shared_mirror and (counts := self._shared_mirror(state, words)):
+            return state, counts
+        found = self.read(words, math.inf)
+        return (found[0], found[1].counts(found[0], words.hashes)) if found else None
 
     def fetch(self, state: ModelState, wanted: Wanted) -> Fetched:
         asked = [(name, each[span]) for name, each in wanted.items() for span in spans(len(each))]

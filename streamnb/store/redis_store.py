@@ -7,12 +7,11 @@ from contextlib import contextmanager
 from functools import partial
 
 from streamnb.arrays.bags import Words
-from streamnb.arrays.counts import Counts
 from streamnb.arrays.strings import Strings, from_list
 from streamnb.connection import connect, retry
 from streamnb.store.commands import pack
 from streamnb.store.corrections import unpack_corrections
-from streamnb.store.interface import Comparison, Fetched, Transaction, Unconfirmed, Wanted
+from streamnb.store.interface import Comparison, Fetched, Transaction, Unconfirmed, View, Wanted
 from streamnb.store.keys import CORRECTIONS, SELECTED, Keys, counter_hash
 from streamnb.store.mirror import SCAN_STEP
 from streamnb.store.reader import RedisReader, SharedMirror
@@ -47,7 +46,13 @@ class RedisStore:
     def state(self) -> ModelState | None:
         return retry(self._reader.state, RECONNECT_SECONDS)
 
-    def read(self, words: Words, max_age: float) -> tuple[ModelState, Counts] | None:
+    def mirrored(self, max_age: float) -> View | None:
+        try:
+            return self._reader.mirrored(max_age)
+        except Unavailable:
+            return None  # The caller goes on to `read`, which tries again.
+
+    def read(self, words: Words, max_age: float) -> View | None:
         return retry(lambda: self._reader.read(words, max_age), RECONNECT_SECONDS)
 
     def fetch(self, state: ModelState, wanted: Wanted) -> Fetched:

@@ -11,7 +11,16 @@ from streamnb.arrays.bags import Words, distinct_words
 from streamnb.arrays.counts import Counts
 from streamnb.arrays.strings import Strings
 from streamnb.store.classes import without_empty_classes
-from streamnb.store.interface import Change, Comparison, Draft, Fetched, Field, Transaction, Wanted
+from streamnb.store.interface import (
+    Change,
+    Comparison,
+    Draft,
+    Fetched,
+    Field,
+    Transaction,
+    View,
+    Wanted,
+)
 from streamnb.store.keys import TALLY
 from streamnb.store.remembered import RememberedVerdicts
 from streamnb.store.state import ModelState
@@ -34,8 +43,11 @@ class ScratchStore:
     def state(self) -> ModelState | None:
         return self._model.state
 
-    def read(self, words: Words, max_age: float) -> tuple[ModelState, Counts] | None:
-        return (self._model.state, self._model.counts(words)) if self._model.state else None
+    def mirrored(self, max_age: float) -> View | None:
+        return (self._model.state, self._model.table) if self._model.state else None
+
+    def read(self, words: Words, max_age: float) -> View | None:
+        return self.mirrored(max_age)
 
     def fetch(self, state: ModelState, wanted: Wanted) -> Fetched:
         return self._model.fetch(wanted)
@@ -83,7 +95,7 @@ class _ScratchModel:
         self.now = 0
         self.hashes: defaultdict[str, dict[Field, bytes]] = defaultdict(dict)
         self.words: set[bytes] = set()  # The table knows words only by their hashes.
-        self._table = WordTable()
+        self.table = WordTable()
 
     def __getstate__(self) -> tuple[ModelState | None, Any, WordUpdates]:
         # The table's hashes mean nothing to another process, so spell its words out.
@@ -92,20 +104,20 @@ class _ScratchModel:
             words = distinct_words(strings.from_list(list(self.words)))
             empty = WordTable().counts(self.state, words.hashes)
             updates = word_updates(self.state, words, empty, self.counts(words))
-            updates = updates._replace(vector_sums=self._table.vector_sums)
+            updates = updates._replace(vector_sums=self.table.vector_sums)
         return self.state, self.hashes, updates
 
     def __setstate__(self, state: tuple[ModelState | None, Any, WordUpdates]) -> None:
         self.state, self.hashes, updates = state
-        self.now, self.words, self._table = 0, set(updates.words.to_list()), WordTable()
-        self._table.apply(updates._replace(words=strings.from_list(updates.words.to_list())))
+        self.now, self.words, self.table = 0, set(updates.words.to_list()), WordTable()
+        self.table.apply(updates._replace(words=strings.from_list(updates.words.to_list())))
 
     def fetch(self, wanted: Wanted) -> Fetched:
         return {name: list(map(self.hashes[name].get, fields)) for name, fields in wanted.items()}
 
     def counts(self, words: Words) -> Counts:
         assert self.state
-        return self._table.counts(self.state, words.hashes)
+        return self.table.counts(self.state, words.hashes)
 
     def check(self) -> None:
         pass
@@ -119,9 +131,9 @@ class _ScratchModel:
     def commit(self, change: Change, more: bool = False) -> None:
         state, new_columns = without_empty_classes(change.state)
         self.state = state.stamped()
-        self._table.apply(change.updates)
+        self.table.apply(change.updates)
         if new_columns is not None:
-            self._table.renumber(new_columns)
+            self.table.renumber(new_columns)
         self.words.update(change.updates.words.to_list())
         for name, fields in change.hashes.items():
             for field, value in fields.items():
@@ -136,7 +148,7 @@ class _ScratchModel:
         for name in draft.cleared:
             self.hashes.pop(name, None)
         for updates in draft.updates:
-            self._table.apply(updates)
+            self.table.apply(updates)
         self.commit(Change(state, hashes=draft.hashes))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from streamnb.arrays.counts import Counts
 from streamnb.arrays.jit import Array, inlined, kernel
 from streamnb.arrays.machine import LOOK_AHEAD, either, prefetch, unsigned
+from streamnb.arrays.records import Record
 from streamnb.store.commands import parse_numbers
 from streamnb.store.corrections import unpack_corrections
 from streamnb.store.keys import CORRECTIONS, COUNTERS_PER_KIND, COUNTS, SELECTED, TOTALS
@@ -26,6 +27,13 @@ _LOW = 0xFFFF
 _WORDS, _CELLS = 0, 1
 _SAME_COUNTERS = np.arange(TOTALS + 1)
 _CELLS_PER_LINE = 8  # Of the processor's cache.
+
+
+class Cells(Record):
+    """A table, for other kernels to read through `cells_of`."""
+
+    slots: Array
+    pool: Array
 
 
 class WordTable:
@@ -88,6 +96,7 @@ class WordTable:
         self._slots = np.zeros(2 * (words + words // 2 + min(2 * words, 500_000) + 512), np.int64)
         self._pool = np.empty(cells + 4 * TOTALS, np.int64)
         self._used = np.zeros(2, np.int64)
+        self.cells = Cells(self._slots, self._pool)
 
     def _rebuild(self, coming: int) -> None:
         """Make room for the cells to come, and drop all that has gone back to zero."""
@@ -125,6 +134,25 @@ def _find(slots: Array, word: int) -> int:
     while slots[slot] != word and slots[slot] != 0:
         slot = slot + 2 if slot + 2 < len(slots) else 0
     return slot
+
+
+@inlined
+def prefetch_word(table: Cells, word: int) -> None:
+    prefetch(table.slots, _home(table.slots, word))
+
+
+@inlined
+def cells_of(table: Cells, word: int) -> tuple[int, int]:
+    """Return where in the pool a word's cells start and stop, and begin to load them."""
+    found = table.slots[_find(table.slots, word) + 1]
+    prefetch(table.pool, found >> 16)
+    return found >> 16, (found >> 16) + (found & _LOW)
+
+
+@inlined
+def cell_at(table: Cells, place: int) -> tuple[int, int]:
+    """Return a cell's counter and its value."""
+    return table.pool[unsigned(place)] & _LOW, table.pool[unsigned(place)] >> 16
 
 
 @inlined

@@ -20,7 +20,7 @@ from streamnb.values.errors import StreamnbError
 from streamnb.values.verdict import Verdict
 
 VERDICTS = "verdicts"
-_PAUSE_SECONDS = 1.0
+_PAUSE_SECONDS, _MOST_LISTED = 1.0, 50_000
 # A process may still write to the tally of a model that has just been deleted.
 _KEEP_SECONDS = 30 * 24 * 3600
 
@@ -31,23 +31,23 @@ class Tally:
     def __init__(self, keys: Keys) -> None:
         self._keys, self._lock = keys, threading.Lock()
         self._state: ModelState | None = None
-        self._labels: Counter[str | None] = Counter()
-        self._verdicts = self._sure = self._untrained = 0
+        self._counts: Counter[str] = Counter()
+        # Adding is on every verdict's path, so it only lists what is to be counted.
+        self._labels: list[str | None] = []
+        self._outcomes: list[str] = []
         self._added_at, self._written_at = 0.0, -math.inf
 
     def add(self, state: ModelState, verdicts: Sequence[Verdict]) -> None:
-        # This is on every verdict's path. Counting pairs would take twice as long.
-        outcomes = [each.outcome for each in verdicts]
-        if state.settings.multi_label:
-            labels: list[str | None] = [label for each in verdicts for label in each.labels or ()]
-        else:
-            labels = [each.label for each in verdicts]
         with self._lock:
             self._state, self._added_at = state, time.time()
-            self._labels.update(labels)
-            self._verdicts += len(outcomes)
-            self._sure += outcomes.count("sure")
-            self._untrained += outcomes.count("untrained")
+            for verdict in verdicts:
+                self._outcomes.append(verdict.outcome)
+                if verdict.labels is None:
+                    self._labels.append(verdict.label)
+                else:
+                    self._labels += verdict.labels
+            if len(self._outcomes) > _MOST_LISTED:
+                self._count_listed()
 
     def write_if_due(self, wire: Wire) -> None:
         if time.monotonic() - self._written_at > _PAUSE_SECONDS:
@@ -55,14 +55,12 @@ class Tally:
 
     def write(self, wire: Wire) -> None:
         with self._lock:
-            if not (self._state and self._verdicts):
+            self._count_listed()
+            if not (self._state and self._counts):
                 return
-            state, verdicts, at = self._state, self._verdicts, self._added_at
-            counts = {GIVEN + label: count for label, count in self._labels.items() if label}
-            unsure = verdicts - self._sure - self._untrained
-            counts |= {"sure": self._sure, "unsure": unsure, "untrained": self._untrained}
-            self._labels, self._written_at = Counter(), time.monotonic()
-            self._verdicts = self._sure = self._untrained = 0
+            state, counts, at = self._state, self._counts, self._added_at
+            self._counts, self._written_at = Counter(), time.monotonic()
+        verdicts = counts["sure"] + counts["unsure"] + counts["untrained"]
         key = self._keys.hash(state, TALLY)
         total = [pack("HINCRBY", key, VERDICTS, verdicts), pack("EXPIRE", key, _KEEP_SECONDS)]
         _send(wire, [*total, *self._period_commands(state, counts, at)])
@@ -76,6 +74,14 @@ class Tally:
         with suppress(StreamnbError):
             if counts and wire.send([pack("EXISTS", self._keys.hash(state, TALLY))])[0]:
                 _send(wire, list(self._period_commands(state, counts, time.time())))
+
+    def _count_listed(self) -> None:
+        if self._outcomes:
+            self._counts.update(self._outcomes)
+            self._counts.update(
+                {GIVEN + label: n for label, n in Counter(self._labels).items() if label}
+            )
+            self._labels, self._outcomes = [], []
 
     def _period_commands(
         self, state: ModelState, counts: dict[str, int], at: float

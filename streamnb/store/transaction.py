@@ -78,7 +78,7 @@ class RedisTransaction:
         return self._reader.fetch(self.state, wanted)
 
     def counts(self, words: Words) -> Counts:
-        found = self._reader.read(words, max_age=float("inf"))
+        found = self._reader.counts(words)
         if not (found and self.state and found[0].stamp == self.state.stamp):
             raise Conflict
         return found[1]

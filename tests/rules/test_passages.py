@@ -83,7 +83,7 @@ def test_learning_padded_spam_corrects_the_pitch_and_not_the_padding(model, chan
     padded = mail(" ".join(padding), " ".join(SPAM[:50]))
     unaware = copy.deepcopy(model)
     model.learn(padded, "spam")
-    monkeypatch.setattr("streamnb.classifier.change._padded", lambda *_: -1)
+    monkeypatch.setattr("streamnb.classifier.change.padded_class", lambda *_: -1)
     unaware.learn(padded, "spam")
     ours, theirs = (each.classify(mail(*padding[::4])).probabilities for each in (model, unaware))
     assert ours["spam"] < theirs["spam"] / 5

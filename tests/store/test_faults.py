@@ -75,7 +75,10 @@ def test_a_direct_read_sees_one_instant_although_a_commit_cuts_through_it(config
         if len(commands) < 4 or b"HMGET" not in commands[1] or cuts:
             return send(wire, commands, optional)
         cuts.append(send(wire, commands[:2]))
-        teacher.learn_many(TEXTS[200:], ["news"] * 20 + list(LABELS[220:]))
+        with ThreadPoolExecutor() as other:  # This thread's workspace is in use.
+            other.submit(
+                teacher.learn_many, TEXTS[200:], ["news"] * 20 + list(LABELS[220:])
+            ).result()
         return cuts[0] + send(wire, commands[2:])
 
     monkeypatch.setattr(Wire, "send", commit_midway)
