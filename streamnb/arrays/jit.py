@@ -12,7 +12,11 @@ from pathlib import Path
 from typing import Any, cast
 
 import numba
-from numba.extending import register_jitable
+from numba import types
+from numba.core import codegen, compiler
+from numba.core.registry import cpu_target
+from numba.core.typing import templates
+from numba.extending import lower_builtin
 from numpy.typing import NDArray
 
 from streamnb.arrays.cache import cache_folder
@@ -57,10 +61,50 @@ def kernel_of_fixed_types[F: Callable[..., Any]](function: F) -> F:
 
 
 def inner[F: Callable[..., Any]](function: F) -> F:
-    """Let kernels call a function."""
-    return cast(F, register_jitable(**_OPTIONS)(function))
+    """Let kernels call a function, with positional arguments."""
+    return _callable_from_kernels(function, is_inlined=False)
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """Like `inner`, for a function so short and hot that a call would cost more than it does."""
-    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return _callable_from_kernels(function, is_inlined=True)
+
+
+def _callable_from_kernels[F: Callable[..., Any]](function: F, is_inlined: bool) -> F:
+    # Numba's `register_jitable` optimises a function, and makes machine code of it, again for each
+    # level of callers. This leaves both to the kernel at the top.
+
+    @cache
+    def compiled(arguments: tuple[Any, ...]) -> Any:
+        flags, target = compiler.Flags(), cpu_target.target_context
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.nrt, flags.error_model, flags.forceinline = False, "numpy", is_inlined
+        library = _Unfinished(target.codegen(), function.__name__)
+        return compiler.compile_extra(
+            cpu_target.typing_context, target, function, arguments, None, flags, {}, library
+        )
+
+    class Typing(templates.AbstractTemplate):  # type: ignore[misc]
+        key = function
+
+        def generic(self, arguments: tuple[Any, ...], _: Any) -> Any:
+            return compiled(tuple(map(types.unliteral, arguments))).signature
+
+    def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = compiled(signature.args)
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, values)
+
+    templates.infer_global(function, types.Function(Typing))
+    lower_builtin(function, types.VarArg(types.Any))(call)
+    return function
+
+
+class _Unfinished(codegen.CPUCodeLibrary):  # type: ignore[misc]
+    """Code that is only ever linked into a kernel."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True

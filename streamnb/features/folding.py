@@ -72,7 +72,7 @@ def plain_text(text: bytes, most: int) -> tuple[bytes, int]:
     """
     # There is at most one edge for each byte.
     target = np.empty(2 * most + _LONGEST_PLAIN_WORD, np.uint8)
-    source = np.frombuffer(text, np.uint8)
+    source = np.frombuffer(bytearray(text), np.uint8)  # Read-only, it would be compiled for anew.
     length, disguises = _write_plain_text(source, most, new_fold_buffer(), target)
     return target[:length].tobytes(), disguises
 
