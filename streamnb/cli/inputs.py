@@ -11,7 +11,9 @@ from msgspec.structs import replace
 
 from streamnb.cli.arguments.kinds import valid_unicode
 from streamnb.cli.console import Console, plural
+from streamnb.cli.passwords import password_from
 from streamnb.readers import NAMEABLE_COLUMNS, NOT_TEXT, REFUSALS, WRONG_ENCODING, Options, Reader
+from streamnb.readers.imap import ImapAccess, is_imap
 from streamnb.readers.rows import no_text
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
@@ -31,6 +33,7 @@ class Inputs:
     """Reads a verb's PATHs. Whatever takes the documents checks them against the limits."""
 
     def __init__(self, purpose: Purpose, arguments: Namespace, console: Console) -> None:
+        self.imap = ImapAccess(password_from(arguments.imap_password_file))
         self._purpose, self._arguments, self._console = purpose, arguments, console
         self._options = Options(
             format=arguments.format,
@@ -50,7 +53,7 @@ class Inputs:
         self, paths: Sequence[str], on_pause: Callable[[], None] | None = None
     ) -> Generator[Document]:
         """Yield the documents that suit the purpose, and report all others."""
-        reader, console = Reader(paths, self._options, on_pause), self._console
+        reader, console = Reader(paths, self._options, on_pause, self.imap), self._console
         labels, needs_label = self._options.labels, self._purpose in ("learning", "evaluating")
         # A lesson may be only an id, unless its text was said to be in some column.
         takes_ids = self._purpose == "unlearning" or (
@@ -120,9 +123,12 @@ class Inputs:
 
     def source(self) -> str:
         """Return --source, or else the PATH, or the folder that several PATHs share."""
-        paths = [os.path.abspath(path) for path in self._arguments.paths if path != "-"]
-        shared = valid_unicode(os.path.commonpath(paths)) if paths else "stdin"
-        return self._arguments.source or shared
+        paths = [path for path in self._arguments.paths if path != "-"]
+        if any(map(is_imap, paths)):
+            shared = paths[0] if len(paths) == 1 else "imap"
+        else:
+            shared = os.path.commonpath(list(map(os.path.abspath, paths))) if paths else "stdin"
+        return self._arguments.source or valid_unicode(shared)
 
     def is_multi_label(self, first: Sequence[Document]) -> bool:
         """Say if any document has several labels or none, given the first batch of them."""

@@ -60,6 +60,10 @@ class Teacher:
                 report = self._console.fail if receipt.status == "refused" else self._console.note
                 report(f"{document.origin or document.id}: {receipt.reason}")
 
+    def count_unchanged(self, count: int) -> None:
+        """Count documents that needed no lesson."""
+        self._statuses += Counter(unchanged=count)
+
     def say_who_learned(self) -> None:
         if self._user is None or teaches_everyone(self._user, self._config):
             return

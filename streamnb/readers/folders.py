@@ -37,7 +37,7 @@ class Folder:
     """
 
     def __init__(self, tree: Tree, top: str, junk: JunkGuard, progress: Progress) -> None:
-        self._tree, self._junk, self._progress = tree, junk, progress
+        self._tree, self._top, self._junk, self._progress = tree, top, junk, progress
         self._paths: list[str] = []
         self._indexes: list[str] = []
         self._junk_prefixes: tuple[str, ...] = ()
@@ -72,7 +72,7 @@ class Folder:
         for path in self._paths:
             if not self._listed or os.path.normpath(path) not in self._listed:
                 self._progress.done += 1
-                yield path, None
+                yield path, self._junk.labels_of(path.removeprefix(self._top).split("/"))
 
     def _read_index(
         self, path: str, options: Options, labels: Labels
@@ -115,7 +115,6 @@ class Folder:
     def _admits(self, prefix: str, name: str) -> bool:
         if _HOUSEKEEPING.fullmatch(name):
             return False
-        if is_junk := self._junk.bars(name):
+        if not (is_admitted := self._junk.admits(self._tree.origin(prefix + name), (name,))):
             self._junk_prefixes += (os.path.normpath(prefix + name) + "/",)
-            self._junk.passed_over.append(self._tree.origin(prefix + name))
-        return not is_junk
+        return is_admitted

@@ -1,21 +1,36 @@
-"""Junk and Trash mailboxes, which must not be learned under the label of the mail around them."""
+"""Tell Junk and Trash by their names, so that they never get the label of the mail around them."""
 
+import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from streamnb.readers.problems import Item
 from streamnb.values.document import Document
 
-# As IMAP folders on disk spell them too, in modified UTF-7.
+Labels = tuple[str, ...] | None
+
 _KINDS = re.compile(
     r"(?P<junk>(?:junk|spam)(?:[ _-]?(?:e-?)?mail)?|bulk(?: mail)?|spamverdacht"
-    r"|(?:courrier )?ind(?:é|&aok-)sirables?|correo no deseado|posta indesiderata"
-    r"|ongewenste e-mail|lixo eletr(?:ô|&apq-)nico|спам|迷惑メール|垃圾邮件)"
+    r"|(?:courrier )?indésirables?|correo no deseado|posta indesiderata"
+    r"|ongewenste e-mail|lixo eletrônico|спам|迷惑メール|垃圾邮件)"
     r"|(?P<trash>trash|bin|deleted(?: items| messages)?|papierkorb|corbeille|papelera|cestino"
-    r"|gel(?:ö|&apy-)schte (?:elemente|objekte)|prullenbak|lixeira|корзина|ゴミ箱)"
+    r"|gelöschte (?:elemente|objekte)|prullenbak|lixeira|корзина|ゴミ箱)"
 )
+# What a mailbox's owner wrote.
+_OWN = re.compile(
+    r"sent(?:[ -](?:items|messages|mail))?|outbox|unsent messages|drafts?|templates"
+    r"|gesendet(?:e (?:elemente|objekte))?|entwürfe|(?:(?:éléments|messages) )?envoyés|brouillons"
+    r"|(?:(?:elementos|itens) )?enviados|borradores|rascunhos|posta inviata|bozze"
+    r"|verzonden(?: items)?|concepten|отправленные|черновики"
+    r"|送信済み(?:アイテム)?|下書き|已发送|草稿箱?"
+)
+VIEW = "\0view"
+"""Stands among a folder's names if it shows other folders' mail, as Gmail's All Mail does."""
 # Thunderbird numbers a name that is taken, and Google numbers the parts of a large export.
 _ENDINGS = re.compile(r"(?:-\d+)?(?:\.(?:mbox|mbx|sbd))?(?:\.(?:gz|bz2|xz|zst))?$")
 _GMAIL_LABELS = re.compile(rb"(?:X-GM-THRID:.*\n)?X-Gmail-Labels:(.*(?:\n[ \t].*)*)")
@@ -35,11 +50,15 @@ class JunkGuard:
         self.passed_over: list[str] = []
         self.gmail_spam = self.not_junk = 0
 
-    def bars(self, name: str) -> bool:
-        """Say if a file or folder of this name is to be left out."""
-        # Maildir++ writes the path INBOX/Junk/Old as `.INBOX.Junk.Old`.
-        parts = name.split(".") if name.startswith((".", "INBOX.")) else [name]
-        return bool(self._wanted) and any(self._is_barred(part) for part in parts)
+    def admits(self, origin: str, names: Iterable[str], is_named: bool = False) -> bool:
+        """Say if a mailbox with these names is to be read. One that `is_named` as a PATH is."""
+        if is_named or not self._wanted:
+            return True
+        return self._admits(origin, names)
+
+    def labels_of(self, names: Iterable[str]) -> Labels:
+        """Return the labels that a mailbox with these names gives to its mail."""
+        return None
 
     def filter_mbox(self, mails: Iterator[Item], origin: str) -> Iterator[Item]:
         """Sort a Gmail export, which has spam, trash and good mail in one file, by its marks."""
@@ -59,12 +78,75 @@ class JunkGuard:
         self.passed_over += (f"{name} in {origin} ({n:,})" for name, n in left_out.items())
         self.gmail_spam += sum(n for name, n in left_out.items() if _kind(name) == "junk")
 
+    def _admits(self, origin: str, names: Iterable[str]) -> bool:
+        if is_barred := any(map(self._is_barred, _parts(names))):
+            self.passed_over.append(origin)
+        return not is_barred
+
     def _is_barred(self, name: str) -> bool:
         kind = _kind(name)
         return kind is not None and kind not in self._wanted
 
 
+class Sorter(JunkGuard):
+    """Labels Junk as spam. Keeps out Trash, which holds both kinds, and what users wrote.
+
+    Sent mail has none of the marks of delivery, and would teach that a forged local sender is good.
+
+    Args:
+        junk: More names for Junk.
+        skipped: More names to keep out.
+    """
+
+    def __init__(self, junk: Iterable[str] = (), skipped: Iterable[str] = ()) -> None:
+        super().__init__(())
+        self._junk = {_stem(name) for name in _parts(junk) if name}
+        self._skipped = {VIEW, *(_stem(name) for name in _parts(skipped) if name)}
+
+    def admits(self, origin: str, names: Iterable[str], is_named: bool = False) -> bool:
+        return self._admits(origin, names)
+
+    def labels_of(self, names: Iterable[str]) -> Labels:
+        is_junk = any(_kind(name) == "junk" or _stem(name) in self._junk for name in _parts(names))
+        return ("spam",) if is_junk else None
+
+    def filter_mbox(self, mails: Iterator[Item], origin: str) -> Iterator[Item]:
+        left_out: Counter[str] = Counter()
+        for mail in mails:
+            names = _gmail_labels(mail)
+            if barred := next(filter(self._is_barred, names), None):
+                left_out[barred] += 1
+            elif isinstance(mail, Document):
+                yield replace(mail, labels=self.labels_of(names))
+            else:
+                yield mail
+        self.passed_over += (f"{origin}/{name}" for name in left_out)
+
+    def _is_barred(self, name: str) -> bool:
+        stem = _stem(name)
+        is_usual = _kind(name) == "trash" or bool(_OWN.fullmatch(stem))
+        return stem in self._skipped or (is_usual and stem not in self._junk)
+
+
+def names_of(path: str) -> list[str]:
+    """Return the names that may tell which mailbox a PATH is, or is a file of."""
+    parent, name = os.path.split(re.sub(r"/(?:cur|new)(?:/[^/]+)?$", "", os.path.abspath(path)))
+    return [name, os.path.basename(parent)] if os.path.isfile(f"{parent}/{name}") else [name]
+
+
+def _parts(names: Iterable[str]) -> Iterator[str]:
+    # Maildir++ writes the path INBOX/Junk/Old as `.INBOX.Junk.Old`.
+    for name in names:
+        yield from name.split(".") if name.startswith((".", "INBOX.")) else [name]
+
+
 def _stem(name: str) -> str:
+    if "&" in name:
+        # An IMAP server spells names in modified UTF-7 on its disk too.
+        from imapclient import imap_utf7
+
+        with suppress(UnicodeError):
+            name = imap_utf7.decode(name.encode())
     return _ENDINGS.sub("", unicodedata.normalize("NFC", name).lower(), count=1)
 
 

@@ -15,13 +15,14 @@ from streamnb.readers.blocks import BLOCK_BYTES, Blocks, Expansion, pipe_blocks
 from streamnb.readers.contents import checked_rows, documents_in, identify
 from streamnb.readers.folders import Folder
 from streamnb.readers.formats import format_by_name
+from streamnb.readers.imap import Account, ImapAccess, is_imap
 from streamnb.readers.index import Listed, read_index
-from streamnb.readers.junk import JunkGuard
+from streamnb.readers.junk import JunkGuard, names_of
 from streamnb.readers.lines import find_encoding
 from streamnb.readers.numbers import Numbers
 from streamnb.readers.options import Options
 from streamnb.readers.parquet import read_parquet
-from streamnb.readers.problems import Item, problem, unless_hopeless
+from streamnb.readers.problems import Item, origin_of, problem, unless_hopeless
 from streamnb.readers.progress import Progress
 from streamnb.readers.rows import Labels, Rows
 from streamnb.readers.trees import Disk, Tree
@@ -40,6 +41,8 @@ class Reader:
     Args:
         on_pause: Called before waiting on a pipe that has nothing to read. It must not raise
             OSError or InvalidDocument, which would be taken for faults in the input.
+        imap: Lets a PATH be an IMAP URL.
+        junk: In place of the guard that suits `options.labels`.
 
     Attributes:
         deleted: How many mails were passed over because their mailbox marks them as deleted.
@@ -52,6 +55,8 @@ class Reader:
         paths: Sequence[str],
         options: Options = Options(),  # noqa: B008 (it is frozen)
         on_pause: Callable[[], None] | None = None,
+        imap: ImapAccess | None = None,
+        junk: JunkGuard | None = None,
     ) -> None:
         find_encoding(options.encoding)
         self._paths = paths
@@ -61,8 +66,13 @@ class Reader:
         self._paths_done = 0
         self._progress = Progress()
         self.deleted = 0
-        self.junk = JunkGuard(options.labels)
+        self.junk = junk or JunkGuard(options.labels)
         self.unseen_columns: dict[str, str] = {}
+        self._accounts = {
+            path: Account(path, imap, self.junk, self._count_deleted)
+            for path in paths
+            if imap and is_imap(path)
+        }
 
     @property
     def has_label_lists(self) -> bool:
@@ -84,18 +94,28 @@ class Reader:
     def __iter__(self) -> Iterator[Item]:
         for number, path in enumerate(self._paths):
             self._paths_done, self._progress = number, Progress()
-            disk = Disk()
             try:
-                descriptor = os.dup(0) if path == "-" else os.open(path, os.O_RDONLY)
-                try:
-                    items = self._path(disk, path, descriptor)
-                    # That is how a message from someone else is piped in, who can forge a wrapper.
-                    is_live = path == "-" and self._options.format == "mail"
-                    yield from items if is_live else map(_as_sent, items)
-                finally:
-                    os.close(descriptor)
+                if account := self._accounts.get(path):
+                    yield from map(_as_sent, account.mails(self._progress))
+                else:
+                    yield from self._local(path)
             except (OSError, InvalidDocument) as error:
-                yield problem(disk.origin(path), error)
+                yield problem(origin_of(path), error)
+
+    def _local(self, path: str) -> Iterator[Item]:
+        names = names_of(path)
+        descriptor = os.dup(0) if path == "-" else os.open(path, os.O_RDONLY)
+        try:
+            if not self.junk.admits(origin_of(path), names, is_named=True):
+                return
+            items = self._path(Disk(), path, descriptor)
+            if labels := self.junk.labels_of(names):
+                items = _labelled(items, labels)
+            # That is how a message from someone else is piped in, who can forge a wrapper.
+            is_live = path == "-" and self._options.format == "mail"
+            yield from items if is_live else map(_as_sent, items)
+        finally:
+            os.close(descriptor)
 
     def _path(self, disk: Disk, path: str, descriptor: int) -> Iterator[Item]:
         status = os.fstat(descriptor)
@@ -194,10 +214,8 @@ class Reader:
                     yield Document(data, labels=labels, origin=tree.origin(path))
                     continue
                 blocks = iter([data]) if is_whole else tree.blocks(path)
-                for item in self._file(tree, path, blocks, via):
-                    if labels and isinstance(item, Document):
-                        item = replace(item, labels=labels)
-                    yield item
+                items = self._file(tree, path, blocks, via)
+                yield from _labelled(items, labels) if labels else items
             except (OSError, InvalidDocument) as error:
                 yield problem(tree.origin(path), error)
 
@@ -207,6 +225,10 @@ class Reader:
 
     def _count_deleted(self) -> None:
         self.deleted += 1
+
+
+def _labelled(items: Iterator[Item], labels: tuple[str, ...]) -> Iterator[Item]:
+    return (replace(item, labels=labels) if isinstance(item, Document) else item for item in items)
 
 
 def _as_sent(item: Item) -> Item:

@@ -18,7 +18,7 @@ def add_json(verb: Verb, what: str) -> None:
 
 
 def add_input(verb: Verb, how_many: str) -> None:
-    meaning = "a mail, folder, Maildir, mbox, corpus index, JSON Lines, CSV, text or archive, or -"
+    meaning = "a mail, mailbox, IMAP URL, folder, index, JSON Lines, CSV, text or archive, or -"
     name = "path" if how_many == "?" else "paths"
     verb.add_argument(name, nargs=how_many, metavar="PATH", help=meaning)
     group = verb.add_argument_group("reading files")
@@ -27,6 +27,12 @@ def add_input(verb: Verb, how_many: str) -> None:
     add("--encoding", default="utf-8", metavar="NAME", help="such as cp1252")
     add("--header", metavar="NAMES", help="for a table with none, such as label,text")
     add_columns(group)
+    add_imap(group)
+
+
+def add_imap(flags: _ActionsContainer) -> None:
+    meaning = "for a PATH such as imaps://ann@host/Junk (default: STREAMNB_IMAP_PASSWORD, or ask)"
+    flags.add_argument("--imap-password-file", metavar="FILE", help=meaning)
 
 
 def add_columns(flags: _ActionsContainer) -> None:

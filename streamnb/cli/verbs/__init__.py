@@ -12,6 +12,7 @@ from streamnb.cli.arguments.parser import Verb
 SUMMARIES = {
     "init": "create a model",
     "learn": "learn labelled documents now",
+    "train": "learn ham and spam from whole mailboxes, in a mixed order",
     "unlearn": "take back learned documents",
     "classify": "print a verdict per document",
     "history": "print remembered verdicts",

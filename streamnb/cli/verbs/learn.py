@@ -1,6 +1,7 @@
 """The verb `learn`."""
 
 from argparse import Namespace
+from contextlib import closing
 
 from streamnb.cli.arguments import config_of, flags
 from streamnb.cli.arguments.parser import Verb
@@ -20,6 +21,7 @@ def add_flags(verb: Verb) -> None:
 
 def run(arguments: Namespace, console: Console) -> None:
     from streamnb.classifier import Classifier
+    from streamnb.cli.downloads import Downloads
     from streamnb.cli.teacher import Teacher
 
     inputs = Inputs("learning", arguments, console)
@@ -31,12 +33,26 @@ def run(arguments: Namespace, console: Console) -> None:
         is_new = is_first and classifier.stats().settings is None
         multi_label, is_first = is_new and inputs.is_multi_label(documents), False
         teacher.teach(documents, multi_label)
+        downloads.note(documents)
         if multi_label:
             console.note("Made a multi-label model, since a document has several labels or none.")
         settings = settings or classifier.stats().settings
         inputs.note_mail_read_as_text(settings, documents)
 
-    with Classifier(config=config_of(arguments)) as classifier:
+    def is_learned(origin: str, _: object) -> bool:
+        identity = downloads.identity_of(origin)
+        if is_same := downloads.is_learned(identity, arguments.label):
+            teacher.count_unchanged(1)
+        return is_same
+
+    config = config_of(arguments)
+    with (
+        Classifier(config=config) as classifier,
+        closing(Downloads(classifier, config, console)) as downloads,
+    ):
+        # These would teach, or print, more than the shared model knows of the mail itself.
+        if arguments.label and not (arguments.user or arguments.forwarded or arguments.json):
+            inputs.imap.skips = is_learned
         # Unless it is given, a report's source is its user.
         source = (arguments.source or "") if arguments.user else inputs.source()
         teacher = Teacher(classifier, console, arguments, source=source)
