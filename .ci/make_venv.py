@@ -54,7 +54,8 @@ def create() -> None:
     if sys.version_info < OLDEST_PYTHON:
         sys.exit(
             f"streamnb needs Python 3.14 or later, but {sys.executable} is {version}. "
-            "Install a newer one and name it, as in `PYTHON=python3.14 ./run demo`."
+            "Name a newer one, as in `PYTHON=python3.14 ./run demo`, or fetch one with "
+            "`workers/get-python .venv`."
         )
     if not importlib.util.find_spec("ensurepip"):
         sys.exit(
