@@ -25,7 +25,8 @@ def site():
         site.set_up()
         site.store("~ann/Maildir", *(delivered("ham", "ann") for _ in range(30)))
         site.store("~ann/Maildir/.Junk", *(delivered("spam", "ann") for _ in range(40)))
-        site.store("~ann/Maildir/.Trash", delivered("spam", "ann"))
+        for folder in ("Trash", "Sent", "Drafts"):
+            site.store(f"~ann/Maildir/.{folder}", delivered("spam", "ann"))
         separator = "From sender@example.net Mon Jan  1 10:00:00 2024\n"
         mbox = (f"{separator}{delivered('ham', 'bob')}\n" for _ in range(10))
         site.write("/var/mail/bob", "".join(mbox))
@@ -33,12 +34,11 @@ def site():
         # The first block is apt-get and pip. Each restart loads the model, so we save them up.
         site.run(snippets("Install")[1])
         site.start("streamnb-redis")
-        for snippet in snippets("Train")[:2]:
-            site.run(snippet)
+        site.run(snippets("Train")[0])
         site.first_training = site.learned()
         site.run(snippets("Postfix")[0])
         for heading in ("Exim", "Learn from the Junk folder", "File spam in Junk"):
-            site.run(snippets(heading)[0])
+            site.run("\n".join(snippets(heading)))
         site.run("echo 'ignore_user_domains = true' >>/etc/streamnb/streamnb.toml")
         site.follow(snippets("Whose reports count")[0])
         site.start("dovecot")

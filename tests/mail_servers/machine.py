@@ -18,8 +18,9 @@ NAMESPACES = ["unshare", "--mount", "--net", "--pid", "--fork", "--kill-child"]
 _PRELUDE = """
 set -e -o pipefail
 sudo() { "$@"; }
+export STREAMNB_DATA_DIR=/var/lib/streamnb
 """
-_RESTART = re.compile(r"^sudo systemctl (?:restart|enable --now) (.*)", re.MULTILINE)
+_RESTART = re.compile(r"sudo systemctl (?:restart|enable --now) (.*)")
 
 
 def snippets(heading, language="sh"):
@@ -75,7 +76,9 @@ class Machine:
 
     def start(self, name):
         if name == "dovecot":
-            self._launch(name, "dovecot -F", "echo >/dev/tcp/127.0.0.1/143")
+            self._launch(name, "dovecot -F", "read </dev/tcp/127.0.0.1/143")
+        elif name == "rspamd":
+            self._launch(name, "rspamd --no-fork --insecure", "echo >/dev/tcp/127.0.0.1/11333")
         elif name == "streamnb-redis":
             self.run("install -d -o streamnb -g streamnb -m 750 /{run,var/lib}/streamnb-redis")
             as_user = "setpriv --reuid streamnb --regid streamnb --clear-groups"
@@ -112,7 +115,7 @@ class Machine:
 
     def _command(self, script):
         enter = ["nsenter", f"--target={self._pid}", "--mount", "--net", "--pid"]
-        kept = ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR")
+        kept = ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR", "PYTHONPATH")
         variables = [f"{name}={os.environ[name]}" for name in kept if name in os.environ]
         path = "PATH=/run/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
         script = f"{_PRELUDE}cd {shlex.quote(str(ROOT))}\n{script}"

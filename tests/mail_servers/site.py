@@ -10,8 +10,9 @@ from tests.mail_servers.mails import id_of, mail
 from tests.servers import wait_for
 
 EXIM = ROOT / "build" / "exim" / "usr" / "sbin" / "exim4"  # .ci/run unpacks it.
-USERS = ("ann", "bob", "reports")
+USERS = ("ann", "bob", "carol", "dave", "reports")
 
+_FOLDERS = ".Junk,.Trash,.Sent,.Drafts"
 _POSTFIX = """
 compatibility_level = 3.6
 myhostname = mail.example.org
@@ -28,10 +29,24 @@ mailbox_command = /usr/lib/dovecot/dovecot-lda
 _DOVECOT = """
 protocols = imap
 listen = 127.0.0.1
-ssl = no
+ssl_cert = </run/tls/server.pem
+ssl_key = </run/tls/server.key
 log_path = /var/log/dovecot-errors.log
 mail_location = maildir:~/Maildir
 auth_username_chars =
+auth_failure_delay = 0
+login_trusted_networks = 127.0.0.1
+namespace inbox {
+  inbox = yes
+  mailbox Quarantäne {
+    special_use = \\Junk
+  }
+}
+passdb {
+  driver = static
+  args = password=mäster
+  master = yes
+}
 passdb {
   driver = static
   args = password=secret
@@ -47,6 +62,15 @@ protocol lda {
   mail_plugins = sieve
 }
 !include_try conf.d/*.conf
+"""
+_CERTIFICATES = """
+mkdir /run/tls; cd /run/tls
+new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
+$new -subj /CN=CA -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign
+$new -subj /CN=mail -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \\
+    -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:mail.example.org
+chmod a+r *
+echo '127.0.0.1 mail.example.org' >>/etc/hosts
 """
 # As in Debian's own: the local macros come first, and the DATA ACL has a hook.
 _EXIM = """
@@ -79,8 +103,9 @@ class Site(Machine):
             self.run(f"""
                 sed -i '/^{user}:/d' /etc/{{passwd,shadow,group,gshadow}}
                 useradd --no-log-init -m -d /var/spool/homes/{user} {user}
-                runuser -u {user} -- mkdir -p ~{user}/Maildir/{{,.Junk,.Trash}}/{{cur,new,tmp}}
+                runuser -u {user} -- mkdir -p ~{user}/Maildir/{{,{_FOLDERS}}}/{{cur,new,tmp}}
             """)
+        self.run(_CERTIFICATES)
         self.write("/etc/dovecot/dovecot.conf", _DOVECOT)
         self.write("/var/log/dovecot-errors.log", "", mode="666")
         self.write("/etc/exim4/exim4.conf", _EXIM)
@@ -138,8 +163,8 @@ class Site(Machine):
         command = shlex.join(["spamc", "-p", "7830", "-x", "--full", f"--username={user}"])
         return float(self.output(command, mail(topic).encode()).partition("/")[0])
 
-    def learned(self):
+    def learned(self, model="default"):
         """Return how many mails of ham and of spam the shared model has."""
-        head = "'streamnb:{default}:model' documents:ham documents:spam"
+        head = f"'streamnb:{{{model}}}:model' documents:ham documents:spam"
         reply = self.output(f"redis-cli -s /run/streamnb-redis/redis.sock --json hmget {head}")
         return tuple(map(int, json.loads(reply)))

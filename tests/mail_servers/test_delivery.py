@@ -109,9 +109,10 @@ def test_a_dkim_signature_survives_tagging(site, route):
     assert check(text.replace("Cc:  one", "Cc: one")) == "fail"
 
 
-def test_an_existing_spamc_needs_only_the_port(site):
+def test_an_existing_spamc_needs_only_the_port_and_a_larger_size_limit(site):
     site.run(snippets("spamc and procmail")[0])
-    assert_tagged(site.output("spamc -x", mail("spam").encode()), "spam")
+    large = mail("spam") + "spamaa spamab spamac spamad\n" * 20_000
+    assert_tagged(site.output("spamc -x", large.encode()), "spam")
 
 
 def test_mail_flows_and_moves_while_streamnb_is_down(site):

@@ -10,18 +10,22 @@ from tests.mail_servers.mails import mail, verdict
 
 
 def test_moving_to_junk_teaches_the_model_and_moving_back_corrects_it(site):
+    check_moves(site, "timeshare")
+
+
+def check_moves(site, topic):
     ham, spam = site.learned()
-    first = mail("timeshare")
+    first = mail(topic)
     folder, text = site.deliver(first)
     assert folder == "INBOX"
 
     site.move(first, "INBOX", "Junk")
     assert site.learned() == (ham, spam + 1)
-    assert verdict(site.deliver(mail("timeshare"), "bob")[1])[1] > verdict(text)[1]
+    assert verdict(site.deliver(mail(topic), "bob")[1])[1] > verdict(text)[1]
 
     site.move(first, "Junk", "INBOX")
     assert site.learned() == (ham + 1, spam)
-    assert verdict(site.deliver(mail("timeshare"), "bob")[1])[1] < verdict(text)[1]
+    assert verdict(site.deliver(mail(topic), "bob")[1])[1] < verdict(text)[1]
 
 
 @pytest.mark.parametrize("trash", ["Trash", "Deleted Messages", "Papierkorb"])
