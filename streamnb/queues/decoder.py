@@ -22,9 +22,9 @@ from streamnb.values.config import check_model_name
 from streamnb.values.document import Content, Document
 from streamnb.values.errors import InvalidDocument, InvalidSettings
 from streamnb.values.lesson import Lesson
+from streamnb.values.nesting import TooDeep, shallow
 from streamnb.values.verdict import USUAL_EXPLAINED
 
-MAX_JSON_DEPTH = 100
 _FLAGS = {b"1": True, b"true": True, b"0": False, b"false": False}
 
 
@@ -190,14 +190,8 @@ def _text(fields: Fields, name: bytes) -> str | None:
 
 def _from_json(fields: Fields, name: bytes) -> Any:
     try:
-        value = msgspec.json.decode(fields[name])
-    except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
+        return msgspec.json.decode(shallow(fields[name]))
+    except TooDeep as error:
+        raise InvalidDocument(f"The field `{name.decode()}` cannot be read: {error}.") from None
+    except msgspec.DecodeError, UnicodeDecodeError:
         raise InvalidDocument(f"The field `{name.decode()}` must be valid JSON.") from None
-    # Nesting that only just decodes here would overflow the stack of whoever reads the verdict.
-    level = [value] if len(fields[name]) > 2 * MAX_JSON_DEPTH else []
-    for _ in range(MAX_JSON_DEPTH + 1):
-        nested = [item for item in level if isinstance(item, list | dict)]
-        if not nested:
-            return value
-        level = [x for item in nested for x in (item.values() if isinstance(item, dict) else item)]
-    raise InvalidDocument(f"The field `{name.decode()}` is nested over {MAX_JSON_DEPTH} deep.")

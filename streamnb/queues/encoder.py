@@ -19,6 +19,7 @@ from streamnb.values.document import Content, Document
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.fields import plain_categories, tidy
 from streamnb.values.lesson import Lesson
+from streamnb.values.nesting import TooDeep, shallow
 
 MAX_OTHER_BYTES = 2**20
 """The most that all fields but the content may hold together."""
@@ -119,6 +120,7 @@ def _to_bytes(text: str) -> bytes:
 
 def _to_json(name: str, value: Any) -> bytes:
     try:
-        return msgspec.json.encode(value)
-    except (TypeError, ValueError, RecursionError, msgspec.EncodeError) as error:
-        raise InvalidDocument(f"The {name} cannot be written as JSON: {error}.") from None
+        return shallow(msgspec.json.encode(value))
+    except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+        cause = TooDeep() if isinstance(error, RecursionError) else error
+        raise InvalidDocument(f"The {name} cannot be written as JSON: {cause}.") from None

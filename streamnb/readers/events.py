@@ -1,5 +1,6 @@
 """Events from the user's own stream, queue or topic, each read as a row of a file would be."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -13,23 +14,31 @@ from streamnb.readers.options import Options
 from streamnb.readers.rows import Labels, Rows
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
+from streamnb.values.nesting import TooDeep, shallow
 
 _decode_json = msgspec.json.Decoder().decode
 _MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_JSON_OBJECT = re.compile(rb'\s*+\{\s*+["}]')
 _MOST_LISTED = 10
 
 Names = tuple[Any, ...]
 
 
 def parse_object(data: bytes) -> dict[Any, Any] | None:
-    """Return the object that some JSON or MessagePack holds, or None if it holds none."""
+    """Return the object that some JSON or MessagePack holds, or None if it holds none.
+
+    Raises InvalidDocument if it is nested too deep.
+    """
+    value = None
     try:
         if data and data[0] in _MSGPACK_MAPS:
             value = msgpack.unpackb(data, strict_map_key=False)
-        else:
-            value = _decode_json(data.removeprefix(_BYTE_ORDER_MARK))
-    except ValueError, TypeError, RecursionError, msgspec.DecodeError, msgpack.UnpackException:
+        elif _JSON_OBJECT.match(data := data.removeprefix(_BYTE_ORDER_MARK)):
+            value = _decode_json(shallow(data))
+    except TooDeep, msgpack.StackError:
+        raise InvalidDocument(f"The event cannot be read: {TooDeep()}.") from None
+    except ValueError, TypeError, msgspec.DecodeError, msgpack.UnpackException:
         return None
     return value if type(value) is dict else None
 

@@ -15,6 +15,7 @@ from streamnb.readers.rows import Rows
 from streamnb.values import limits
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
+from streamnb.values.nesting import shallow
 
 _decode = msgspec.json.Decoder().decode
 
@@ -55,8 +56,8 @@ def read_json(blocks: Blocks, origin: str, rows: Rows, options: Options) -> Iter
 
 def _parse(text: str) -> Any:
     try:
-        return _decode(check_decoded(text))
-    except (msgspec.DecodeError, RecursionError) as error:
+        return _decode(shallow(check_decoded(text)))
+    except msgspec.DecodeError as error:
         cause = str(error).removeprefix("JSON is malformed: ")
         cure = " Write null in place of NaN." if "NaN" in text else ""
         raise InvalidDocument(f"Not valid JSON: {cause}.{cure}") from None

@@ -9,6 +9,7 @@ import msgspec
 
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.fields import native
+from streamnb.values.nesting import TooDeep, shallow
 
 ABSENT: Any = object()
 """Where a path leads nowhere. A null is there, and blank."""
@@ -58,8 +59,10 @@ def _positions(names: tuple[Any, ...]) -> dict[str, list[int]]:
 def _members(value: Any, whole: str) -> Mapping[Any, Any]:
     if isinstance(value, str | bytes):
         try:
-            value = msgspec.json.decode(value) if value.strip() else None
-        except msgspec.DecodeError, UnicodeError, RecursionError:
+            value = msgspec.json.decode(shallow(value)) if value.strip() else None
+        except TooDeep as error:
+            raise InvalidDocument(f"{whole!r} leads into unusable JSON: {error}.") from None
+        except msgspec.DecodeError, UnicodeError:
             raise InvalidDocument(f"{whole!r} leads into text that is not valid JSON.") from None
     if isinstance(value, Mapping):
         return value

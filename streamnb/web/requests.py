@@ -2,15 +2,16 @@
 
 import codecs
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
-from msgspec import Raw
+from msgspec import Meta, Raw
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from streamnb.values.config import Config
 from streamnb.values.errors import InvalidDocument
+from streamnb.values.nesting import shallow
 from streamnb.web.replies import JSON
 
 MAIL = "message/rfc822"
@@ -24,6 +25,10 @@ class Body(NamedTuple):
     kind: str
     content: bytes
     is_whole: bool
+
+
+class Page(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    limit: Annotated[int, Meta(ge=1, le=1000, description="How many to list.")] = 20
 
 
 async def read_body(request: Request, config: Config, *types: str, cuts_mail: bool = False) -> Body:
@@ -73,12 +78,13 @@ def read_query[T](request: Request, kind: type[T]) -> T:
 
 
 def decode_json[T](data: bytes | Raw, kind: type[T]) -> T:
+    """`Raw` is part of a body that has been through here already."""
     try:
-        return msgspec.json.decode(data, type=kind)
+        return msgspec.json.decode(data if isinstance(data, Raw) else shallow(data), type=kind)
     except msgspec.ValidationError as error:
         raise InvalidDocument(_explained(error, kind)) from None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        cause = error if isinstance(error, msgspec.DecodeError) else "bad UTF-8, or nested too deep"
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        cause = error if isinstance(error, msgspec.DecodeError) else "bad UTF-8"
         raise HTTPException(400, f"The body is not usable JSON: {cause}.") from None
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -72,12 +73,14 @@ class EventDecoder:
     def notice_json(self, document: Document) -> None:
         """Say so if an object's keys and all its values are being read as one text."""
         text = document.content
-        is_object = isinstance(text, str) and text[:1] == "{" and parse_object(text.encode())
-        if is_object and not self._texts:
-            self._warn(
-                "Messages look like JSON, and no field was named, so each is read whole as one "
-                "text. Use `work --from NAME --text-column PATH`; see docs/events.md."
-            )
+        if self._texts or not (isinstance(text, str) and text[:1] == "{"):
+            return
+        with suppress(InvalidDocument):  # As a text, it may be nested to any depth.
+            if parse_object(text.encode()):
+                self._warn(
+                    "Messages look like JSON, and no field was named, so each is read whole as one "
+                    "text. Use `work --from NAME --text-column PATH`; see docs/events.md."
+                )
 
 
 def _read(events: Events, event: Event, may_be_plain: bool) -> Document:

@@ -45,7 +45,7 @@ def test_json_reads_the_same_however_it_was_saved(read, name, data):
     ("line", "cause"),
     [
         (b'{"text": "cut', "Not valid JSON"),
-        (b'{"metadata": ' + b"[" * 50_000, "Not valid JSON"),
+        (b'{"metadata": ' + b"[" * 50_000, "Not valid JSON: it is nested over 100"),
         (b'"text"', "Expected an object"),
         (b'{"body": "x"}', "--text-column"),
         (b'{"text": ["x"]}', "`text` must be text"),
