@@ -76,18 +76,19 @@ def roc_curve(positive: Array, scores: Array, rates: Array) -> list[float]:
 
 def rates_at(class_scores: ClassScores, outcomes: Array, threshold: float) -> Rates:
     """Flag as the model does: it chose the class, with a probability above the threshold."""
-    flagged = class_scores.chosen & (_flaggable(class_scores, outcomes) > threshold)
+    flagged = class_scores.chosen & (flaggable(class_scores, outcomes) > threshold)
     return _rates(class_scores.truth, flagged, outcomes, threshold)
 
 
 def rates_within(class_scores: ClassScores, outcomes: Array, wanted: float) -> Rates:
     """Flag above the lowest threshold whose false-positive rate is at most the wanted one."""
-    truth, scores = class_scores.truth, _flaggable(class_scores, outcomes)
+    truth, scores = class_scores.truth, flaggable(class_scores, outcomes)
     threshold = max(float(_thresholds(scores[~truth], np.array([wanted]))[0]), 0.0)
     return _rates(truth, scores > threshold, outcomes, threshold)
 
 
-def _flaggable(class_scores: ClassScores, outcomes: Array) -> Array:
+def flaggable(class_scores: ClassScores, outcomes: Array) -> Array:
+    """Return the probabilities, with 0 for the verdicts that no threshold would flag."""
     return np.where(outcomes < DOUBTED, class_scores.probabilities, 0.0)
 
 

@@ -79,6 +79,10 @@ def _plots(report: Report, curves: Curves) -> str:
         roc = f"For {next(iter(curves.roc))}. The dashed line is chance."
     else:
         roc = "There is no curve, since that takes documents both in a class and outside it."
+    if curves.roc and report.untrained:
+        roc += (
+            " An untrained verdict is never flagged, though the ROC area ranks it like any other."
+        )
     calibration = f"The probability of {report.calibration.of}. Larger dots hold more forecasts."
     return "".join(
         _section(*each)
@@ -99,7 +103,8 @@ def _table(table: ReportTable | None, matrix: list[list[int]] | None = None) -> 
     for place, (name, *cells) in enumerate(table.rows):
         looks = _shades(matrix[place], place) if matrix else [""] * len(cells)
         data = (f"<td{look}>{escape(cell)}</td>" for look, cell in zip(looks, cells, strict=True))
-        rows.append(f'<tr><th scope="row"><div>{escape(name)}</div></th>{"".join(data)}</tr>\n')
+        words = escape(name).replace("_", "_<wbr>")
+        rows.append(f'<tr><th scope="row"><div>{words}</div></th>{"".join(data)}</tr>\n')
     body = (
         f'<div class="scroll{" matrix" if matrix else ""}" tabindex="0"><table>'
         f"{head and f'<thead><tr>{head}</tr></thead>'}<tbody>{''.join(rows)}</tbody></table></div>"

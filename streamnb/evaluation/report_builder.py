@@ -48,7 +48,9 @@ def report_on(
         folds = _spreads(_fold_figures(part, leading, beta) for part in parts)
     if options.curves:
         roc = {
-            label: metrics.roc_curve(class_scores.truth, class_scores.probabilities, _ROC_RATES)
+            label: metrics.roc_curve(
+                class_scores.truth, metrics.flaggable(class_scores, scored.outcomes), _ROC_RATES
+            )
             for label, class_scores in by_class.items()
             if classes[label].roc_area is not None
             and (label == leading or not scored.has_two_classes)

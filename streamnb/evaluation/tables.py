@@ -54,6 +54,8 @@ def thresholds(report: Report) -> ReportTable | None:
     note = "Missed means not above the threshold, or untrained."
     if (rates := report.at_wanted_rate) and (wanted := report.wanted_rate) is not None:
         rows.append([f"for {100 * wanted:g}%", *_rate_cells(rates)])
+        if report.untrained:
+            rows.append([f"for {100 * wanted:g}%, once trained", *_rate_cells(rates, False)])
         if 0 < wanted * rates.negatives < 1:
             note += f" {rates.negatives:,} negatives are too few to measure so low a rate."
         if rates.threshold < 0.5:

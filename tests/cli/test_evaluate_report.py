@@ -74,3 +74,9 @@ def test_a_bad_place_for_the_page_is_refused_before_the_run(streamnb, flags, cau
     result = streamnb(f"evaluate reviews.csv {flags}", {"r.toml": RULES, "held/a.csv": "text\n"})
     assert (result.status, result.out) == (1, "")
     assert cause in result.err
+
+
+def test_the_page_names_its_data(streamnb, tmp_path):
+    streamnb("evaluate reviews.csv --test ./reviews.csv --html x.html")
+    title = LexborHTMLParser((tmp_path / "x.html").read_text()).css_first("h1").text()
+    assert title == "Evaluation of reviews.csv, tested on reviews.csv"

@@ -154,3 +154,11 @@ def test_padded_labels_are_evaluated_as_the_model_takes_them():
     padded = [replace(each, labels=(f" {each.labels[0]} ",)) for each in DOCUMENTS]
     clean, found = (evaluate(each, teach="errors") for each in (DOCUMENTS, padded))
     assert found == clean
+
+
+def test_the_roc_plot_passes_through_the_wanted_rate_despite_untrained_verdicts():
+    rows = [("win a prize", "spam"), ("lunch at noon", "ham")] * 20
+    documents = [Document(text, labels=(label,)) for text, label in rows]
+    report = evaluate(documents, false_positive_rate=1e-4, curves=True)
+    assert report.at_wanted_rate.untrained_positives > 1
+    assert report.curves.roc["spam"][0] == 1 - report.at_wanted_rate.false_negative_rate

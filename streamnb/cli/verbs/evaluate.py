@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from streamnb.evaluation import Report
 
 _MOST_CLASSES_IN_A_MATRIX = 20
+_PATHS_NAMED = 3
 
 
 def add_flags(verb: Verb) -> None:
@@ -81,7 +82,20 @@ def run(arguments: Namespace, console: Console) -> None:
     finally:  # Even if `head` has stopped reading.
         if arguments.html:
             with _output(arguments.html) as file:
-                file.write(evaluation.html_report(report).encode())
+                file.write(
+                    evaluation.html_report(report, _title(arguments)).encode(errors="replace")
+                )
+
+
+def _title(arguments: Namespace) -> str:
+    """Name the data, without the folders above it, since the page may be passed on."""
+
+    def name(path: str) -> str:
+        return "standard input" if path == "-" else os.path.basename(os.path.abspath(path))
+
+    names, others = map(name, arguments.paths[:_PATHS_NAMED]), len(arguments.paths) - _PATHS_NAMED
+    title = f"Evaluation of {', '.join(names)}" + (f" and {others:,} more" if others > 0 else "")
+    return f"{title}, tested on {name(arguments.test)}" if arguments.test else title
 
 
 def _print(report: Report, console: Console) -> None:
