@@ -91,6 +91,8 @@ class DeadLetter(msgspec.Struct, frozen=True):
         letter: The name by which to retry or discard it.
         id: The document's id, or else its origin, or else its queue entry.
         retryable: False if the message itself is gone.
+        at: When it failed, in seconds since 1970; None for an older version's letter on a broker.
+        excerpt: The start of its fields and content, as text.
     """
 
     letter: str
@@ -98,6 +100,8 @@ class DeadLetter(msgspec.Struct, frozen=True):
     id: str
     reason: str
     retryable: bool
+    at: float | None
+    excerpt: str
 
 
 class Lag(msgspec.Struct, frozen=True):

@@ -21,7 +21,9 @@ MAX_TOP_DIGITS = 9
 CLOCK_SKEW_MICROSECONDS = 3600 * 10**6
 """How far ahead a lesson's time may be. One from the future would outrank every correction."""
 CONTENT = ContentFields(*map(bytes.decode, CONTENT_FIELDS))
+EXCERPT_BYTES = 2000
 _SNIFFED_BYTES = 2**16
+_OWN_FIELDS = b"content content_key entry first_entry queued submitted version".split()
 
 encode_verdict = msgspec.json.Encoder().encode
 _decode_verdict = msgspec.json.Decoder(Verdict).decode
@@ -50,6 +52,18 @@ def is_mail(body: bytes) -> bool:
 def first_entry(delivery: Delivery) -> bytes:
     """Return the entry as which a message was first queued. A retry gives it another."""
     return delivery.fields.get(b"first_entry", delivery.entry)
+
+
+def excerpt_of(fields: Fields, body: bytes | None) -> str:
+    """Return the start of a dead letter's message as it came, since it may be past decoding."""
+    lines = [
+        name + b": " + value[:EXCERPT_BYTES]
+        for name, value in fields.items()
+        if value and name not in _OWN_FIELDS and not name.startswith(b"dead_")
+    ]
+    # Shortest first, so that a long one does not push the others out of sight.
+    text = b"\n".join([*sorted(lines, key=len), (body or b"")[:EXCERPT_BYTES]])
+    return text.strip()[:EXCERPT_BYTES].decode(errors="replace")
 
 
 def check_lesson(lesson: Lesson) -> None:

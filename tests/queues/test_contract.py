@@ -1,5 +1,6 @@
 """What every broker must do. Nothing here may know which one it is."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -160,6 +161,8 @@ def test_only_the_chosen_dead_letters_are_retried_or_discarded(queues):
             consumer.settle(next_batch(consumer), [Rejection(reason)])
         assert queues.results(tickets[:1], 30) == {tickets[0].entry: Rejection("1")}
         first, second, third = queues.dead_letters()
+        assert (first.excerpt[-1], second.excerpt[-1000:]) == ("a", big[:1000])
+        assert first.at == pytest.approx(time.time(), abs=120)
         assert queues.discard_dead([first.letter]) == queues.retry_dead([second.letter]) == 1
         assert (list(queues.dead_letters()), queues.stats().dead) == ([third], 1)
         assert contents(next_batch(consumer)) == [big]

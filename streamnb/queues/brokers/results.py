@@ -1,10 +1,11 @@
 """Verdicts and dead letters, in envelopes."""
 
 import secrets
+import time
 
 from streamnb.queues.brokers.envelope import Envelope, Received, pack, pack_event
 from streamnb.queues.interface import DeadLetter, QueueName, Rejection
-from streamnb.queues.messages import decode_verdict, encode_verdict
+from streamnb.queues.messages import decode_verdict, encode_verdict, excerpt_of
 from streamnb.values.verdict import Verdict
 
 LETTER = b"dead_letter"
@@ -42,6 +43,7 @@ def dead_envelope(queue: QueueName, message: Received, reason: str, whole: bool)
     envelope.key = envelope.headers[LETTER] = secrets.token_hex(8).encode()
     envelope.headers[b"dead_queue"] = queue.encode()
     envelope.headers[b"dead_reason"] = reason.encode(errors="replace")[:_MAX_REASON_BYTES]
+    envelope.headers[b"dead_at"] = b"%d" % time.time()
     envelope.reply_to = message.reply_to
     return envelope
 
@@ -59,7 +61,9 @@ def read_letter(envelope: Envelope) -> DeadLetter:
 
     name, queue = text(b"id") or text(b"origin") or text(b"entry"), text(b"dead_queue")
     retryable = b"content" in envelope.headers and queue in ("classify", "learn")
-    return DeadLetter(text(LETTER), queue, name, text(b"dead_reason"), retryable)
+    at = int(stamp) if (stamp := envelope.headers.get(b"dead_at", b"")[:19]).isdigit() else None
+    excerpt = excerpt_of(envelope.headers, envelope.body)
+    return DeadLetter(text(LETTER), queue, name, text(b"dead_reason"), retryable, at, excerpt)
 
 
 def read_verdict(envelope: Envelope) -> Verdict:

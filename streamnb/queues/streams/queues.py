@@ -21,7 +21,7 @@ from streamnb.queues.interface import (
     Rejection,
     Ticket,
 )
-from streamnb.queues.messages import decode_verdict, first_entry
+from streamnb.queues.messages import EXCERPT_BYTES, decode_verdict, excerpt_of, first_entry
 from streamnb.queues.sources import Sources
 from streamnb.queues.streams.consumer import StreamConsumer
 from streamnb.queues.streams.events.letters import source_of
@@ -30,7 +30,7 @@ from streamnb.queues.streams.keys import load_script
 from streamnb.queues.streams.partitions import Partition, Partitions, Watch
 from streamnb.queues.streams.sender import Sender
 from streamnb.values.config import Config
-from streamnb.values.errors import Unavailable
+from streamnb.values.errors import StreamnbError, Unavailable
 from streamnb.values.verdict import Verdict
 
 _LAG = load_script("lag")
@@ -84,6 +84,8 @@ class StreamQueues:
                 name.decode(errors="replace"),
                 fields[b"dead_reason"].decode(),
                 retryable=len(fields) > _OWN_DEAD_FIELDS,
+                at=int(letter.partition(b"-")[0]) / 1000,
+                excerpt=excerpt_of(fields, _start_of_content(partition, fields)),
             )
 
     def retry_dead(self, letters: Collection[str] | None = None) -> int:
@@ -183,6 +185,15 @@ def _read(partition: Partition, cursors: Any, block: float, patience: float) -> 
     pages = {key.decode(): entries for key, entries in found or ()}
     cursors.update((key, entries[-1][0]) for key, entries in pages.items())
     return pages
+
+
+def _start_of_content(partition: Partition, fields: Fields) -> Any:
+    """A large content has a key of its own."""
+    if name := fields.get(b"content_key"):
+        client, key = partition.client, partition.keys.content(name)
+        with suppress(StreamnbError):  # It may be why the message failed.
+            return ask_redis(client, partial(client.getrange, key, 0, EXCERPT_BYTES))
+    return None
 
 
 def _verdict(fields: Fields) -> Verdict:
