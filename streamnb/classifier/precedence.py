@@ -20,7 +20,7 @@ from streamnb.values.settings import Settings, duration_text
 # A history keeps its first lesson and its latest, however long the quarrel between them.
 _MOST_EARLIER = 8
 _UNDO = f"`streamnb undo --source {DRIFT}` takes such moves back."
-_OTHER_CONTENT = "Another document was learned under this id. Unlearn that first, or use a new id."
+OTHER_CONTENT = "Another document was learned under this id. Unlearn that first, or use a new id."
 
 
 class Recalled(NamedTuple):
@@ -196,7 +196,7 @@ def _objection(identity: str, new: Record, standing: Record) -> Receipt | None:
     """Return a receipt if the standing lesson keeps the new one out."""
     differs = not _is_same_content(new, standing)
     if _precedence(new) >= _precedence(standing):
-        return Receipt(identity, "refused", _OTHER_CONTENT) if differs else None
+        return Receipt(identity, "refused", OTHER_CONTENT) if differs else None
     if new.labels == standing.labels and not differs:
         return _unchanged(identity, new.labels)
     by_person = standing.rank[0] and new.automatic

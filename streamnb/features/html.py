@@ -69,14 +69,25 @@ def new_page() -> Page:
 
 
 def visible_text(html: bytes, page: Page) -> bytes:
+    return page.visible[: _read(html, page)[0]].tobytes()
+
+
+def text_and_links(html: bytes, page: Page) -> tuple[bytes, list[tuple[bytes, bytes]]]:
+    """Return the visible text, and each link's own text and target."""
+    visible, _, _, links = _read(html, page)
+    text = page.visible[:visible].tobytes()
+    found = page.links[:links].tolist()
+    return text, [(text[at:to], page.urls[start:end].tobytes()) for start, end, at, to in found]
+
+
+def _read(html: bytes, page: Page) -> tuple[int, int, int, int]:
     html = html[:MAX_HTML_BYTES]
-    data = np.frombuffer(bytearray(html + bytes(PADDING)), np.uint8)
-    return page.visible[: _visible_length(data, 0, len(html), page)].tobytes()
+    return _fill(np.frombuffer(bytearray(html + bytes(PADDING)), np.uint8), 0, len(html), page)
 
 
 @kernel
-def _visible_length(html: Array, start: int, end: int, page: Page) -> int:
-    return read_html(html, start, end, page)[0]
+def _fill(html: Array, start: int, end: int, page: Page) -> tuple[int, int, int, int]:
+    return read_html(html, start, end, page)
 
 
 @inner

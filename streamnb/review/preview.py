@@ -1,46 +1,74 @@
 """A document as a person would read it."""
 
-import msgspec
+from collections.abc import Iterator
+from itertools import islice
 
-from streamnb.features.html import new_page, visible_text
+import msgspec
+from msgspec.structs import replace
+
+from streamnb.features.html import new_page, text_and_links
 from streamnb.features.mail import parse_mail, with_plain_line_ends
-from streamnb.features.mime import parse_part
+from streamnb.features.mime import RAW, leaves, parse_part
 from streamnb.features.pieces import HTML, TEXT, TITLE
 from streamnb.features.transfer import decode_words
 from streamnb.values.document import Document
 from streamnb.values.fields import plain_categories
 
-_LINE_CHARACTERS = 300
+_LINE_CHARACTERS, _TARGET_CHARACTERS = 300, 2000
 _HEADER_BYTES = 64 * 1024
+_WHOLE_CHARACTERS = 1_000_000
+_BODY_TYPES = (b"text/plain", b"text/html", RAW)
 
 
-class Preview(msgspec.Struct, frozen=True):
-    """A message's sender, subject and visible text: plain text, decoded, and perhaps cut short."""
+class Preview(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A message's sender, subject and visible text: plain text, decoded, and perhaps cut short.
+
+    Attributes:
+        attachments: Each one's name and type.
+        links: Each HTML link's text and target.
+        header: A mail's, as it came. Only the whole message has it.
+    """
 
     sender: str
     subject: str
     text: str
     is_cut: bool
+    attachments: tuple[tuple[str, str], ...] = ()
+    links: tuple[tuple[str, str], ...] = ()
+    header: str = ""
+
+
+def whole_of(document: Document) -> Preview:
+    preview = preview_of(document, _WHOLE_CHARACTERS)
+    if not isinstance(document.content, bytes):
+        return preview
+    header = with_plain_line_ends(document.content[:_HEADER_BYTES]).partition(b"\n\n")[0]
+    return replace(preview, header=header.decode(errors="replace"))
 
 
 def preview_of(document: Document, characters: int) -> Preview:
-    content, sender, subject = document.content, "", document.title
+    """There is room for an attachment and a link for each line's worth of `characters`."""
+    content, most = document.content, 1 + characters // _LINE_CHARACTERS
     if isinstance(content, bytes):
-        sender, subject, text = _read_mail(content, 2 * characters)
-    elif isinstance(content, str):
-        text = content
+        read = _read_mail(content, 4 * characters + 8)  # A character takes up to four bytes.
     else:
-        text = " ".join(content or ())
+        text = content if isinstance(content, str) else " ".join(content or ())
+        read = Preview("", document.title[:_LINE_CHARACTERS], text, False)
     lines = [f"{name} = {value}" for name, value in plain_categories(document.categories).items()]
     lines += (f"{name} = {value:g}" for name, value in (document.numbers or {}).items())
     texts = [f"{n}: {t}" for n, t in (document.texts or {}).items() if isinstance(t, str) and t]
     # Shortest first, so that a long text does not push the others out of sight.
-    text = "\n".join([*lines, *sorted(filter(None, (text, *texts)), key=len)]).strip()
-    sender, subject = sender[:_LINE_CHARACTERS], subject[:_LINE_CHARACTERS]
-    return Preview(sender, subject, text[:characters], len(text) > characters)
+    text = "\n".join([*lines, *sorted(filter(None, (read.text, *texts)), key=len)]).strip()
+    return replace(
+        read,
+        text=text[:characters],
+        is_cut=len(text) > characters or max(len(read.attachments), len(read.links)) > most,
+        attachments=read.attachments[:most],
+        links=read.links[:most],
+    )
 
 
-def _read_mail(mail: bytes, most: int) -> tuple[str, str, str]:
+def _read_mail(mail: bytes, most: int) -> Preview:
     kinds: list[int] = []
     contents: list[bytes] = []
     mail = with_plain_line_ends(mail)
@@ -48,16 +76,32 @@ def _read_mail(mail: bytes, most: int) -> tuple[str, str, str]:
     parse_mail(mail, True, most, kinds, contents)
     pieces, page = list(zip(kinds, contents, strict=True)), new_page()
     subject = next((content for kind, content in pieces if kind == TITLE), b"")
-    texts = (
-        visible_text(content, page) if kind == HTML else content
+    shown = [
+        text_and_links(content, page) if kind == HTML else (content, [])
         for kind, content in pieces
         if kind in (HTML, TEXT)
+    ]
+    links = dict.fromkeys(link for _, links in shown for link in links)
+    sender = parse_part(mail, 0, min(len(mail), _HEADER_BYTES)).fields.get(b"from", b"")
+    return Preview(
+        _line(decode_words(sender).replace(b'"', b"")),
+        _line(subject),
+        b"\n".join(text for text, _ in shown).decode(errors="replace"),
+        False,
+        tuple(_attachments(mail)),
+        tuple(
+            (_line(text), _line(target, _TARGET_CHARACTERS)) for text, target in islice(links, most)
+        ),
     )
-    sender = decode_words(
-        parse_part(mail, 0, min(len(mail), _HEADER_BYTES)).fields.get(b"from", b"")
-    )
-    lines = (
-        " ".join(each.decode(errors="replace").split())
-        for each in (sender.replace(b'"', b""), subject)
-    )
-    return next(lines), next(lines), b"\n".join(texts).decode(errors="replace")
+
+
+def _attachments(mail: bytes) -> Iterator[tuple[str, str]]:
+    for part in leaves(mail):
+        if (name := part.name()) or part.is_attached or part.type not in _BODY_TYPES:
+            # A name's end says what the file is, so it is the start that may be lost.
+            yield _line(name[-_LINE_CHARACTERS:]), _line(part.type)
+
+
+def _line(text: bytes, most: int = _LINE_CHARACTERS) -> str:
+    line = " ".join(text.decode(errors="replace").split())
+    return line if len(line) <= most else line[:most] + "…"

@@ -15,7 +15,7 @@ from streamnb.store.packing import decompress
 from streamnb.store.state import ModelState, parse_state
 from streamnb.values.lesson import Taught
 
-_MOST_LESSONS = 50
+MOST_LESSONS = 50
 _COMMITS_AT_A_TIME = 8
 _NOTE_SECONDS = 7 * 24 * 3600
 
@@ -54,8 +54,8 @@ def _latest_keys(client: Any, keys: Keys, state: ModelState) -> list[str]:
         note = _Note()
     if note.end == end:
         return note.keys
-    newer = islice(_touched(client, keys, note.end, end), _MOST_LESSONS)
-    names = list(dict.fromkeys(chain(newer, note.keys)))[:_MOST_LESSONS]
+    newer = islice(_touched(client, keys, note.end, end), MOST_LESSONS)
+    names = list(dict.fromkeys(chain(newer, note.keys)))[:MOST_LESSONS]
     with suppress(redis.ResponseError):  # A full Redis can still be read.
         client.set(note_key, msgspec.json.encode(_Note(end=end, keys=names)), ex=_NOTE_SECONDS)
     return names

@@ -51,8 +51,8 @@ def serve(orders: Orders) -> None:
             from streamnb.serve.http import http_front  # The mail fronts have no need of these.
             from streamnb.web.app import web_app
 
-            app = cleanup.enter_context(web_app(model, config, counters, meter, keeper, watchdog))
-            fronts["http"] = http_front(app, config.idle_timeout)
+            app = web_app(model, config, counters, meter, keeper, watchdog, orders.token)
+            fronts["http"] = http_front(cleanup.enter_context(app), config.idle_timeout)
         gc.freeze()  # Each full collection would otherwise stall mail to walk Numba's objects.
         uvloop.run(_run(scanner, [(fronts[name], number) for name, number in orders.listeners]))
 

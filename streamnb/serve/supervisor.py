@@ -13,6 +13,7 @@ from streamnb.monitoring import SharedCounters
 from streamnb.processes import encode_orders, supervise
 from streamnb.processes.kernels import prepare_kernels
 from streamnb.serve.addresses import is_public, listening, name_of
+from streamnb.serve.owner_token import owner_token, way_in
 from streamnb.values.config import Config
 from streamnb.values.errors import InvalidSettings, Unavailable
 
@@ -23,11 +24,15 @@ _MAKE_A_TOKEN = "Set STREAMNB_HTTP_TOKEN, say to the output of `openssl rand -he
 
 
 class Orders(msgspec.Struct, frozen=True):
-    """What a server process is told. `listeners` pairs a front's name with a file descriptor."""
+    """What a server process is told. `listeners` pairs a front's name with a file descriptor.
+
+    `token` is `http_token`, or else the one that was made for want of it.
+    """
 
     config: Config
     listeners: list[tuple[str, int]]
     counters: int
+    token: str
 
 
 def run_servers(
@@ -53,14 +58,19 @@ def run_servers(
             log.warning("%s Until it answers, mail passes unjudged.", error)
         for front, listener in listeners:
             announce(f"Listening for {front} on {name_of(listener)}")
-        if (page := dict(reversed(listeners)).get("http")) and page.family != socket.AF_UNIX:
-            announce(f"The page is at http://{name_of(page)}/")
+        page = dict(reversed(listeners)).get("http")
+        token = config.http_token or (owner_token(config.data_dir) if page else "")
+        if page and page.family != socket.AF_UNIX:
+            url = f"http://{name_of(page)}/"
+            if not config.http_token:
+                url = cleanup.enter_context(way_in(url, token, config.data_dir))
+            announce(f"The page is at {url}")
         if not prepare_kernels():
             return
         numbered = [(front, listener.fileno()) for front, listener in listeners]
         supervise(
             "streamnb.serve",
-            encode_orders(Orders(config, numbered, counters.descriptor)),
+            encode_orders(Orders(config, numbered, counters.descriptor, token)),
             processes,
             role="server",
             inherited=[counters.descriptor, *(number for _, number in numbered)],

@@ -10,35 +10,54 @@ from typing import Annotated, Any
 import msgspec
 import redis
 from msgspec import Meta
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from streamnb.classifier.precedence import OTHER_CONTENT
 from streamnb.classifier.undo import is_same_report, retraction_of
 from streamnb.connection import connect
 from streamnb.monitoring import Member, read_fleet
 from streamnb.queues import DeadLetter, Queues, QueueStats, open_queues
+from streamnb.review.preview import Preview, whole_of
 from streamnb.review.recent import recent_lessons
 from streamnb.review.review_list import ReviewList, Unsure
 from streamnb.store.usage import read_trends
 from streamnb.values.config import Config
+from streamnb.values.document import Document
+from streamnb.values.errors import InvalidDocument
 from streamnb.values.lesson import Lesson, Receipt, Taught
 from streamnb.values.trends import Trends
 from streamnb.web.documents import DocumentApi, unless_refused
+from streamnb.web.history import HistoryApi
 from streamnb.web.messages import Label, as_labels
-from streamnb.web.requests import read_json
+from streamnb.web.requests import Page, read_json, read_query
 
-_LISTED = 20
+_SOURCE = "review"
+_NAMING_CHARACTERS = 100
 _GONE = "That message is no longer on the review list."
+_NEW_ID = "Another message was learned under its id, so this one was learned under a new id."
 
 
 class Review(msgspec.Struct, frozen=True):
-    """How many messages wait, and the oldest. `keeping` is this server's `review` setting."""
+    """How many messages wait, and the oldest.
+
+    Attributes:
+        keeping: This server's `review` setting.
+        is_full: Messages have been turned away since one last left the list.
+    """
 
     model: str
     keeping: bool
     waiting: int
     messages: list[Unsure]
+    is_full: bool
+
+
+class Recent(Taught, frozen=True):
+    """A lesson. `message` names its document, if the review list or `remember` has kept that."""
+
+    message: str | None = None
 
 
 class Labels(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -70,10 +89,10 @@ class Count(msgspec.Struct, frozen=True):
 class _Remote[S]:
     """Redis or a broker, opened on first use. It has its own threads, in case it hangs."""
 
-    def __init__(self, open_it: Callable[[], S]) -> None:
+    def __init__(self, open_it: Callable[[], S], threads: int) -> None:
         self._open, self._lock = open_it, threading.Lock()
         self._opened: Any = None
-        self._threads = ThreadPoolExecutor(2, "streamnb-http")
+        self._threads = ThreadPoolExecutor(threads, "streamnb-http")
 
     async def __call__[T](self, use: Callable[[S], T]) -> T:
         return await asyncio.wrap_future(self._threads.submit(self._use, use))
@@ -90,24 +109,33 @@ class _Remote[S]:
 
 
 class AdminApi:
-    def __init__(self, documents: DocumentApi, config: Config) -> None:
-        self._teach, self._config = documents.teach, config
-        self._redis: _Remote[redis.Redis] = _Remote(lambda: connect(config))
-        self._queues: _Remote[Queues] = _Remote(lambda: open_queues(config))
+    def __init__(self, documents: DocumentApi, history: HistoryApi, config: Config) -> None:
+        self._teach, self._history, self._config = documents.teach, history, config
+        self._redis: _Remote[redis.Redis] = _Remote(lambda: connect(config), 2)
+        # One, since RabbitMQ hides the dead letters from others while they are being listed.
+        self._queues: _Remote[Queues] = _Remote(lambda: open_queues(config), 1)
 
     async def review(self, request: Request) -> Review:
         """List the unsure messages that have waited longest for a label."""
-        found = await self._on_list(lambda kept: kept.oldest(_LISTED))
+        most = read_query(request, Page).limit
+        found = await self._on_list(lambda kept: kept.oldest(most))
         return Review(self._config.model, self._config.review, *found)
+
+    async def whole(self, request: Request) -> Preview:
+        """Give all of a waiting message, as text."""
+        return await asyncio.to_thread(whole_of, await self._waiting(request))
 
     async def label(self, request: Request) -> Receipt:
         """Teach the shared model a waiting message, and take it off the list."""
         name, asked = request.path_params["name"], await read_json(request, self._config, Labels)
-        if not (document := await self._on_list(lambda kept: kept.document(name))):
-            raise HTTPException(404, _GONE)
-        lesson = Lesson(replace(document, labels=as_labels(asked.labels)), source="review")
-        receipt = unless_refused((await self._teach([lesson]))[0])
-        await self._on_list(lambda kept: kept.remove(name))
+        document = replace(await self._waiting(request), labels=as_labels(asked.labels))
+        [receipt] = await self._teach([Lesson(document, source=_SOURCE)])
+        if receipt.reason == OTHER_CONTENT:
+            [receipt] = await self._teach([Lesson(replace(document, id=None), source=_SOURCE)])
+            receipt = replace(receipt, reason=receipt.reason or _NEW_ID)
+        if receipt.status in ("refused", "retired"):
+            raise InvalidDocument(receipt.reason)
+        await self._on_list(lambda kept: kept.set_aside(name, receipt.id or name))
         return receipt
 
     async def dismiss(self, request: Request) -> Count:
@@ -115,25 +143,38 @@ class AdminApi:
         name = request.path_params["name"]
         return Count(int(await self._on_list(lambda kept: kept.remove(name))))
 
-    async def recent(self, request: Request) -> list[Taught]:
+    async def recent(self, request: Request) -> list[Recent]:
         """List the latest lessons, from any interface, newest first."""
-        return await self._redis(lambda client: recent_lessons(client, self._config.model))
+        lessons = await self._recent()
+        ids = [each.id for each in lessons]
+        labelled = await self._on_list(lambda kept: kept.labelled(ids))
+        message_ids = await self._history.message_ids(set(ids))
+        return [
+            Recent(
+                **asdict(each), message=_naming(kept.preview) if kept else message_ids.get(each.id)
+            )
+            for each, kept in zip(lessons, labelled, strict=True)
+        ]
 
     async def undo(self, request: Request) -> Receipt:
-        """Take back a recent lesson for the one before it, unless a later one stands."""
+        """Take back a recent lesson for the one before it. A reviewed message waits again."""
         asked = await read_json(request, self._config, Undo)
-        recent = await self.recent(request)
+        recent = await self._recent()
         for taught in recent:
             if Undo(taught.id, taught.submitted, taught.user) == asked:
                 halves = [taught, *(each for each in recent if is_same_report(taught, each))]
-                return unless_refused((await self._teach(list(map(retraction_of, halves))))[0])
+                receipt = unless_refused((await self._teach(list(map(retraction_of, halves))))[0])
+                if taught.source == _SOURCE and receipt.status not in ("superseded", "expired"):
+                    await self._on_list(lambda kept: kept.bring_back(asked.id))
+                return receipt
         raise HTTPException(
             404, "That lesson has changed, or is no longer recent. Unlearn it by id."
         )
 
     async def dead(self, request: Request) -> list[DeadLetter]:
         """List the oldest dead letters."""
-        return await self._queues(lambda queues: list(islice(queues.dead_letters(), _LISTED)))
+        most = read_query(request, Page).limit
+        return await self._queues(lambda queues: list(islice(queues.dead_letters(), most)))
 
     async def retry(self, request: Request) -> Count:
         """Queue dead letters again."""
@@ -161,5 +202,18 @@ class AdminApi:
         self._redis.close()
         self._queues.close()
 
+    async def _waiting(self, request: Request) -> Document:
+        document = await self._on_list(lambda kept: kept.document(request.path_params["name"]))
+        if not document:
+            raise HTTPException(404, _GONE)
+        return document
+
+    async def _recent(self) -> list[Taught]:
+        return await self._redis(lambda client: recent_lessons(client, self._config.model))
+
     async def _on_list[T](self, use: Callable[[ReviewList], T]) -> T:
         return await self._redis(lambda client: use(ReviewList(client, self._config)))
+
+
+def _naming(preview: Preview) -> str:
+    return (preview.subject or preview.text or preview.sender)[:_NAMING_CHARACTERS]

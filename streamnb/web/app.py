@@ -25,9 +25,11 @@ from streamnb.web.classes import ClassApi, OneLabel, Relabel
 from streamnb.web.documents import ClassifyQuery, DocumentApi, ExplainQuery, LessonQuery
 from streamnb.web.features import FeatureApi
 from streamnb.web.guard import Guard
+from streamnb.web.history import HistoryApi, HistoryQuery
 from streamnb.web.messages import MAX_BATCH, Message
 from streamnb.web.openapi import Operation, describe
 from streamnb.web.replies import JSON, json_reply, problem, reply
+from streamnb.web.requests import Page
 
 log = logging.getLogger("streamnb.web")
 
@@ -53,14 +55,16 @@ def web_app(
     meter: Meter,
     keeper: Keeper,
     watchdog: Watchdog,
+    token: str,
 ) -> Iterator[ASGIApp]:
+    history = HistoryApi(model, config)
     with (
         closing(DocumentApi(model, config, meter, keeper, watchdog)) as documents,
-        closing(AdminApi(documents, config)) as admin,
+        closing(AdminApi(documents, history, config)) as admin,
         closing(Exporter(config, "server", counters)) as exporter,
     ):
         operations = _operations(
-            documents, admin, FeatureApi(model, config), ClassApi(model, config)
+            documents, admin, history, FeatureApi(model, config), ClassApi(model, config)
         )
         files = {
             "/" + file.name.removesuffix("index.html"): (file.read_bytes(), kind)
@@ -79,11 +83,15 @@ def web_app(
         routes = [Route(it.path, _Endpoint(it.handler), methods=[it.method]) for it in operations]
         routes += [Route(path, monitor) for path in PATHS] + [Route(path, file) for path in files]
         app = _with_json_errors(Router(routes, redirect_slashes=False))
-        yield Guard(app, config.http_token, public={*files, "/healthz", "/readyz"})
+        yield Guard(app, token, {*files, "/healthz", "/readyz"}, is_local=not config.http_token)
 
 
 def _operations(
-    documents: DocumentApi, admin: AdminApi, features: FeatureApi, classes: ClassApi
+    documents: DocumentApi,
+    admin: AdminApi,
+    history: HistoryApi,
+    features: FeatureApi,
+    classes: ClassApi,
 ) -> list[Operation]:
     """Routes are tried in order, so the busiest comes first."""
     return [
@@ -97,15 +105,17 @@ def _operations(
         Operation("GET", "/v1/features", features.features),
         Operation("GET", "/v1/queues", admin.queues),
         Operation("GET", "/v1/fleet", admin.fleet),
-        Operation("GET", "/v1/review", admin.review),
+        Operation("GET", "/v1/review", admin.review, query=Page),
+        Operation("GET", "/v1/review/{name}", admin.whole),
         Operation("POST", "/v1/review/{name}", admin.label, Labels),
         Operation("DELETE", "/v1/review/{name}", admin.dismiss),
+        Operation("GET", "/v1/history", history.history, query=HistoryQuery),
         Operation("GET", "/v1/recent", admin.recent),
         Operation("POST", "/v1/recent/undo", admin.undo, Undo),
         Operation("POST", "/v1/relabel", classes.relabel, Relabel),
         Operation("POST", "/v1/retire", classes.retire, OneLabel),
         Operation("POST", "/v1/reuse", classes.reuse, OneLabel),
-        Operation("GET", "/v1/dead", admin.dead),
+        Operation("GET", "/v1/dead", admin.dead, query=Page),
         Operation("POST", "/v1/dead/retry", admin.retry, Letters),
         Operation("POST", "/v1/dead/discard", admin.discard, Letters),
     ]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, get_type_hints
 import msgspec
 from starlette.requests import Request
 
+from streamnb.web.guard import OPEN_PATHS
 from streamnb.web.replies import JSON, Problem
 from streamnb.web.requests import MAIL
 
@@ -52,7 +53,11 @@ def describe(operations: Sequence[Operation]) -> dict[str, Any]:
     paths: dict[str, Any] = {path: {"get": _monitor(path)} for path in _MONITORS}
     for each in operations:
         paths.setdefault(each.path, {})[each.method.lower()] = _operation(each, schema_of)
-    token = {"type": "http", "scheme": "bearer", "description": "Needed if `http_token` is set."}
+    token = {
+        "type": "http",
+        "scheme": "bearer",
+        "description": "`http_token`, or data_dir/http-token.",
+    }
     return {
         "openapi": "3.1.0",
         "info": {"title": "streamnb", "version": version("streamnb")},
@@ -81,6 +86,8 @@ def _operation(operation: Operation, schema_of: Callable[[Any], dict[str, Any]])
         "responses": {"200": {"description": "Done.", "content": content(result)}}
         | {code: {"description": why, "content": content(Problem)} for code, why in errors.items()},
     }
+    if operation.path not in OPEN_PATHS:
+        described["security"] = [{"token": []}]
     if operation.body:
         types = content(operation.body)
         if operation.takes_mail:

@@ -9,6 +9,7 @@ from streamnb.queues import open_queues
 from streamnb.values.config import Config
 from tests.programs import require
 from tests.queues.brokers import REAL_KAFKA
+from tests.web.browser import browser, page  # noqa: F401
 
 
 @pytest.fixture

@@ -3,19 +3,23 @@
 import hashlib
 import json
 import os
+import re
 from contextlib import closing
 from pathlib import Path
 
 import pika
 import pytest
 from msgspec.structs import replace
+from playwright.sync_api import expect
 
 from streamnb.connection import AccessDenied
 from streamnb.queues import open_queues
 from streamnb.values.errors import QueueFull, StreamnbError, Unavailable
+from streamnb.worker.loop import Worker
 from tests.queues.brokers import amqp_channel, name_of, produce, with_options, work_off
 from tests.queues.helpers import finish, labels, next_batch, send
 from tests.servers import wait_for
+from tests.web.helpers import Site
 from tests.worker.helpers import counters, drain
 
 
@@ -132,3 +136,26 @@ def test_a_refused_login_is_named_without_its_password(open_with, rabbitmq, logi
     with pytest.raises(AccessDenied, match=cause) as refusal:
         open_with(queue_url=f"amqp://{login}@127.0.0.1:{rabbitmq.port}{path}")
     assert login.partition(":")[2] not in str(refusal.value)
+
+
+def test_the_page_shows_lag_and_all_dead_letters_and_retries_one(config, queues, page, tmp_path):
+    unlabelled = [{b"text": b"no label %d." % n, b"id": b"job-%d" % n} for n in range(25)]
+    list(queues.send("learn", unlabelled))
+    site = Site(tmp_path, config.redis_url, queue_url=config.queue_url, model=config.model)
+    try:
+        page.goto(site.link)
+        expect(page.locator("#lag")).to_have_text("25")
+        Worker(config, drain=True).run()
+        rows = page.locator("#dead > ul > li")
+        expect(page.locator("#dead .note")).to_contain_text("The oldest 4 of 25")
+        for shown in (12, 20, 25):
+            page.locator("#dead").get_by_role("button", name="Show more").click()
+            expect(rows).to_have_count(shown)
+        expect(rows.last).to_contain_text(
+            re.compile(r"\d:\d\d.*needs a `label`.*no label 24", re.S)
+        )
+        page.get_by_role("button", name="Retry job-24").click()
+        expect(page.locator("#dead .badge")).to_have_text("24")
+        expect(page.locator("#lag")).to_have_text("1")
+    finally:
+        site.stop()

@@ -5,6 +5,7 @@ import pytest
 from streamnb import Classifier
 from streamnb.values.config import Config
 from tests.servers import RedisServer
+from tests.web.browser import browser, page  # noqa: F401
 from tests.web.helpers import Site, train
 
 
@@ -45,8 +46,8 @@ def model(site, site_config):
 def start(tmp_path):
     with ExitStack() as cleanup:
 
-        def start(url, **settings):
-            site = Site(tmp_path, url, **settings)
+        def start(url, *flags, **settings):
+            site = Site(tmp_path, url, *flags, **settings)
             cleanup.callback(site.stop)
             return site
 

@@ -1,15 +1,32 @@
 """A running `streamnb serve --http`, and a client for it."""
 
 import json
+import os
 import re
 from contextlib import closing
 from http.client import HTTPConnection
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from tests.serve.helpers import Server, mails
 from tests.servers import wait_for
 
 TOKEN = "a-token-for-these-tests"
+DISGUISED = """From: a@example.net
+Subject: שלום עולם!
+Reply-To: thief@example.com
+Content-Type: multipart/mixed; boundary=b
+
+--b
+Content-Type: text/html
+
+<a href="https://evil.example/x?a=1&amp;b=2">bank.example</a>
+--b
+Content-Type: application/zip; name="bill\u202efdp.exe"
+
+UEsDBA==
+--b--
+""".encode()
 
 
 def unsure_mail(number=0, subject="Hello", body="Nothing familiar."):
@@ -33,10 +50,13 @@ class Site(Server):
         super().__init__(folder, redis_url, "--http", "127.0.0.1:0", *flags, **settings)
         self.address = wait_for(lambda: re.search(r"http://(\S+)/", self.log))[1]
         self.addresses["http"], self.url = self.address, f"http://{self.address}/"
+        data_dir = settings.get("data_dir") or os.environ["STREAMNB_DATA_DIR"]
+        self.token = settings.get("http_token") or Path(data_dir, "http-token").read_text().strip()
+        self.link = f"{self.url}#token={self.token}"
 
     def ask(self, path, body=None, method=None, **headers):
         """Bytes go as raw mail, and anything else as JSON."""
-        sent = {}
+        sent = {"authorization": f"Bearer {self.token}"}
         if body is not None:
             sent["content-type"] = "message/rfc822" if type(body) is bytes else "application/json"
             body = json.dumps(body) if isinstance(body, dict | list) else body

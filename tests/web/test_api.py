@@ -148,13 +148,13 @@ def test_the_description_is_valid_and_replies_match_it(site, model):
     described = site.ok("/openapi.json")
     validate(described)
     site.ok("/v1/classify", unsure_mail())
-    site.wait_for_review(1)
+    [unsure] = site.wait_for_review(1)
     asked = {path: None for path, methods in described["paths"].items() if "get" in methods}
     asked |= {f"/v1/{verb}": HAM for verb in ("classify", "explain", "preview", "unlearn")}
     for path, body in asked.items():
         operation = described["paths"][path]["post" if body else "get"]
         [content] = operation["responses"]["200"]["content"].values()
-        reply = site.ok(path, body)
+        reply = site.ok(path.format(name=unsure["name"]), body)
         OAS31Validator(content["schema"] | {"components": described["components"]}).validate(
             reply.decode() if isinstance(reply, bytes) else reply
         )

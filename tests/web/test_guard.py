@@ -1,6 +1,12 @@
+import os
+import pty
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from streamnb.serve.addresses import is_public
+from streamnb.serve.owner_token import owner_token, way_in
 from streamnb.serve.supervisor import _check
 from streamnb.values.config import Config
 from streamnb.values.errors import InvalidSettings
@@ -60,3 +66,40 @@ def test_only_loopback_and_socket_files_go_without_a_token():
     with pytest.raises(InvalidSettings, match="16 to") as raised:
         _check(Config(http_token="hunter2"), {"http": "7832"})
     assert "hunter2" not in str(raised.value)
+
+
+def test_with_no_token_set_only_paths_that_show_no_ones_messages_are_open(site):
+    opened = set()
+    for path, methods in site.ok("/openapi.json", authorization=None)["paths"].items():
+        for method in methods:
+            for wrong in (None, "Bearer", f"Bearer {TOKEN}"):
+                if site.ask(path, method=method.upper(), authorization=wrong).status != 401:
+                    opened.add(path.removeprefix("/v1/"))
+    assert " ".join(sorted(opened)) == (
+        "/healthz /metrics /readyz classify explain fleet learn preview queues relabel retire "
+        "reuse stats trends unlearn"
+    )
+    assert "http-token" in site.ask("/v1/new", authorization=None).body["error"]
+
+
+def test_servers_share_one_token_that_only_its_owner_can_read(tmp_path, caplog):
+    folder = tmp_path / "new"
+    with ThreadPoolExecutor(8) as threads:
+        [token] = set(threads.map(owner_token, [folder] * 8))
+    assert (folder / "http-token").stat().st_mode & 0o777 == 0o600
+    (folder / "http-token").chmod(0o644)
+    assert owner_token(folder) != token
+    assert "others can read it" in caplog.text
+    assert owner_token(folder / "http-token" / "no folder")
+
+
+def test_only_a_terminal_is_shown_the_token(tmp_path, monkeypatch):
+    with way_in("http://127.0.0.1:7/", TOKEN, tmp_path) as way:
+        assert TOKEN not in way
+        assert [each.stat().st_mode & 0o777 for each in tmp_path.iterdir()] == [0o600]
+    assert list(tmp_path.iterdir()) == []
+    screen, terminal = pty.openpty()
+    with os.fdopen(screen), os.fdopen(terminal, "w") as stderr, monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", stderr)
+        with way_in("http://127.0.0.1:7/", TOKEN, tmp_path) as way:
+            assert way == f"http://127.0.0.1:7/#token={TOKEN}"

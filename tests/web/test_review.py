@@ -14,7 +14,7 @@ from streamnb.upkeep.models import delete_model
 from streamnb.worker.loop import Worker
 from tests.serve.helpers import HAM, SPAM
 from tests.servers import wait_for
-from tests.web.helpers import unsure_mail
+from tests.web.helpers import DISGUISED, unsure_mail
 
 UNSURE = Verdict(None, "a", "unsure", {"a": 0.5, "b": 0.5})
 
@@ -139,3 +139,47 @@ def test_undo_spares_a_lesson_that_was_given_since(site, model):
     receipts = [site.ok("/v1/recent/undo", lesson) for lesson in site.ok("/v1/recent")[:2]]
     assert [receipt["status"] for receipt in receipts] == ["unlearned", "relabelled"]
     assert model.stats().classes["ham"].documents == 31
+
+
+def test_undo_returns_a_message_to_its_place_and_the_earlier_lesson_stands(site, model):
+    messages = [{"text": f"unheard {number}", "id": number} for number in range(2)]
+    site.ok("/v1/classify", messages)
+    waiting = site.wait_for_review(2)
+    model.learn("unheard 0", "ham", id="0")
+    for _ in range(2):
+        site.ok(f"/v1/review/{waiting[0]['name']}", {"labels": ["spam"]})
+        lesson = site.ok("/v1/recent")[0]
+        assert lesson["message"] == "unheard 0"
+        assert site.ok("/v1/recent/undo", lesson)["status"] == "relabelled"
+        assert site.ok("/v1/review")["messages"] == waiting
+    assert model.stats().classes["ham"].documents == 31
+
+
+def test_a_message_whose_id_is_taken_is_learned_under_another(site, model):
+    model.learn("the first", "ham", id="7")
+    site.ok("/v1/classify", {"text": "unheard of", "id": "7"})
+    receipt = site.ok(f"/v1/review/{site.wait_for_review(1)[0]['name']}", {"labels": ["spam"]})
+    assert "new id" in receipt["reason"]
+    assert [each.documents for each in model.stats().classes.values()] == [31, 31]
+    site.ok("/v1/recent/undo", site.ok("/v1/recent")[0])
+    assert site.ok("/v1/review")["waiting"] == 1
+
+
+@pytest.mark.parametrize(("size", "left"), [(1, 50), (200_000, 6)])
+def test_labelled_messages_are_bounded_and_go_with_the_model(config, shared_server, size, left):
+    ids = [str(number) for number in range(52)]
+    with connect(config) as client:
+        kept = ReviewList(client, replace(config, review_bytes=1_100_000))
+        for id in ids:
+            kept.add(Document("a" * size, id), UNSURE)
+            kept.set_aside(kept.oldest(1).messages[0].name, id)
+        assert list(map(bool, kept.labelled(ids))) == [False] * (52 - left) + [True] * left
+        assert all(client.pttl(key) > 0 for key in client.scan_iter())
+    delete_model(config)
+    assert shared_server.client.keys() == []
+
+
+def test_a_preview_has_attachments_and_link_targets():
+    preview = preview_of(Document(DISGUISED), 99)
+    assert preview.attachments == (("bill\u202efdp.exe", "application/zip"),)
+    assert preview.links == (("bank.example", "https://evil.example/x?a=1&b=2"),)

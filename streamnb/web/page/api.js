@@ -1,9 +1,20 @@
 // Talking to the server. Paths are relative, so a proxy may serve the page under any prefix.
 
-import { toast } from "./dom.js";
+import { element, toast } from "./dom.js";
 
-// It says "locked" when the server wants a token, and "changed" after each action.
+// It says "locked" when the server wants a token, "changed" after each action, and "classes" when those change.
 export const events = new EventTarget();
+
+// The link that `serve` gives has the token. It must not stay in the address bar.
+function takeToken() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (!token) return false;
+  sessionStorage.token = token;
+  history.replaceState(null, "", location.pathname);
+  return true;
+}
+takeToken();
+onhashchange = () => takeToken() && location.reload();
 
 export async function call(path, body, method = body ? "POST" : "GET") {
   const headers = body ? { "Content-Type": "application/json" } : {};
@@ -31,6 +42,20 @@ export async function act(place, action) {
   }
   place.ariaBusy = "false";
   events.dispatchEvent(new Event("changed"));
+}
+
+export function button(properties, action, ...children) {
+  const made = element("button", { type: "button", ...properties }, ...children);
+  // The second click of a double click would land on the row that has moved up.
+  made.onclick = (event) => event.detail > 1 || act(made.closest(".card > ul > li, .card"), action);
+  return made;
+}
+
+export function onSubmit(form, action) {
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    act(form, action);
+  };
 }
 
 export function outcomeOf(receipt, labels) {

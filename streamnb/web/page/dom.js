@@ -1,5 +1,7 @@
 // Building the page. Strings only ever become text nodes, so no message can become markup.
 
+const MOST_LISTED = 1000; // By the server.
+
 export const find = (selector) => document.querySelector(selector);
 
 export function element(tag, properties, ...children) {
@@ -7,6 +9,15 @@ export function element(tag, properties, ...children) {
   made.append(...children.filter(Boolean));
   return made;
 }
+
+// Someone's own words, in their own direction.
+export const quoted = (tag, text, className = "") => element(tag, { className, dir: "auto" }, text);
+export const facts = (...all) =>
+  element("small", {}, ...all.filter(Boolean).flatMap((fact, place) => [place && " · ", element("bdi", {}, fact)]));
+
+// A long name such as card_not_working may break between its words.
+export const breakable = (name) =>
+  element("bdi", {}, ...name.split(/(?<=[_./:])/).flatMap((word, place) => [place && element("wbr", {}), word]));
 
 export const number = (value) => value.toLocaleString("en", { maximumFractionDigits: value < 10 ? 1 : 0 });
 export const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
@@ -45,15 +56,25 @@ export class Listing {
     this.more.onclick = () => {
       const first = this.shown;
       this.shown += 2 * step;
-      this.show(this.items, this.note);
+      this.redraw();
       this.focusRow(first);
+      this.onmore?.();
     };
     this.card.append(this.more);
   }
 
-  show(items, note) {
-    Object.assign(this, { items, note });
-    setText(this.card.querySelector(".note"), note);
+  // How many to ask the server for: enough for the next "Show more".
+  get limit() {
+    return Math.min(this.shown + 2 * this.step, MOST_LISTED);
+  }
+
+  redraw() {
+    if (this.items) this.show(this.items, this.note, this.isWarning);
+  }
+
+  show(items, note, isWarning = false) {
+    Object.assign(this, { items, note, isWarning });
+    setText(this.card.querySelector(".note"), note, isWarning);
     const focused = [...this.list.children].findIndex((row) => row.contains(document.activeElement));
     const rows = new Map();
     for (const item of items.slice(0, this.shown)) {

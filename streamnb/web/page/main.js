@@ -2,31 +2,42 @@
 
 import { call, events } from "./api.js";
 import { find, setText } from "./dom.js";
+import { showRemembering } from "./history.js";
 import { dead, recent, review, showDead, showRecent, showReview } from "./lists.js";
+import { setStats } from "./model.js";
 import { classes, failFleet, showFeatures, showFleet, showLag, showStats } from "./status.js";
 import { agreement, showTrends } from "./trends.js";
-import "./trying.js";
 
-const problems = new Map();
+const LATE_SECONDS = 3;
+
+const problems = new Set();
 let isLocked = false;
 
 // Each part has one request out at most, so a slow one delays no other.
-function watch(path, seconds, show, fail) {
+function watch(update, seconds, fail, patience = LATE_SECONDS) {
   let timer, isBusy, isWanted;
+
+  function report(error) {
+    problems.add(update);
+    fail(error);
+    showLink();
+  }
 
   async function refresh() {
     isWanted = true;
     if (isBusy || isLocked || document.hidden) return;
     clearTimeout(timer);
     [isBusy, isWanted] = [true, false];
+    // A Redis that is paused gives no error for a long time.
+    const late = setTimeout(report, 1000 * patience, new Error("Waiting for an answer…"));
     try {
-      show(await call(path));
-      problems.delete(path);
+      await update();
+      problems.delete(update);
+      showLink();
     } catch (error) {
-      problems.set(path, error.message);
-      fail(error);
+      report(error);
     }
-    showLink();
+    clearTimeout(late);
     isBusy = false;
     timer = setTimeout(refresh, isWanted ? 0 : 1000 * seconds);
   }
@@ -58,16 +69,27 @@ find("#login").onsubmit = (event) => {
   location.reload();
 };
 
-function showQueues(queues) {
-  showLag(queues);
-  dead.count(queues.dead);
+async function updateStats() {
+  const stats = await call("stats");
+  for (const show of [setStats, showStats, showRemembering]) show(stats);
 }
 
-watch("stats", 1, showStats, (error) => classes.fail(error));
-watch("review", 2, showReview, (error) => review.fail(error));
-watch("fleet", 2, showFleet, failFleet);
-watch("queues", 2, showQueues, () => showLag(null));
-watch("recent", 2, showRecent, (error) => recent.fail(error));
-watch("trends", 10, showTrends, (error) => agreement.fail(error));
-watch("dead", 5, showDead, (error) => dead.fail(error));
-watch("features", 5, showFeatures, () => {}); // The last ones stay.
+async function updateQueues() {
+  const queues = await call("queues");
+  showLag(queues);
+  await showDead(queues.dead);
+}
+
+function failQueues(error) {
+  showLag(null);
+  dead.fail(error);
+}
+
+watch(updateStats, 1, (error) => classes.fail(error));
+watch(() => call(`review?limit=${review.limit}`).then(showReview), 2, (error) => review.fail(error));
+watch(() => call("fleet").then(showFleet), 2, failFleet);
+watch(updateQueues, 2, failQueues);
+watch(() => call("trends").then(showTrends), 10, (error) => agreement.fail(error));
+// These two may take a scan. The last features stay if that fails.
+watch(() => call("recent").then(showRecent), 2, (error) => recent.fail(error), 30);
+watch(() => call("features").then(showFeatures), 5, () => {}, 60);

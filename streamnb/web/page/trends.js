@@ -1,6 +1,8 @@
 // "Is it still right?": plots of the verdicts, and of their agreement with lessons.
 
-import { Listing, counted, element, find, number } from "./dom.js";
+import { events } from "./api.js";
+import { Listing, breakable, counted, element, find, number } from "./dom.js";
+import { inColorOf, model } from "./model.js";
 
 const CLASSES_PLOTTED = 5;
 const OUTCOMES = ["sure", "unsure", "untrained"];
@@ -11,12 +13,13 @@ const EMPTY = "No verdicts in this time.";
 
 const share = (value) => `${(100 * value).toFixed(1)}%`;
 const sum = (items, valueOf) => items.reduce((total, each) => total + valueOf(each), 0);
+const swatch = ({ name, color }) => (color ? element("i", { className: color }) : inColorOf(name, element("i", {})));
 let latest, drawn;
 
 export const agreement = new Listing("#trends", JSON.stringify, ([label, { verdicts, lessons, agreed }, all]) => {
   const given = all ? `${share(verdicts / all)} of verdicts` : "no verdicts";
   const taught = lessons ? `${number(agreed)} of ${counted(lessons, "lesson")} agreed` : "no lessons";
-  return [element("div", { className: "row" }, element("h3", {}, label), element("small", {}, `${taught} · ${given}`))];
+  return [element("div", { className: "row" }, element("h3", {}, breakable(label)), element("small", {}, `${taught} · ${given}`))];
 }, 5);
 
 export function showTrends(trends = latest) {
@@ -31,7 +34,7 @@ export function showTrends(trends = latest) {
   agreement.show(mostCorrected.map((each) => [...each, verdicts]), verdicts + lessons ? SKEW : EMPTY);
   find("#plots").hidden = find("#by-class").hidden = !(verdicts + lessons);
   // Drawing the same again would close the tip under the pointer.
-  if (drawn === (drawn = JSON.stringify(periods))) return;
+  if (drawn === (drawn = JSON.stringify([periods, model.classes]))) return;
 
   const corrections = sum(classes, wrong);
   const highest = Math.max(1, ...periods.map((each) => Math.ceil(each.corrections_per_thousand ?? 0)));
@@ -39,7 +42,7 @@ export function showTrends(trends = latest) {
   const plotted = commonest.slice(0, CLASSES_PLOTTED).map(([label]) => label).sort();
   const given = (period, label) => (Object.hasOwn(period.classes, label) ? period.classes[label].verdicts : 0);
   const ofVerdicts = (name, countOf, color) => ({ name, color, valueOf: (it) => (it.verdicts ? countOf(it) / it.verdicts : null) });
-  const byClass = plotted.map((label, place) => ofVerdicts(label, (it) => given(it, label), `series-${place}`));
+  const byClass = plotted.map((label) => ofVerdicts(label, (it) => given(it, label)));
   const tallest = Math.max(0.01, ...periods.map((it) => sum(byClass, (each) => each.valueOf(it))));
   const which = commonest.length > plotted.length ? `The commonest ${plotted.length} of ${number(commonest.length)}` : "";
   const plot = (...parts) => figure(periods, scale, ...parts);
@@ -70,15 +73,14 @@ function figure(periods, scale, title, summary, series, top = 1, format = share)
   const bars = periods.map((period) => {
     const known = series.map((each) => [each, each.valueOf(period)]).filter(([, value]) => value !== null);
     const tip = [timeOf(period), ...known.map(([{ name }, value]) => `${name ?? title}: ${format(value)}`)];
-    const pieces = known.map(([{ color }, value]) => {
-      const piece = element("i", { className: color });
+    const pieces = known.map(([each, value]) => {
+      const piece = swatch(each);
       piece.style.height = `${(100 * value) / top}%`;
       return piece;
     });
     return element("div", { title: tip.join("\n"), className: known.length ? "known" : "" }, ...pieces);
   });
-  const keys = series.filter((each) => each.name).map(({ name, color }) =>
-    element("small", {}, element("i", { className: color }), element("bdi", {}, name)));
+  const keys = series.filter((each) => each.name).map((each) => element("small", {}, swatch(each), breakable(each.name)));
   const small = (text) => element("small", {}, text);
   return element("figure", {},
     element("figcaption", { className: "row" }, element("b", {}, title), small(summary)),
@@ -90,3 +92,4 @@ function figure(periods, scale, title, summary, series, top = 1, format = share)
 }
 
 find("#scale").onchange = () => showTrends();
+events.addEventListener("classes", () => showTrends());

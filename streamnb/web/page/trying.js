@@ -1,11 +1,13 @@
 // The box for pasting a message: its verdict, its deciding words, and teaching it.
 
-import { act, call, outcomeOf } from "./api.js";
-import { element, find, percent, setText } from "./dom.js";
-import { model } from "./status.js";
+import { call, onSubmit, outcomeOf } from "./api.js";
+import { element, find, setText } from "./dom.js";
+import { chooser } from "./labels.js";
+import { hiddenParts, onSide, strongest, summary } from "./message.js";
+import { setStats } from "./model.js";
 
 const FEATURES_ASKED = 300;
-const FEATURES_LISTED = 10;
+const NAMING_CHARACTERS = 100;
 const MOST_MARKED = 20;
 const FAINTEST = 0.15; // Of the strongest word's weight.
 const FIELD = /^(From |[!-9;-~]+:)/;
@@ -15,15 +17,24 @@ const WORD_FEATURE = /^(?:subject:|opening:)?([^:]+)$/;
 const UNSPACED = "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Thai}\\p{sc=Lao}\\p{sc=Khmer}\\p{sc=Myanmar}";
 const WORDS = new RegExp(`([${UNSPACED}]|(?:(?![${UNSPACED}])[\\p{L}\\p{M}\\p{N}])+)`, "u");
 
+// What was taught from this tab, by id. The server keeps no text of it.
+export const pastedNames = new Map();
 let message;
 
 const wordsOf = (text) => text.split(WORDS).filter((_, place) => place % 2);
 const folded = (word) => word.normalize("NFKC").toLowerCase();
-const sideOf = (weight) => (weight > 0 ? "for" : "against");
 
-function messageOf(pasted) {
+// Only a mail model reads a header. With no model yet, a mail starts one.
+function messageOf(pasted, settings) {
   const text = pasted.trimStart();
-  return FIELD.test(text) && MAIL_FIELD.test(text.split(/\n\n/, 1)[0]) ? { mail: text } : { text: pasted };
+  const isMail = (settings?.features ?? "mail") === "mail" && FIELD.test(text) && MAIL_FIELD.test(text.split(/\n\n/, 1)[0]);
+  return isMail ? { mail: text } : { text: pasted };
+}
+
+// One text has one id, so teaching it again moves it. This is FNV-1a, as `crypto.subtle` needs HTTPS.
+function idOf(text) {
+  const step = (hash, byte) => BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n);
+  return `page:${new TextEncoder().encode(text).reduce(step, 0xcbf29ce484222325n).toString(16)}`;
 }
 
 // A pair's weight is shared between its words.
@@ -37,63 +48,41 @@ function decidingWords(contributions) {
   return new Map(ranked.filter(([, weight]) => Math.abs(weight) >= FAINTEST * Math.abs(ranked[0][1])));
 }
 
-function evidence({ label, against, contributions }, preview) {
-  const weights = decidingWords(contributions);
-  const sides = { for: `for ${label}`, against: against ? `for ${against}` : `against ${label}` };
+function evidence(explanation, preview) {
+  const weights = decidingWords(explanation.contributions);
   const text = [preview.subject, preview.text].filter(Boolean).join("\n") + (preview.is_cut ? "…" : "");
   const pieces = text.split(WORDS).map((piece) => {
     const weight = weights.get(folded(piece));
-    if (!weight) return piece;
-    const title = `${Math.abs(weight).toFixed(2)} ${sides[sideOf(weight)]}`;
-    return element("mark", { className: sideOf(weight), title }, piece);
+    return weight ? onSide(explanation, weight, element("mark", { title: weight.toFixed(2) }, piece)) : piece;
   });
-  const key = Object.entries(sides).map(([className, words]) => element("mark", { className }, words));
-  const chips = contributions.slice(0, FEATURES_LISTED).map(([name, weight]) =>
-    element("li", { className: sideOf(weight) }, `${name} ${weight > 0 ? "+" : "−"}${Math.abs(weight).toFixed(2)}`));
-  return [
-    element("p", { className: "message" }, ...pieces),
-    element("small", {}, "Words ", key[0], " and ", key[1], ". The strongest features, in log-odds:"),
-    element("ul", { className: "chips" }, ...chips),
-  ];
-}
-
-function summary({ outcome, label, labels, probabilities, reason }) {
-  if (outcome === "untrained") return `No verdict yet. ${reason}`;
-  const named = (labels ?? [label]).map((each) => `${each}, ${percent(probabilities[each])}`).join("; ");
-  return `${outcome === "sure" ? "Sure" : "Unsure"}: ${named || "no class"}. ${reason ?? ""}`;
+  return [element("p", { className: "message" }, ...pieces), ...strongest(explanation)];
 }
 
 async function explain() {
-  const asked = message;
-  if (!asked) return;
+  const pasted = find("#pasted").value;
+  const stats = await call("stats");
+  setStats(stats);
+  if (!pasted || pasted !== find("#pasted").value) return;
+  const asked = (message = messageOf(pasted, stats.settings));
   const [verdict, preview] = await Promise.all([call(`explain?top=${FEATURES_ASKED}`, asked), call("preview", asked)]);
   if (message !== asked) return;
-  find("#answer").hidden = false;
-  setText(find("#verdict"), summary(verdict));
-  find("#evidence").replaceChildren(...(verdict.explanations ?? []).flatMap((each) => evidence(each, preview)));
-}
-
-function onSubmit(form, action) {
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    act(form, action);
+  const teach = async (labels) => {
+    const receipt = await call("learn?source=page", { ...asked, labels, id: asked.text && idOf(asked.text) });
+    pastedNames.set(receipt.id, (preview.subject || preview.text).slice(0, NAMING_CHARACTERS));
+    await explain();
+    return outcomeOf(receipt, labels);
   };
+  const choices = chooser(verdict, teach, "this message");
+  choices.prepend("Teach it as");
+  const hadFocus = find("#answer").contains(document.activeElement) || document.activeElement === document.body;
+  const reasons = (verdict.explanations ?? []).flatMap((each) => evidence(each, preview));
+  find("#evidence").replaceChildren(...reasons, hiddenParts(preview) || "", choices);
+  find("#answer").hidden = false;
+  setText(find("#verdict"), summary(verdict, (label) => verdict.probabilities[label]));
+  if (hadFocus) find("#answer").focus({ preventScroll: true });
 }
 
-onSubmit(find("#ask"), () => {
-  message = messageOf(find("#pasted").value);
-  // With an id, a text that is taught twice is moved rather than counted twice.
-  if (message.text) message.id = `page:${crypto.getRandomValues(new Uint32Array(2)).join("")}`;
-  return explain();
-});
-
-onSubmit(find("#teach"), async () => {
-  const typed = find("#label").value;
-  const labels = (model.stats?.settings?.multi_label ? typed.split(",") : [typed]).map((each) => each.trim());
-  const receipt = await call("learn?source=page", { ...message, labels });
-  await explain();
-  return outcomeOf(receipt, labels);
-});
+onSubmit(find("#ask"), explain);
 
 // What is taught must be what the box shows.
 find("#pasted").oninput = () => {
