@@ -2,11 +2,13 @@
 
 import ctypes
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from benchmarks.mail_clients import exchange, spamd_request
 from benchmarks.programs import BenchmarkError, wait_until
@@ -26,12 +28,14 @@ def wait_for_sockets(name: str, process: subprocess.Popen[bytes], *sockets: Path
 
 
 @contextmanager
-def serving(server: Server, *fronts: str) -> Iterator[tuple[int, dict[str, Path]]]:
+def serving(
+    server: Server, *fronts: str, flags: Sequence[str] = ()
+) -> Iterator[tuple[int, dict[str, Path]]]:
     """Run `streamnb serve` with one process, for spamd and these. Yield its id and its sockets."""
-    with socket_folder() as folder:
+    with socket_folder() as folder, _mail_log() as log:
         sockets = {front: folder / front for front in ("spamd", *fronts)}
-        flags = [f"--{front}={path}" for front, path in sockets.items()]
-        with server.running("serve", "--processes=1", "--allow-tell", *flags) as process:
+        flags = [*flags, *(f"--{front}={path}" for front, path in sockets.items())]
+        with server.running("serve", "--processes=1", "--allow-tell", *flags, log=log) as process:
             wait_for_sockets("streamnb serve", process, *sockets.values())
             exchange(
                 sockets["spamd"], spamd_request("CHECK", b"\n")
@@ -41,6 +45,17 @@ def serving(server: Server, *fronts: str) -> Iterator[tuple[int, dict[str, Path]
             finally:
                 process.terminate()
                 process.wait()
+
+
+@contextmanager
+def _mail_log() -> Iterator[IO[bytes]]:
+    """Give a file for a server's log. Afterwards, print all but its line for each mail."""
+    with tempfile.TemporaryFile() as log:
+        try:
+            yield log
+        finally:
+            log.seek(0)
+            sys.stderr.writelines(line.decode() for line in log if b" queue_id=" not in line)
 
 
 def family_of(pid: int) -> list[int]:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from urllib.parse import quote
 
 from benchmarks.programs import BenchmarkError, output_of, wait_until
@@ -31,9 +31,13 @@ class Server:
         return output_of(*self.command, *arguments)
 
     @contextmanager
-    def running(self, *arguments: str | Path) -> Iterator[subprocess.Popen[bytes]]:
+    def running(
+        self, *arguments: str | Path, log: IO[bytes] | None = None
+    ) -> Iterator[subprocess.Popen[bytes]]:
         """Keep a verb running in the background."""
-        with subprocess.Popen([*self.command, *arguments], stdout=subprocess.DEVNULL) as process:
+        with subprocess.Popen(
+            [*self.command, *arguments], stdout=subprocess.DEVNULL, stderr=log
+        ) as process:
             try:
                 yield process
             finally:

@@ -17,6 +17,7 @@ from streamnb.values.errors import (
 from streamnb.values.handwritten import HandRule, HandRules
 from streamnb.values.lesson import Lesson, Receipt, Refused, Taught
 from streamnb.values.remembered import Remembered
+from streamnb.values.senders import ListedSender
 from streamnb.values.table import as_table
 from streamnb.values.verdict import Verdict
 
@@ -41,6 +42,7 @@ __all__ = [
     "InvalidDocument",
     "InvalidSettings",
     "Lesson",
+    "ListedSender",
     "QueueFull",
     "Receipt",
     "Refused",

@@ -1,5 +1,6 @@
 """Live mail through each server, one connection at a time, beside rspamd."""
 
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -9,15 +10,19 @@ from statistics import median, quantiles
 
 from benchmarks import mail_clients as clients
 from benchmarks.bench import Bench
-from benchmarks.daemons import cpu_seconds_of_tree, serving
+from benchmarks.daemons import cpu_seconds_of_tree, serving, socket_folder
 from benchmarks.peers import rspamd
 from benchmarks.programs import BenchmarkError
 from benchmarks.server import Server
 from benchmarks.tables import Table, Value
+from streamnb import Classifier, ListedSender
+from streamnb.upkeep import copy_model
 
 Step = Callable[[bytes], bytes]
 
 _WARM_UP_MAILS = 50
+_LISTED, _AUTHSERV = 10_000, "mx.example.org"
+_FROM = re.compile(rb"(?m)^From:.*")
 _JUDGED = (b"STREAMNB_SPAM", b"STREAMNB_HAM", b"STREAMNB_UNSURE", b'sure"')
 
 
@@ -59,7 +64,7 @@ def measure(bench: Bench) -> Iterator[Table]:
             fronts[name] = Front(peer.pid, redis, encode, ask, [b"BAYES_"])
         server = stack.enter_context(bench.server())
         server.run("learn", bench.index_of(learned))
-        fronts |= _our_fronts(server, stack)
+        fronts |= _our_fronts(server, stack) | _site_fronts(server, mails, stack)
 
         for front in fronts.values():
             _time(front, mails[:_WARM_UP_MAILS])
@@ -85,6 +90,34 @@ def _our_fronts(server: Server, stack: ExitStack) -> dict[str, Front]:
         "HTTP": (partial(clients.http_request, "/v1/classify"), http),
     }
     return {name: Front(pid, server, *way, _JUDGED) for name, way in ways.items()}
+
+
+def _site_fronts(server: Server, mails: Sequence[bytes], stack: ExitStack) -> dict[str, Front]:
+    """Give spamd without and with the log line and lists, which allow a tenth of the mails."""
+    copy_model(server.config, "listed")
+    entries = [ListedSender(f"sender-{number}.example", "block") for number in range(_LISTED)]
+    entries += [ListedSender("allowed.example", "allow")]
+    with Classifier("listed", server.url) as classifier:
+        classifier.edit_senders(entries)
+    settings = stack.enter_context(socket_folder()) / "streamnb.toml"
+    settings.write_text(f'model = "listed"\ntrusted_authserv = "{_AUTHSERV}"\n')
+    allowed = set(mails[::10])
+
+    def encode(mail: bytes) -> bytes:
+        if mail in allowed:
+            results = f"Authentication-Results: {_AUTHSERV}; dkim=pass header.d=allowed.example"
+            mail = _FROM.sub(f"{results}\nFrom: A <a@allowed.example>".encode(), mail, count=1)
+        return clients.spamd_request("SYMBOLS", mail)
+
+    fronts = {}
+    for name, flag in {
+        "spamd, no log line": "--log-level=warning",
+        f"spamd, log line and {_LISTED:,} listed senders": f"--config={settings}",
+    }.items():
+        pid, sockets = stack.enter_context(serving(server, flags=[flag]))
+        ask = partial(clients.exchange, sockets["spamd"])
+        fronts[name] = Front(pid, server, encode, ask, _JUDGED)
+    return fronts
 
 
 def _time(front: Front, mails: Sequence[bytes]) -> Pass:

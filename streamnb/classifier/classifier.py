@@ -15,6 +15,7 @@ from streamnb.classifier.learner import Learner
 from streamnb.classifier.predictor import Predictor
 from streamnb.classifier.recorder import record
 from streamnb.classifier.scorer import matcher_for
+from streamnb.classifier.senders import as_stored
 from streamnb.classifier.undo import find_taught, retraction_of
 from streamnb.classifier.users import user_named, with_users_named
 from streamnb.classifier.verdicts import with_likeliest
@@ -33,6 +34,7 @@ from streamnb.values.errors import InvalidSettings
 from streamnb.values.handwritten import HandRules, read_rules
 from streamnb.values.lesson import Lesson, Receipt, Refused, Taught
 from streamnb.values.remembered import Remembered
+from streamnb.values.senders import ListedSender
 from streamnb.values.settings import PRESETS, Settings, make_settings
 from streamnb.values.stats import Stats
 from streamnb.values.trends import Trends
@@ -174,12 +176,13 @@ class Classifier:
         *,
         id: str | int | None = None,
         message_id: str | None = None,
+        queue_id: str | None = None,
         user: str | None = None,
         since: datetime | None = None,
     ) -> Iterator[Remembered]:
         """Yield the remembered verdicts that pass every filter, oldest first."""
         user = user and user_named(user, self._config)
-        found = find_remembered(self._store, id_text(id), message_id, user, since)
+        found = find_remembered(self._store, id_text(id), message_id, queue_id, user, since)
         while True:
             with self._lock:  # Not held between them, since the caller may stop at any one.
                 each = next(found, None)
@@ -213,6 +216,31 @@ class Classifier:
         with self._lock:
             state = self._store.state()
         return state.handwritten if state else HandRules()
+
+    def allow(self, sender: str, *, user: str | None = None, unauthenticated: bool = False) -> None:
+        """Take an address's or a domain's mail for ham, if `trusted_authserv` vouches for it."""
+        self.edit_senders([ListedSender(sender, "allow", user, unauthenticated)])
+
+    def block(self, sender: str, *, user: str | None = None) -> None:
+        """Take an address's or a domain's mail for spam."""
+        self.edit_senders([ListedSender(sender, "block", user)])
+
+    def edit_senders(
+        self, entries: Iterable[ListedSender], *, remove: bool = False
+    ) -> list[ListedSender]:
+        """Add entries to the sender lists, or remove them, at once. Return those that changed."""
+        stored = [as_stored(entry, self._config) for entry in entries]
+        with self._lock:
+            return self._learner.edit_senders(stored, remove)
+
+    def senders(self, user: str | None = None) -> list[ListedSender]:
+        """Return the entries of one user's sender lists, or of all lists, the site's first."""
+        user = user and user_named(user, self._config)
+        with self._lock:
+            state = self._store.state()
+            entries = self._store.senders(state).values() if state else ()
+        wanted = (entry for entry in entries if user in (None, entry.user))
+        return sorted(wanted, key=lambda entry: (entry.user or "", entry.sender))
 
     def change(self, **settings: Any) -> Settings:
         """Change settings that no stored count depends on, such as `threshold`."""
@@ -299,7 +327,9 @@ class Classifier:
     def _open(self, store: Store, config: Config, settings: Settings | None) -> None:
         self._store, self._config, self._lock = store, config, threading.RLock()
         is_scratch = isinstance(store, ScratchStore)
-        self._predictor = Predictor(store, model=None if is_scratch else config.model)
+        self._predictor = Predictor(
+            store, model=None if is_scratch else config.model, authserv=config.trusted_authserv
+        )
         self._record = partial(record, store.remembered)
         self._learner = Learner(store, self._predictor, config)
         self._learner.migrate()

@@ -8,7 +8,12 @@ from streamnb.values.remembered import Remembered
 
 
 def find_remembered(
-    store: Store, id: str | None, message_id: str | None, user: str | None, since: datetime | None
+    store: Store,
+    id: str | None,
+    message_id: str | None,
+    queue_id: str | None,
+    user: str | None,
+    since: datetime | None,
 ) -> Iterator[Remembered]:
     """Yield the verdicts that pass every filter, oldest first."""
     if not (store.remembered and (state := store.state())):
@@ -17,6 +22,7 @@ def find_remembered(
     for each in store.remembered.verdicts(state, round(since.timestamp() * 1e6) if since else 0):
         if (
             id in (None, each.id)
+            and queue_id in (None, each.queue_id)
             and user in (None, each.user)
             and (wanted is None or (each.message_id and wanted == _bare(each.message_id)))
         ):

@@ -27,9 +27,12 @@ from streamnb.classifier.relabel.edit import change_class
 from streamnb.classifier.relabel.names import FormerLabels, changed_priors
 from streamnb.classifier.relabel.requests import existing, reused
 from streamnb.classifier.reports import Report
+from streamnb.classifier.senders import edit_lists
+from streamnb.classifier.teachers import Allowance
 from streamnb.classifier.users import as_report, shared_lesson
 from streamnb.connection import Moving, retry
 from streamnb.encoders import pinned
+from streamnb.features.featurizer import Featurizer
 from streamnb.rules import rule_of
 from streamnb.rules.steps import REHEARSE, REHEARSE_AS_NEW
 from streamnb.rules.usefulness import Method
@@ -42,7 +45,8 @@ from streamnb.values.class_change import ClassChange
 from streamnb.values.config import Config
 from streamnb.values.errors import InvalidSettings, StreamnbError, Unavailable, UnusableEncoder
 from streamnb.values.handwritten import HandRules
-from streamnb.values.lesson import DRIFT, Lesson, Receipt
+from streamnb.values.lesson import CAPPED, DRIFT, Lesson, Receipt
+from streamnb.values.senders import ListedSender
 from streamnb.values.settings import (
     CHANGEABLE,
     PRESETS,
@@ -154,6 +158,13 @@ class Learner:
 
         self._update(with_rules)
 
+    def edit_senders(self, entries: Sequence[ListedSender], remove: bool) -> list[ListedSender]:
+        def edit(transaction: Transaction) -> list[ListedSender]:
+            state = _created(transaction.state, PRESETS["mail"], provisional=True)
+            return edit_lists(transaction, state, entries, remove)
+
+        return self._write(edit)
+
     def restrict(self, size: int | None, method: Method) -> int:
         return self._write(partial(selection.restrict, self._store, size=size, method=method))
 
@@ -187,16 +198,22 @@ class Learner:
     def _commit_first(self, lessons: Sequence[IdentifiedLesson]) -> list[Receipt]:
         """Commit as many lessons as keep the commit short, and return their receipts."""
         batch = self._sizer.batch_of(lessons)
-        read_features = partial(LessonFeatures, lessons=[known.lesson for known in batch])
         # Before taking the lease, so that other writers need not wait for it.
         features = None
         with suppress(UnusableEncoder):  # The model may name another by now.
-            features = self._predictor.featurizer and read_features(self._predictor.featurizer)
+            features = self._predictor.featurizer and _features_of(
+                batch, self._predictor.featurizer
+            )
         with self._store.writing() as transaction:
             state = self._model_for(lessons, transaction)
-            if not (features and features.settings == state.settings):
-                features = read_features(self._predictor.use(state.settings))
             standing = fetch_standing(transaction, state, [known.identity for known in batch])
+            allowance = Allowance(transaction, batch, standing, self._config.shared_teacher_cap)
+            if (fitting := allowance.fitting()) < len(batch):
+                if not fitting:
+                    return allowance.refusals()
+                batch, features = batch[:fitting], None
+            if not (features and features.settings == state.settings):
+                features = _features_of(batch, self._predictor.use(state.settings))
             plan = Plan(state, batch, standing, transaction.now)
             if not plan.records:
                 transaction.check()
@@ -207,7 +224,8 @@ class Learner:
             change, wrong, signs, forecasts = change_of(plan, features, state, transaction)
             if is_too_large(change.updates.corrections.size, change.updates.fields()):
                 raise _TooLarge
-            transaction.commit(change)
+            transaction.commit(allowance.spend(change, plan.receipts))
+            allowance.log_who_reached_it()
             self._wrong_lessons += wrong
             self._signs += signs
             self._store.count_lessons(state, comparisons(state, batch, plan, forecasts))
@@ -235,6 +253,8 @@ class Learner:
         if shared and shared.status == "refused":
             return shared
         personal = self._write(carry_out)
+        if shared and shared.reason == CAPPED:
+            return replace(personal, reason=CAPPED)
         return shared if shared and (shared.changed or not personal.changed) else personal
 
     def _model_for(
@@ -318,6 +338,10 @@ class Learner:
                 return work(transaction)
 
         return _until_committed(attempt)
+
+
+def _features_of(batch: Sequence[IdentifiedLesson], featurizer: Featurizer) -> LessonFeatures:
+    return LessonFeatures(featurizer, [known.lesson for known in batch])
 
 
 def _until_committed[T](attempt: Callable[[], T]) -> T:

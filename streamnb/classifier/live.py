@@ -37,7 +37,9 @@ class LiveModel:
         self._config = config
         self._store = LiveStore(config)
         self._loader = BackgroundLoader()
-        self._predictor = Predictor(self._store, self._loader, config.model)
+        self._predictor = Predictor(
+            self._store, self._loader, config.model, config.trusted_authserv
+        )
         self._recorder = BackgroundRecorder(config)
         self._writing = threading.Lock()
         self._writer: Classifier | None = None
@@ -92,12 +94,14 @@ class LiveModel:
         *,
         remember: bool = True,
         is_whole: bool = True,
+        queue_id: str | None = None,
     ) -> list[Verdict]:
         """With no model at hand, the verdicts are `untrained` and say why.
 
         Without `is_whole` they are on a mail's start, which is remembered but cannot be learned.
+        A `queue_id` is remembered in place of the one that the mail's header gives.
         """
-        record = partial(self._recorder.record, is_whole) if remember else None
+        record = partial(self._recorder.record, is_whole, queue_id) if remember else None
         batch = with_users_named(batch_of(documents), self._config)
         reason = self._store.problem or NOTHING_LEARNED
         if self._store.last_state:

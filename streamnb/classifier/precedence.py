@@ -32,12 +32,16 @@ class Recalled(NamedTuple):
 
 
 class IdentifiedLesson(msgspec.Struct, frozen=True, gc=False):
-    """A lesson, with its document's identity and the digest of its content."""
+    """A lesson, with its document's identity and the digest of its content.
+
+    `teacher` is the shared teacher who reported it.
+    """
 
     lesson: Lesson
     identity: str
     digest: str | None
     recalled: Recalled | None = None
+    teacher: str | None = None
 
     def features_for(self, state: ModelState) -> bytes | None:
         """Return its recalled features, unless the model has been replaced since."""

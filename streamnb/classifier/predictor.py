@@ -8,6 +8,7 @@ from streamnb.classifier.batch import Batch
 from streamnb.classifier.inputs import DocumentBatch
 from streamnb.classifier.personal import personal_scores
 from streamnb.classifier.scorer import Scorer, Scores
+from streamnb.classifier.senders import listed, with_lists
 from streamnb.classifier.vectors import Loader, vectors_of
 from streamnb.classifier.verdicts import NOTHING_LEARNED, without_scores
 from streamnb.encoders import encoder_of
@@ -25,9 +26,14 @@ class Predictor:
     """It keeps the featurizer and scorer of the model as last seen, and serves one thread."""
 
     def __init__(
-        self, source: ReadOnlyStore, load_encoder: Loader = encoder_of, model: str | None = None
+        self,
+        source: ReadOnlyStore,
+        load_encoder: Loader = encoder_of,
+        model: str | None = None,
+        authserv: str | None = None,
     ) -> None:
         self._store, self._load_encoder, self._model = source, load_encoder, model
+        self._authserv = authserv
         self.featurizer: Featurizer | None = None
         self._scorer: Scorer | None = None
 
@@ -49,6 +55,9 @@ class Predictor:
             if found := self.prepare(some, math.inf if verdicts else max_age):
                 scorer, batch = found
                 given, scores = scorer.verdicts(batch, explained, perplexity)
+                if scorer.state.senders_stamp:
+                    lists = self._store.senders(scorer.state)
+                    given = with_lists(given, some, lists, self._authserv)
                 if remember:
                     if scorer.state.settings.remember:
                         remember(scorer, batch, given, scores)
@@ -74,6 +83,10 @@ class Predictor:
         if not (work := scorer.featurizer.write_one(content, scorer.in_blocks)):
             return None
         verdict = scorer.verdict(work, view[1])
+        if scorer.state.senders_stamp and isinstance(content, bytes):
+            verdict = listed(
+                verdict, content, None, self._store.senders(scorer.state), self._authserv
+            )
         if is_counted:
             self._store.count_verdicts(scorer.state, (verdict,))
         return verdict

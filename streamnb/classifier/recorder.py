@@ -12,11 +12,11 @@ from streamnb.classifier.change import numbers_of
 from streamnb.classifier.precedence import as_learned, identity_of
 from streamnb.classifier.scorer import Scorer, Scores
 from streamnb.connection import connect
-from streamnb.features.fields import pick_fields
 from streamnb.features.identity import digests
-from streamnb.features.names import code_set
 from streamnb.processes.batcher import Batcher
+from streamnb.protocols.headers import header_of
 from streamnb.protocols.scores import score_of
+from streamnb.protocols.trace import message_id_of, queue_id_of
 from streamnb.store.keys import Keys
 from streamnb.store.ledger import encode_retained
 from streamnb.store.remembered import (
@@ -34,8 +34,6 @@ from streamnb.values.verdict import Verdict
 
 log = logging.getLogger("streamnb")
 
-_MESSAGE_ID = code_set("message-id")
-_LONGEST_MESSAGE_ID = 998  # A header's line.
 _DECIDING_FEATURES = 10
 # Well within the 100 ms in which a server sees what other processes did.
 _BATCH_SECONDS = 0.04
@@ -49,6 +47,7 @@ class Scored(NamedTuple):
     Attributes:
         at: When they were given, in microseconds since 1970.
         is_whole: False if they are on only the start of a mail, which must never be learned.
+        queue_id: The mail server's word on that, which may be empty; None if it gave none.
     """
 
     scorer: Scorer
@@ -57,6 +56,7 @@ class Scored(NamedTuple):
     scores: Scores
     at: int
     is_whole: bool
+    queue_id: str | None = None
 
 
 def record(
@@ -81,14 +81,20 @@ class BackgroundRecorder:
         self._remembered: RememberedVerdicts | None = None
 
     def record(
-        self, is_whole: bool, scorer: Scorer, batch: Batch, verdicts: list[Verdict], scores: Scores
+        self,
+        is_whole: bool,
+        queue_id: str | None,
+        scorer: Scorer,
+        batch: Batch,
+        verdicts: list[Verdict],
+        scores: Scores,
     ) -> None:
         if not _has_identities(batch):
             return
         if self._batcher is None:
             self._batcher = Batcher(self._write, _BATCH_SECONDS, _MOST_WAITING, log, NOT_REMEMBERED)
         batch.detach()
-        scored = Scored(scorer, batch, verdicts, scores, _now(), is_whole)
+        scored = Scored(scorer, batch, verdicts, scores, _now(), is_whole, queue_id)
         self._batcher.offer(scored, min(sum(batch.documents.sizes), _LARGEST_COUNTED))
 
     def flush(self) -> None:
@@ -119,10 +125,16 @@ class BackgroundRecorder:
         batch = scored.batch
         if scored.verdicts[0].explanations or not isinstance(batch.documents.contents[0], bytes):
             return scored
-        explained = scored.scorer.completed(
-            batch, scored.verdicts, scored.scores, _DECIDING_FEATURES
-        )
-        return scored._replace(verdicts=explained)
+        if not (judged := next((each for each in scored.verdicts if not each.listed), None)):
+            return scored
+        # No feature decided a list's verdict, whose label the model may not even know.
+        asked = [judged if each.listed else each for each in scored.verdicts]
+        explained = scored.scorer.completed(batch, asked, scored.scores, _DECIDING_FEATURES)
+        verdicts = [
+            given if given.listed else replace(given, explanations=again.explanations)
+            for given, again in zip(scored.verdicts, explained, strict=True)
+        ]
+        return scored._replace(verdicts=verdicts)
 
 
 def _has_identities(batch: Batch) -> bool:
@@ -133,7 +145,7 @@ def _has_identities(batch: Batch) -> bool:
 
 def _entries(scored: Scored) -> Entries:
     """Return the entries of the documents that have an id, and of all mail."""
-    _, batch, verdicts, _, at, is_whole = scored
+    _, batch, verdicts, _, at, is_whole, queue_id = scored
     state = batch.state
     given = batch.documents.whole or list(map(Document, batch.documents.contents))
     documents = list(map(as_learned, given))
@@ -146,8 +158,7 @@ def _entries(scored: Scored) -> Entries:
     for document, original, digest, encoded, verdict, user in zip(
         documents, given, digests(documents), features, verdicts, users, strict=True
     ):
-        is_mail = isinstance(document.content, bytes)
-        if document.id is None and not is_mail:
+        if document.id is None and not isinstance(document.content, bytes):
             continue
         # A wrapper is classified as it came, but only the mail inside may be learned.
         can_learn = (
@@ -166,17 +177,18 @@ def _entries(scored: Scored) -> Entries:
             can_learn,
         )
         if isinstance(document.content, bytes):
+            header = header_of(document.content)
             score = score_of(verdict, state.settings.threshold)
             points = None if score.kind == "untrained" else score.points
-            remembered = replace(remembered, message_id=_message_id(document.content), score=points)
+            remembered = replace(
+                remembered,
+                message_id=message_id_of(header),
+                score=points,
+                queue_id=queue_id_of(header, queue_id),
+            )
         entries.verdicts.append(remembered)
         entries.documents.append(encode_kept(digest, verdict.label, encoded) if can_learn else None)
     return entries
-
-
-def _message_id(mail: bytes) -> str | None:
-    value = b"".join(pick_fields(mail, _MESSAGE_ID)[0].partition(b":")[2].split())
-    return value[:_LONGEST_MESSAGE_ID].decode(errors="replace") or None
 
 
 def _now() -> int:

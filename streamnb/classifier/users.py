@@ -60,4 +60,4 @@ def shared_lesson(known: IdentifiedLesson, config: Config) -> IdentifiedLesson |
         return None
     source = lesson.source + _REPORTED_BY + user if lesson.source else user
     shared = replace(lesson, document=replace(lesson.document, user=None), source=source)
-    return replace(known, lesson=shared)
+    return replace(known, lesson=shared, teacher=user)

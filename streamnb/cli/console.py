@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -40,14 +41,15 @@ def json_lines(values: Iterable[Any]) -> bytes:
     return _OBEYED.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()).encode()
 
 
-def _verdict_text(verdict: Verdict) -> str:
+def _verdict_text(verdict: Verdict, points: float | None = None) -> str:
     """Return a line of tab-separated cells, and below it any details, indented."""
     if verdict.labels is None and verdict.label is not None:
         labels, chances = verdict.label, f"{verdict.probabilities[verdict.label]:.4f}"
     else:
         labels = ",".join(verdict.labels or "-")
         chances = ",".join(f"{verdict.probabilities[each]:.4f}" for each in verdict.labels or ())
-    text = f"{visible(verdict.id or '-')}\t{visible(labels)}\t{verdict.outcome}\t{chances or '-'}\n"
+    text = f"{visible(verdict.id or '-')}\t{visible(labels)}\t{verdict.outcome}\t{chances or '-'}"
+    text += "\n" if points is None else f"\t{points:.1f}\n"
     if verdict.explanations or verdict.language:
         text += "".join(f"  {visible(line)}\n" for line in _details(verdict))
     return text
@@ -119,11 +121,17 @@ class Console:
         """Print a line of JSON for each value."""
         self._write(json_lines(values))
 
-    def verdicts(self, verdicts: Sequence[Verdict]) -> None:
+    def verdicts(self, verdicts: Sequence[Verdict], points: Sequence[float] | None = None) -> None:
+        if self.json and points:
+            pairs = zip(msgspec.to_builtins(verdicts), points, strict=True)
+            self.objects(verdict | {"score": score} for verdict, score in pairs)
+            return
         if self.json:
             self.objects(verdicts)
             return
-        self._write_text("".join(map(_verdict_text, verdicts)))
+        self._write_text(
+            "".join(map(_verdict_text, verdicts, points or repeat(None), strict=False))
+        )
         for verdict in verdicts:
             if verdict.reason and verdict.outcome != "untrained":
                 self.note(f"{verdict.id}: {verdict.reason}")

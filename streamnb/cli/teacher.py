@@ -13,7 +13,7 @@ from streamnb.features.forwarded import attached_mails
 from streamnb.readers.mail import without_lead
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
-from streamnb.values.lesson import FORMER_LABEL, MAYBE_FORGOTTEN, Lesson, Receipt
+from streamnb.values.lesson import CAPPED, FORMER_LABEL, MAYBE_FORGOTTEN, Lesson, Receipt
 
 _NO_TEXT = "If the rows have a text under another name, give that to --text-column."
 
@@ -51,7 +51,7 @@ class Teacher:
         for document, receipt in zip(documents, receipts, strict=True):
             if receipt.reason == MAYBE_FORGOTTEN:
                 self._doubtful += 1
-            elif receipt.reason and receipt.reason.endswith(FORMER_LABEL):
+            elif receipt.reason and receipt.reason.endswith((FORMER_LABEL, CAPPED)):
                 self._console.note_once(receipt.reason)
             elif receipt.status == "refused" and document.content is None and not self._unlearn:
                 self._refuse_id(document, receipt)

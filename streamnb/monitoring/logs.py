@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import re
 import sys
 import threading
@@ -42,17 +43,30 @@ class LineFormatter(logging.Formatter):
         if self._config.log_format == "text":
             line = f"streamnb: {message} {error}" if error else f"streamnb: {message}"
             return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], line)
-        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        return self.as_json(record.created, record.levelname.lower(), record.name, message, error)
+
+    def as_json(
+        self,
+        at: float,
+        level: str,
+        logger: str,
+        message: str,
+        error: str | None = None,
+        /,
+        **more: object,
+    ) -> str:
+        time = datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
         return json.dumps(
             {
                 "time": time,
-                "level": record.levelname.lower(),
-                "logger": record.name,
+                "level": level,
+                "logger": logger,
                 "role": self._role,
                 "model": self._config.model,
-                "pid": record.process,
+                "pid": os.getpid(),
                 "message": message,
                 "error": error,
+                **more,
             }
         )
 

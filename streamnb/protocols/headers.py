@@ -8,6 +8,7 @@ from streamnb.protocols.scores import REQUIRED, Score
 Field = tuple[bytes, bytes]
 
 _MAX_STARS = 50
+MAX_READ_BYTES = 256 * 1024
 _OWN = b"x-streamnb-"
 _REST_OF_FIELD = rb"[^\n]*+(?:\n[ \t][^\n]*+)*+"
 _MBOX_LINE = rb"(?:From (?![ \t]*:)[^\n]*+\n)?"
@@ -59,6 +60,16 @@ def header_size(mail: bytes | mmap) -> int:
         return start.index(b"\n") + 1
     blank = _BLANK_LINE.search(mail)
     return blank.end() if blank else len(mail)
+
+
+def header_of(mail: bytes) -> bytes:
+    """Return a mail's header, or the first `MAX_READ_BYTES` of it."""
+    return mail[: min(header_size(mail), MAX_READ_BYTES)]
+
+
+def field_pattern(name: bytes) -> re.Pattern[bytes]:
+    """Return what finds a field's value, in a header that has a line feed put before it."""
+    return re.compile(rb"\n(?i:%b)[ \t]*+:(%b)" % (name, _REST_OF_FIELD))
 
 
 def tag_header(header: bytes, score: Score, shadow: bool) -> bytes:

@@ -9,11 +9,13 @@ from typing import Literal, NamedTuple
 from streamnb.protocols.headers import reserved_prefixes, verdict_fields
 from streamnb.protocols.scores import STUCK, Score
 from streamnb.values.errors import StreamnbError
+from streamnb.values.limits import MAX_USER_CHARACTERS
 
 MAX_PACKET_BYTES = 2**20 + 1
 """The largest body chunk that the protocol can agree on, and ten times Postfix's longest header."""
 _MAX_FORGED_BYTES = 2**20
 _LEAST_JUDGED_BYTES = 4096  # Less would hardly hold a header.
+_MOST_USERS = 20  # Each may cost a scan.
 _VERSION = 6
 
 _ADD_HEADERS, _CHANGE_HEADERS, _QUARANTINE = 0x01, 0x10, 0x20
@@ -36,7 +38,7 @@ _OPTIONS, _MACROS, _SENDER, _RECIPIENT, _HEADER, _BODY, _END, _ABORT, _QUIT, _RE
 _PREFIX = struct.Struct(">IB")
 _THREE_NUMBERS = struct.Struct(">III")
 
-Action = Literal["tag", "quarantine", "reject"]
+Action = Literal["pass", "tag", "quarantine", "reject"]
 
 
 class ProtocolError(StreamnbError):
@@ -48,14 +50,23 @@ class Mail(NamedTuple):
 
     Attributes:
         content: Only its start, unless `is_whole`. None if too little could be kept.
-        user: Its recipient, if it has just one.
+        users: Its first few recipients.
+        queue_id: Empty if the mail server does not give it.
+        login: Whom its sender authenticated as; empty if nobody.
         if_stuck: What to send in place of all that `feed` would return, if no decision comes.
     """
 
     content: bytes | None
     is_whole: bool
-    user: str | None
+    users: list[str]
+    queue_id: str
+    login: str
     if_stuck: bytes
+
+    @property
+    def user(self) -> str | None:
+        """Its recipient, if it has just one."""
+        return self.users[0] if len(self.users) == 1 else None
 
 
 def packet(command: bytes, data: bytes = b"") -> bytes:
@@ -87,7 +98,7 @@ class Session:
 
     def __init__(
         self,
-        decide: Callable[[Mail], tuple[Score, Action]],
+        decide: Callable[[Mail], tuple[Score | None, Action]],
         max_mail_bytes: int,
         shadow: bool = False,
         quarantines: bool = False,
@@ -99,6 +110,7 @@ class Session:
         self._answers: dict[int, bytes] = {}
         self._replies: list[bytes] = []
         self._colon = b": "
+        self._sender_macros: dict[bytes, bytes] = {}
         self.mails = 0
         self.is_over = False
         self._reset()
@@ -153,8 +165,9 @@ class Session:
     def _reset(self) -> None:
         self._content, self._room = bytearray(), self._max_mail_bytes
         self._size = self._forged_bytes = 0
-        self._in_body = self._is_local = self._has_several = False
-        self._user: str | None = None
+        self._in_body = self._is_local = False
+        self._users: list[str] = []
+        self._queue_id = self._login = b""
         self._forged: defaultdict[bytes, int] = defaultdict(int)
 
     def _handle(self, command: int, data: bytes) -> bytes:
@@ -167,8 +180,7 @@ class Session:
         elif command == _BODY:
             self._add_body(data)
         elif command == _MACROS:
-            if data[:1] == b"R":
-                self._is_local = b"{rcpt_mailer}\0local\0" in data
+            self._add_macros(data)
         elif command == _RECIPIENT:
             self._add_recipient(data)
         elif command == _END:
@@ -176,6 +188,10 @@ class Session:
             return self._finish()
         elif command in (_SENDER, _ABORT, _REUSE):
             self._reset()
+            macros, self._sender_macros = self._sender_macros, {}
+            if command == _SENDER:
+                self._queue_id = macros.get(b"i", b"")
+                self._login = macros.get(b"{auth_authen}", b"")
         elif command == _QUIT:
             self.is_over = True
         elif command not in self._answers:
@@ -195,12 +211,22 @@ class Session:
         self._colon = b":" if flags & _KEEP_LEADING_SPACE else b": "
         return packet(b"O", _THREE_NUMBERS.pack(min(version, _VERSION), self._actions, flags))
 
+    def _add_macros(self, data: bytes) -> None:
+        """They come before the event that they are about."""
+        items = data[1:].split(b"\0")
+        macros = dict(zip(items[::2], items[1::2], strict=False))
+        if data[:1] == b"M":
+            self._sender_macros = macros
+        elif data[:1] == b"R":
+            self._is_local = macros.get(b"{rcpt_mailer}") == b"local"
+        self._queue_id = macros.get(b"i") or self._queue_id
+
     def _add_recipient(self, data: bytes) -> None:
         address = data.partition(b"\0")[0].strip(b"<> ").decode(errors="replace").casefold()
         # A system account reports mail under its login name, whatever domain the mail came to.
         user = address.partition("@")[0] if self._is_local else address
-        self._has_several |= self._user not in (None, user)
-        self._user = user
+        if len(self._users) < _MOST_USERS and user not in self._users:
+            self._users.append(user[: MAX_USER_CHARACTERS + 1])
 
     def _add_header(self, data: bytes) -> None:
         name, found, value = data.partition(b"\0")
@@ -226,7 +252,10 @@ class Session:
 
     def _finish(self) -> bytes:
         content = None if self._content is None else bytes(self._content)
-        is_whole, user = self._size <= self._room, None if self._has_several else self._user
+        is_whole, users = self._size <= self._room, self._users
+        queue_id, login = (
+            each[:256].decode(errors="replace") for each in (self._queue_id, self._login)
+        )
         forged, is_flooded = self._forged, self._forged_bytes > _MAX_FORGED_BYTES
         self._reset()
         self.mails += 1
@@ -240,10 +269,11 @@ class Session:
         ]
         space = b" " if self._colon == b":" else b""
         if_stuck = b"".join([*self._replies, *edits, _stuck_ending(self._shadow, space)])
-        score, action = self._decide(Mail(content, is_whole, user, if_stuck))
-        if action == "reject":
-            return packet(b"y", b"550 5.7.1 Rejected as spam\0")
-        edits.append(_added_fields(score, self._shadow, space))
-        if action == "quarantine":
+        score, action = self._decide(Mail(content, is_whole, users, queue_id, login, if_stuck))
+        if score and action == "reject":
+            return packet(b"y", b"550 5.7.1 Rejected as spam, score=%.1f\0" % score.points)
+        if score:
+            edits.append(_added_fields(score, self._shadow, space))
+        if score and action == "quarantine":
             edits.append(packet(b"q", b"streamnb: spam, %.1f points\0" % score.points))
         return b"".join(edits) + _CONTINUE

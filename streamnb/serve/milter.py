@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from functools import partial
 from time import monotonic
 
 from streamnb.protocols.milter import Action, Mail, ProtocolError, Session
@@ -74,17 +75,38 @@ class MilterConnection(Connection):
     def _count_memory(self) -> None:
         self.connections.hold(self, self._session.held + self.transport.get_write_buffer_size())
 
-    def _decide(self, mail: Mail) -> tuple[Score, Action]:
-        config = self.config
-        if mail.content is None:
+    def _decide(self, mail: Mail) -> tuple[Score | None, Action]:
+        scanner, started = self.scanner, monotonic()
+        score: Score | None = None
+        action: Action = "tag"
+        if mail.login and not self.config.scan_outgoing:
+            action = "pass"
+        elif mail.content is None:
             score = Score("not-scanned", reason="The server was at max_buffered_bytes.")
-            return self.scanner.skip(score), "tag"
-        self.scanner.watchdog.scan(self.descriptor(), mail.if_stuck, len(mail.content))
-        score = self.scanner.scan(mail.content, mail.user, mail.is_whole)
-        self.scanner.watchdog.rest()
-        if score.is_spam:
-            if config.reject_above is not None and score.points >= config.reject_above:
-                return score, "reject"
-            if config.quarantine_above is not None and score.points >= config.quarantine_above:
-                return score, "quarantine"
-        return score, "tag"
+            scanner.skip(score)
+        else:
+            score, action = self._judge(mail, mail.content)
+        user = mail.user if score else mail.login
+        scanner.log.add(mail.content or b"", mail.queue_id, user, score, started, action)
+        return score, action
+
+    def _judge(self, mail: Mail, content: bytes) -> tuple[Score, Action]:
+        scanner = self.scanner
+        watch = partial(scanner.watchdog.scan, self.descriptor(), mail.if_stuck, len(content))
+        watch()
+        score = scanner.scan(content, mail.user, mail.is_whole, mail.queue_id)
+        action = self._action_at(score)
+        # One answer holds for all recipients, so it must not keep a mail from one who wants it.
+        for user in mail.users if action != "tag" and not mail.user else ():
+            watch()
+            if not scanner.trial(content, user).is_spam:
+                action = "tag"
+                break
+        scanner.watchdog.rest()
+        return score, action
+
+    def _action_at(self, score: Score) -> Action:
+        reject, quarantine = self.config.reject_above, self.config.quarantine_above
+        if reject is not None and score.points >= reject:
+            return "reject"
+        return "quarantine" if quarantine is not None and score.points >= quarantine else "tag"

@@ -13,6 +13,7 @@ from streamnb.processes.throttle import Throttle, cause_of
 from streamnb.protocols.headers import as_scanned
 from streamnb.protocols.scores import Score, score_of
 from streamnb.review.keeper import Keeper
+from streamnb.serve.mail_log import MailLog
 from streamnb.serve.self_trainer import SelfTrainer
 from streamnb.values.config import Config
 from streamnb.values.document import Document
@@ -38,6 +39,7 @@ class Scanner:
         self._model, self._keeper = model, keeper
         self._teaching = ThreadPoolExecutor(1, "streamnb-teach")
         self._self_trainer = SelfTrainer(model, config, meter) if config.self_train else None
+        self.log = MailLog(config)
         self.warn = Throttle(log, _QUIET_SECONDS).warn
         self._warn_daily = Throttle(log, 24 * 3600).warn
 
@@ -45,24 +47,39 @@ class Scanner:
     def is_ready(self) -> bool:
         return self._model.is_loaded
 
-    def scan(self, mail: bytes, user: str | None, is_whole: bool) -> Score:
+    def scan(
+        self, mail: bytes, user: str | None, is_whole: bool, queue_id: str | None = None
+    ) -> Score:
         """Never raises: a mail that cannot be scored must still be delivered."""
         started = time.monotonic()
-        score = self._score(mail, user, is_whole)
+        score = self._score(mail, user, is_whole, queue_id)
         self.meter.message(score.kind, time.monotonic() - started)
         return score
+
+    def trial(self, mail: bytes, user: str) -> Score:
+        """Return a mail's score for another user, and keep no trace of it."""
+        return self._score(mail, user, False, None, remember=False)
 
     def skip(self, score: Score) -> Score:
         """Count a mail that passes without a scan."""
         self.meter.message(score.kind)
         return score
 
-    def _score(self, mail: bytes, user: str | None, is_whole: bool) -> Score:
+    def _score(
+        self,
+        mail: bytes,
+        user: str | None,
+        is_whole: bool,
+        queue_id: str | None,
+        remember: bool = True,
+    ) -> Score:
         if not user or len(user) > MAX_USER_CHARACTERS or "\0" in user:
             user = None  # Such a user can have reported nothing.
         try:
             document = Document(as_scanned(mail), user=user)
-            verdict = self._model.classify(document, is_whole=is_whole)
+            verdict = self._model.classify(
+                document, is_whole=is_whole, queue_id=queue_id, remember=remember
+            )
         except Exception as error:
             self.warn(f"Mail is passing unscanned: {cause_of(error)}", topic="failed")
             return Score("not-scanned", reason="The scanner failed. See its log.")
@@ -95,6 +112,7 @@ class Scanner:
         return asyncio.get_running_loop().run_in_executor(self._teaching, teach)
 
     def close(self) -> None:
+        self.log.close()
         self._teaching.shutdown(cancel_futures=True)
         if self._self_trainer:
             self._self_trainer.close()

@@ -36,8 +36,9 @@ class SelfTrainer:
         self._batcher.close()
 
     def _confident_label(self, verdict: Verdict) -> str | None:
+        """A list speaks of the sender. Its verdict says nothing of the words."""
         label = verdict.label
-        is_sure = verdict.outcome == "sure" and verdict.labels is None
+        is_sure = verdict.outcome == "sure" and verdict.labels is None and not verdict.listed
         return label if label and is_sure and verdict.probabilities[label] >= self._least else None
 
     def _teach(self, batch: list[tuple[Document, str]]) -> None:

@@ -142,10 +142,11 @@ class SpamdConnection(Connection):
             self._reply(spamd.verdict_reply(request, self._score(request, mail, user)))
 
     def _score(self, request: Request, mail: bytes | mmap, user: str | None) -> Score:
-        start = mail[: self.config.max_mail_bytes]
+        start, started = mail[: self.config.max_mail_bytes], monotonic()
         self.scanner.watchdog.scan(self.descriptor(), request, len(start), mail)
         score = self.scanner.scan(start, user, is_whole=len(start) == len(mail))
         self.scanner.watchdog.rest()
+        self.scanner.log.add(start, None, user, score, started)
         return score
 
     def _reply_with_mail(self, request: Request, mail: bytes | mmap, score: Score) -> None:

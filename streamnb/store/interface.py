@@ -17,6 +17,7 @@ from streamnb.store.state import ModelState
 from streamnb.store.table import WordTable
 from streamnb.store.updates import NO_UPDATES, WordUpdates
 from streamnb.values.errors import Unavailable
+from streamnb.values.senders import ListedSender
 from streamnb.values.trends import Trends
 from streamnb.values.verdict import Verdict
 
@@ -26,6 +27,8 @@ Wanted = Mapping[str, Sequence[Field]]
 Fetched = dict[str, list[bytes | None]]
 Comparison = tuple[str, bool]
 """A lesson's label, and whether the verdict on its document was the same."""
+SenderLists = dict[tuple[str | None, str], ListedSender]
+"""Entries by user and sender."""
 
 
 View = tuple[ModelState, WordTable]
@@ -109,6 +112,8 @@ class ReadOnlyStore(Protocol):
         """Return the same with at least some words; None only if the model does not exist."""
 
     def fetch(self, state: ModelState, wanted: Wanted) -> Fetched: ...
+
+    def senders(self, state: ModelState) -> SenderLists: ...
 
     def count_verdicts(self, state: ModelState, verdicts: Sequence[Verdict]) -> None:
         """Add to the model's tally."""

@@ -12,6 +12,7 @@ _KIND_NAMES = {CORRECTIONS: "corrections", SELECTED: "selected", TOTALS: "totals
 
 LEDGER, USERS, IDENTITIES, LABEL_SETS = "ledger", "users", "identities", "label-sets"
 TALLY, VECTOR_SUMS, REMEMBERED = "tally", "vector-sums", "remembered"
+SENDERS, TEACHERS = "senders", "teachers"
 
 
 class Keys:
@@ -55,6 +56,8 @@ def shared_names(state: ModelState) -> list[str]:
         USERS,
         IDENTITIES,
         LABEL_SETS,
+        TEACHERS,
+        *[SENDERS] * bool(state.senders_stamp),
         *[VECTOR_SUMS] * bool(state.settings.encoder),
         *map(retained_name, state.windows),
         *(counter_hash(state.labels, each) for each in word_counters(state)),

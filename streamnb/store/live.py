@@ -11,10 +11,11 @@ import redis
 from streamnb.arrays.bags import Words
 from streamnb.arrays.counts import Counts
 from streamnb.connection import connect, retry
-from streamnb.store.interface import Fetched, View, Wanted
+from streamnb.store.interface import Fetched, SenderLists, View, Wanted
 from streamnb.store.keys import Keys
 from streamnb.store.mirror import SCAN_STEP, Mirror
 from streamnb.store.reader import RedisReader
+from streamnb.store.senders import SenderCache
 from streamnb.store.state import ModelState
 from streamnb.store.table import WordTable
 from streamnb.store.tally import Tally
@@ -42,7 +43,7 @@ class LiveStore:
         self._config, self._keys = config, Keys(config.model)
         self._following = threading.Lock()  # Held for a whole update.
         self.table_lock = threading.Lock()  # Held for all of it but the waiting.
-        self._tally = Tally(self._keys)
+        self._tally, self._senders = Tally(self._keys), SenderCache()
         self._wires: list[Wire] = []
         self._mirror: Mirror | None = None
         self._whole: tuple[ModelState | None, WordTable] | None = None
@@ -77,6 +78,9 @@ class LiveStore:
         with suppress(StreamnbError):
             return self._ask(lambda reader: reader.fetch(state, wanted))
         return {name: [None] * len(fields) for name, fields in wanted.items()}
+
+    def senders(self, state: ModelState) -> SenderLists:
+        return self._senders.get(state, self.fetch)
 
     def count_verdicts(self, state: ModelState, verdicts: Sequence[Verdict]) -> None:
         self._tally.add(state, verdicts)
@@ -123,6 +127,9 @@ class LiveStore:
                 if self._mirror.is_warm:
                     self._whole = self._mirror.state, self._mirror.table
                 self.last_state = self._whole[0] if self._whole else self._mirror.state
+            if self.last_state:  # Now, so that the lists are at hand should Redis go down.
+                reader = RedisReader(self._wires[0], self._keys, mirror=False)
+                self._senders.get(self.last_state, reader.fetch)
             self._tally.write_if_due(self._wires[0])
         if self._direct is None:
             direct = RedisReader(self._wires[1], self._keys, mirror=False)

@@ -11,11 +11,20 @@ from streamnb.arrays.strings import Strings, from_list
 from streamnb.connection import connect, retry
 from streamnb.store.commands import pack
 from streamnb.store.corrections import unpack_corrections
-from streamnb.store.interface import Comparison, Fetched, Transaction, Unconfirmed, View, Wanted
+from streamnb.store.interface import (
+    Comparison,
+    Fetched,
+    SenderLists,
+    Transaction,
+    Unconfirmed,
+    View,
+    Wanted,
+)
 from streamnb.store.keys import CORRECTIONS, SELECTED, Keys, counter_hash
 from streamnb.store.mirror import SCAN_STEP
 from streamnb.store.reader import RedisReader, SharedMirror
 from streamnb.store.remembered import RememberedVerdicts
+from streamnb.store.senders import SenderCache
 from streamnb.store.state import ModelState
 from streamnb.store.tally import Tally
 from streamnb.store.transaction import RedisTransaction
@@ -35,7 +44,7 @@ class RedisStore:
         self._config, self._client = config, connect(config)
         self._wire, self._keys = Wire(self._client), Keys(config.model)
         self._reader = RedisReader(self._wire, self._keys, config.mirror, shared_mirror)
-        self._tally = Tally(self._keys)
+        self._tally, self._senders = Tally(self._keys), SenderCache()
         self.remembered: RememberedVerdicts | None = RememberedVerdicts(self._wire, self._keys)
         self._name = secrets.token_hex(8)
         self._replicas = config.wait_replicas
@@ -57,6 +66,9 @@ class RedisStore:
 
     def fetch(self, state: ModelState, wanted: Wanted) -> Fetched:
         return retry(lambda: self._reader.fetch(state, wanted), 0)
+
+    def senders(self, state: ModelState) -> SenderLists:
+        return self._senders.get(state, self.fetch)
 
     def count_verdicts(self, state: ModelState, verdicts: Sequence[Verdict]) -> None:
         self._tally.add(state, verdicts)

@@ -17,12 +17,14 @@ from streamnb.store.interface import (
     Draft,
     Fetched,
     Field,
+    SenderLists,
     Transaction,
     View,
     Wanted,
 )
 from streamnb.store.keys import TALLY
 from streamnb.store.remembered import RememberedVerdicts
+from streamnb.store.senders import fetch_senders
 from streamnb.store.state import ModelState
 from streamnb.store.table import WordTable
 from streamnb.store.tally import VERDICTS
@@ -51,6 +53,9 @@ class ScratchStore:
 
     def fetch(self, state: ModelState, wanted: Wanted) -> Fetched:
         return self._model.fetch(wanted)
+
+    def senders(self, state: ModelState) -> SenderLists:
+        return fetch_senders(self._model.fetch)
 
     def count_verdicts(self, state: ModelState, verdicts: Sequence[Verdict]) -> None:
         tally = self._model.hashes[TALLY]

@@ -133,6 +133,7 @@ class ModelState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         restricted: Whether scoring uses only the selected words.
         run: The last label learned, and how many times in a row.
         user_buckets: The buckets of the users who have personal corrections; see `personal`.
+        senders_stamp: New with each change to the sender lists, and empty if there are none.
         suspects: How many of the latest documents unlearned look like wrong lessons.
         generation: Part of every other key's name, so that a new model can be built aside.
         stamp: Random, and new with each commit. Unlike a number, it cannot come twice when
@@ -165,6 +166,7 @@ class ModelState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     restricted: bool = False
     run: tuple[str, int] = ("", 0)
     user_buckets: tuple[int, ...] = ()
+    senders_stamp: str = ""
     suspects: int = 0
     identities: Identities = Identities()
     generation: int = 1

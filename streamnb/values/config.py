@@ -1,4 +1,4 @@
-"""Settings of a process: where Redis is and how queues behave. None of them changes a score."""
+"""Settings of a process: where Redis is and how queues behave. None changes the model's scores."""
 
 import os
 import re
@@ -77,6 +77,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     quarantine_above: _SpamPoints | None = None
     allow_tell: bool = False
     shared_teachers: tuple[str, ...] | str = ()
+    shared_teacher_cap: _Count = 100
+    trusted_authserv: _Name | None = None
+    scan_outgoing: bool = False
     ignore_user_domains: bool = False
     self_train: bool = False
     self_train_probability: Annotated[float, Meta(gt=0.5, le=1)] = 0.9999

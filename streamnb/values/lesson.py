@@ -13,6 +13,7 @@ Status = Literal[
 
 DRIFT, _AFTER = "label-drift", ", after "
 MAYBE_FORGOTTEN = "It came among documents whose identities were forgotten, so it may count twice."
+CAPPED = "This user has reached shared_teacher_cap today, so the shared model was not taught."
 FORMER_LABEL = "To teach a class of that name again, run `streamnb reuse` first."
 
 

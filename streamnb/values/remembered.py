@@ -14,6 +14,7 @@ class Remembered(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         probability: That of `label`.
         user: Whose personal corrections it was classified with.
         message_id, score: A mail's `Message-ID`, and the points that its header gives.
+        queue_id: What the mail server called a mail.
         explanations: For a mail that a server scanned, and wherever they were asked for.
         can_learn: Whether its features were kept, so that a lesson needs only the id.
     """
@@ -30,6 +31,7 @@ class Remembered(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     can_learn: bool = True
     message_id: str | None = None
     score: float | None = None
+    queue_id: str | None = None
 
 
 class Segment(msgspec.Struct, frozen=True):

@@ -5,6 +5,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import astuple, replace
 
+from streamnb.values.senders import Listing
+
 Outcome = Literal["sure", "unsure", "untrained"]
 USUAL_EXPLAINED = 15
 
@@ -45,12 +47,14 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, eq=Fals
         outcome: Whether to act on the label.
         probabilities: One per known class. They sum to 1, unless the model is multi-label, or
             only the likeliest few were asked for.
-        reason: Why the outcome is not `sure`, unless it is just a close call.
+        reason: Why the outcome is not `sure`, unless it is just a close call; or what the
+            sender lists had to say.
         metadata: The document's metadata.
         labels: From a multi-label model, every class that is likelier than not.
         explanations: If asked for: one, or one for each of `labels`.
         language: If asked for: each class's score as a language model.
         model: The name of the model that gave it; None for a scratch model.
+        listed: The sender list that decided it, in place of the model.
     """
 
     id: str | None
@@ -63,6 +67,7 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, eq=Fals
     explanations: list[Explanation] | None = None
     language: dict[str, LanguageScore] | None = None
     model: str | None = None
+    listed: Listing | None = None
 
     def __eq__(self, other: object) -> bool:
         """Two models that say the same give equal verdicts, whatever their names."""

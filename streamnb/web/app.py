@@ -20,8 +20,9 @@ from streamnb.monitoring.watchdog import Watchdog
 from streamnb.review.keeper import Keeper
 from streamnb.values.config import Config
 from streamnb.values.errors import InvalidDocument, StreamnbError, Unavailable
+from streamnb.values.senders import ListedSender
 from streamnb.web.admin import AdminApi, Labels, Letters, Undo
-from streamnb.web.classes import ClassApi, OneLabel, Relabel
+from streamnb.web.classes import ClassApi, OneLabel, Relabel, SenderQuery
 from streamnb.web.documents import ClassifyQuery, DocumentApi, ExplainQuery, LessonQuery
 from streamnb.web.features import FeatureApi
 from streamnb.web.guard import Guard
@@ -105,6 +106,9 @@ def _operations(
         Operation("POST", "/v1/relabel", classes.relabel, Relabel),
         Operation("POST", "/v1/retire", classes.retire, OneLabel),
         Operation("POST", "/v1/reuse", classes.reuse, OneLabel),
+        Operation("GET", "/v1/senders", classes.senders, query=SenderQuery),
+        Operation("POST", "/v1/senders", classes.add_senders, list[ListedSender]),
+        Operation("POST", "/v1/senders/remove", classes.remove_senders, list[ListedSender]),
         Operation("GET", "/v1/dead", admin.dead),
         Operation("POST", "/v1/dead/retry", admin.retry, Letters),
         Operation("POST", "/v1/dead/discard", admin.discard, Letters),

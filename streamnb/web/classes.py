@@ -1,7 +1,8 @@
-"""The operations on classes: relabel, retire and reuse."""
+"""The operations that edit a model: its classes, and its sender lists."""
 
 import asyncio
 from collections.abc import Callable
+from typing import Annotated
 
 import msgspec
 from starlette.exceptions import HTTPException
@@ -11,9 +12,10 @@ from streamnb.classifier import Classifier, LiveModel
 from streamnb.values.class_change import ClassChange
 from streamnb.values.config import Config
 from streamnb.values.errors import InvalidSettings
+from streamnb.values.senders import ListedSender
 from streamnb.values.stats import Stats
 from streamnb.web.messages import Label
-from streamnb.web.requests import read_json
+from streamnb.web.requests import read_json, read_query
 
 
 class Relabel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -27,6 +29,10 @@ class OneLabel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A class."""
 
     label: Label
+
+
+class SenderQuery(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    user: Annotated[str | None, msgspec.Meta(description="Only this user's entries.")] = None
 
 
 class ClassApi:
@@ -49,6 +55,21 @@ class ClassApi:
         asked = await read_json(request, self._config, OneLabel)
         await self._change(lambda writer: writer.reuse(asked.label))
         return self._model.stats()
+
+    async def senders(self, request: Request) -> list[ListedSender]:
+        """Give the entries of the allow and block lists."""
+        user = read_query(request, SenderQuery).user
+        return await self._change(lambda writer: writer.senders(user))
+
+    async def add_senders(self, request: Request) -> list[ListedSender]:
+        """Allow or block some senders, and give the entries that are new."""
+        entries = await read_json(request, self._config, list[ListedSender])
+        return await self._change(lambda writer: writer.edit_senders(entries))
+
+    async def remove_senders(self, request: Request) -> list[ListedSender]:
+        """Take some senders off their lists, and give the entries that were there."""
+        entries = await read_json(request, self._config, list[ListedSender])
+        return await self._change(lambda writer: writer.edit_senders(entries, remove=True))
 
     async def _change[T](self, use: Callable[[Classifier], T]) -> T:
         def change() -> T:

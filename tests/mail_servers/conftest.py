@@ -40,6 +40,7 @@ def site():
         for heading in ("Exim", "Learn from the Junk folder", "File spam in Junk"):
             site.run("\n".join(snippets(heading)))
         site.run("echo 'ignore_user_domains = true' >>/etc/streamnb/streamnb.toml")
+        site.run(snippets("Allow and block")[0])
         site.follow(snippets("Whose reports count")[0])
         site.start("dovecot")
         yield site

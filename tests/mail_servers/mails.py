@@ -5,6 +5,7 @@ import itertools
 import random
 import re
 import textwrap
+from email.utils import formatdate
 
 _numbers = itertools.count()
 
@@ -30,7 +31,8 @@ def delivered(topic, user):
     return (
         f"Return-Path: <sender@example.net>\nX-Original-To: {address}\nDelivered-To: {address}\n"
         "Received: from client.example.net (unknown [127.0.0.1])\n"
-        f"\tby mail.example.org (Postfix) with ESMTP\n\tfor <{address}>\n{mail(topic)}"
+        f"\tby mail.example.org (Postfix) with ESMTP id 4F2A81C\n"
+        f"\tfor <{address}>; {formatdate()} (UTC)\n{mail(topic)}"
     )
 
 

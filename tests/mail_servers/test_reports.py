@@ -42,11 +42,13 @@ def test_other_users_reports_change_only_their_own_verdicts(site):
         return [verdict(deliver(mail("webinar"), to)[1])[1] for deliver in routes]
 
     before, first = site.learned(), mail("webinar")
-    unmoved = verdict(site.deliver(first, "bob")[1])[1]
+    site.deliver(first, "bob")
+    unmoved = {user: scores(user) for user in ("ann", "bob")}
     site.move(first, "INBOX", "Junk", "bob")
     assert site.learned() == before
-    assert min(scores("bob")) > unmoved + 1
-    assert max(scores("ann") + scores("bob ann")) < unmoved + 1
+    assert min(scores("bob")) > max(unmoved["bob"]) + 1
+    assert max(scores("ann") + scores("ann bob")) < min(unmoved["ann"]) + 1
+    assert scores("bob ann")[0] > max(unmoved["bob"]) + 1  # Our Exim delivers without Sieve.
 
 
 @pytest.mark.parametrize(

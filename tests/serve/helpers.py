@@ -51,7 +51,7 @@ class Server:
                 stderr=log,
             )
         wait_for(lambda: "milter on" in self.log or self.process.poll() is not None)
-        self.addresses = dict(re.findall(r"Listening for (\w+) on (\S+)", self.log))
+        self.addresses = dict(re.findall(r'Listening for (\w+) on ([^\s"]+)', self.log))
         assert self.addresses, self.log
 
     @property

@@ -1,6 +1,6 @@
 """argparse, with flags that work before or after the verb, and rules between flags."""
 
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import SUPPRESS, Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NoReturn
@@ -55,6 +55,16 @@ class Verb(ArgumentParser):
         super().error(message)
 
 
+class _Version(Action):
+    """argparse's own would have every command look the version up, which is slow."""
+
+    def __call__(self, parser: ArgumentParser, *_: Any) -> NoReturn:
+        from importlib.metadata import version
+
+        print(f"streamnb {version('streamnb')}")
+        parser.exit()
+
+
 def parse(
     argv: Sequence[str] | None, summaries: Mapping[str, str], load: Callable[[str, Verb], None]
 ) -> Namespace:
@@ -64,6 +74,9 @@ def parse(
         description="A naive Bayes classifier that learns while it runs.",
         epilog="Start with `streamnb demo`. `streamnb VERB --help` describes a verb.",
         allow_abbrev=False,
+    )
+    parser.add_argument(
+        "--version", action=_Version, nargs=0, default=SUPPRESS, help="print the version and exit"
     )
     _add_common(parser)
     verbs = parser.add_subparsers(

@@ -18,6 +18,8 @@ SUMMARIES = {
     "history": "print remembered verdicts",
     "features": "list the best features, or use only those",
     "rules": "load or show handwritten rules",
+    "allow": "take a sender's mail for ham",
+    "block": "take a sender's mail for spam",
     "send": "queue documents to be classified, or learned",
     "work": "run a worker on both queues",
     "results": "print the workers' verdicts so far",

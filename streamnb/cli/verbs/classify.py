@@ -2,11 +2,15 @@
 
 from argparse import Namespace
 
+from msgspec.structs import replace
+
 from streamnb.cli.arguments import config_of, flags
 from streamnb.cli.arguments.parser import Verb
 from streamnb.cli.console import Console
 from streamnb.cli.inputs import Inputs, within_limits
 from streamnb.cli.users import for_user, user_of
+from streamnb.protocols.headers import as_scanned
+from streamnb.protocols.scores import score_of
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.verdict import Verdict
@@ -15,21 +19,27 @@ from streamnb.values.verdict import Verdict
 def add_flags(verb: Verb) -> None:
     flags.add_json(verb, "each verdict")
     flags.add_detail(verb)
+    verb.add_argument(
+        "--score", action="store_true", help="add the score that a mail's header gets"
+    )
     flags.add_user(verb)
     flags.add_input(verb, "+")
 
 
 def run(arguments: Namespace, console: Console) -> None:
     from streamnb.classifier import Classifier
+    from streamnb.classifier.verdicts import with_likeliest
 
     is_first = True
 
     def verdicts_on(documents: list[Document]) -> list[Verdict]:
+        if arguments.score:
+            documents = list(map(_as_scanned, documents))
         return classifier.classify_many(
             for_user(documents, user),
             explain=arguments.explain,
             perplexity=arguments.perplexity,
-            top_probabilities=arguments.top_probabilities,
+            top_probabilities=None if arguments.score else arguments.top_probabilities,
         )
 
     def print_verdicts(documents: list[Document]) -> None:
@@ -42,8 +52,20 @@ def run(arguments: Namespace, console: Console) -> None:
             verdicts = verdicts_on(documents)
         except InvalidDocument:  # It stops the whole batch, and does not say which one is bad.
             verdicts = verdicts_on(list(within_limits(documents, console)))
-        console.verdicts(verdicts)
+        points = None
+        if arguments.score:
+            settings = classifier.stats().settings
+            points = [
+                score_of(each, settings.threshold if settings else 1.0).points for each in verdicts
+            ]
+            verdicts = with_likeliest(verdicts, arguments.top_probabilities)
+        console.verdicts(verdicts, points)
 
     user = user_of(arguments)
     with Classifier(config=config_of(arguments)) as classifier:
         Inputs("classifying", arguments, console).in_batches(print_verdicts)
+
+
+def _as_scanned(document: Document) -> Document:
+    mail = document.content
+    return replace(document, content=as_scanned(mail)) if isinstance(mail, bytes) else document

@@ -17,6 +17,7 @@ def add_flags(verb: Verb) -> None:
     add = verb.add_argument
     add("--id", help="of this document")
     add("--message-id", metavar="ID", help="of the mail with this Message-ID")
+    add("--queue-id", metavar="ID", help="of the mail with this id in the mail server's log")
     add("--user", type=kinds.source, metavar="NAME", help="given for this user")
     add("--since", type=times.since, metavar="TIME", help="such as 2h, yesterday or 2027-01-31")
 
@@ -26,7 +27,9 @@ def run(arguments: Namespace, console: Console) -> None:
     from streamnb.upkeep.snapshot import no_such_model
 
     config, is_empty = config_of(arguments), True
-    filters = {name: getattr(arguments, name) for name in ("id", "message_id", "user", "since")}
+    filters = {
+        name: getattr(arguments, name) for name in ("id", "message_id", "queue_id", "user", "since")
+    }
     with Classifier(config=config) as classifier:
         if (settings := classifier.stats().settings) is None:
             raise no_such_model(config.model)
@@ -34,7 +37,7 @@ def run(arguments: Namespace, console: Console) -> None:
             is_empty = False
             if console.json:
                 console.objects(some)
-            elif arguments.id or arguments.message_id:
+            elif arguments.id or arguments.message_id or arguments.queue_id:
                 for each in some:
                     console.rows([_row(each), *_details(each)])
             else:
@@ -51,7 +54,14 @@ def _row(verdict: Remembered) -> tuple[str, ...]:
     probability = "-" if verdict.probability is None else f"{verdict.probability:.4f}"
     score = "-" if verdict.score is None else f"{verdict.score:.1f}"
     judged = labels or "-", verdict.outcome, probability, score
-    return when, verdict.id, *judged, verdict.user or "-", verdict.message_id or "-"
+    return (
+        when,
+        verdict.id,
+        *judged,
+        verdict.user or "-",
+        verdict.message_id or "-",
+        verdict.queue_id or "-",
+    )
 
 
 def _details(verdict: Remembered) -> list[tuple[str, ...]]:

@@ -16,7 +16,11 @@ def add_flags(verb: Verb) -> None:
     flags.add_label(verb, "the label of them all, in place of their own")
     flags.add_reporting(verb)
     flags.add_source(verb)
-    flags.add_input(verb, "+")
+    meaning = "a document that is learned or remembered, such as one in `history`; repeatable"
+    verb.add_argument("--id", action="append", default=[], help=meaning)
+    flags.add_input(verb, "*")
+    verb.refuse(lambda given: not (given.paths or given.id), "give a PATH or --id")
+    verb.refuse(lambda given: given.id and not given.label, "--id needs --label")
 
 
 def run(arguments: Namespace, console: Console) -> None:
@@ -56,6 +60,7 @@ def run(arguments: Namespace, console: Console) -> None:
         # Unless it is given, a report's source is its user.
         source = (arguments.source or "") if arguments.user else inputs.source()
         teacher = Teacher(classifier, console, arguments, source=source)
+        teacher.teach([Document(None, known, tuple(arguments.label)) for known in arguments.id])
         inputs.in_batches(teach)
         teacher.say_who_learned()
         teacher.say_what_is_forgotten()
