@@ -25,10 +25,9 @@ _WHERE = " It is in the file http-token, in the server's data_dir."
 
 OPEN_PATHS = frozenset(
     {f"/v1/{name}" for name in ("classify", "explain", "preview", "learn", "unlearn")}
-    | {f"/v1/{name}" for name in ("relabel", "retire", "reuse")}
     | {"/v1/stats", "/v1/trends", "/v1/queues", "/v1/fleet", "/metrics"}
 )
-"""These show no one else's message, so they need a token only if `http_token` is set."""
+"""These show no one's message and change no class or list, so need only a token that was set."""
 
 
 class Guard:
