@@ -42,7 +42,6 @@ from streamnb.values.verdict import Verdict
 
 # How old a view of the model may serve a single document. Asking Redis would double its time.
 _FRESH_SECONDS = 0.05
-_RAW = (str, bytes)
 _BATCH_BYTES = 16 * 1024 * 1024
 _BATCH_LESSONS = 10_000
 
@@ -143,10 +142,17 @@ class Classifier:
             top_probabilities: Give only this many probabilities, the highest first.
             remember: False makes it a trial, which `history` and `trends` leave out.
         """
-        if type(document) in _RAW and not (explain or perplexity) and top_probabilities is None:
+        if not (explain or perplexity) and top_probabilities is None:
+            predictor, fresh = self._predictor, _FRESH_SECONDS
             with self._lock:
-                if verdict := self._predictor.plain(document, _FRESH_SECONDS, remember):  # type: ignore[arg-type]
-                    return verdict
+                if type(document) is str or type(document) is bytes:
+                    verdict = predictor.plain(document, fresh, remember)
+                else:
+                    verdict = predictor.plain_document(
+                        document_of(document), self._config, fresh, remember
+                    )
+            if verdict:
+                return verdict
         batch = with_users_named(batch_of([document]), self._config)
         with self._lock:
             verdicts = self._predictor(

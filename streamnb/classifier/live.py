@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from streamnb.classifier.classifier import Classifier
-from streamnb.classifier.inputs import Input, batch_of
+from streamnb.classifier.inputs import Input, batch_of, document_of
 from streamnb.classifier.predictor import Predictor
 from streamnb.classifier.recorder import BackgroundRecorder
 from streamnb.classifier.users import with_users_named
@@ -101,6 +101,11 @@ class LiveModel:
         Without `is_whole` they are on a mail's start, which is remembered but cannot be learned.
         A `queue_id` is remembered in place of the one that the mail's header gives.
         """
+        if len(documents) == 1 and not (explain or perplexity) and top_probabilities is None:
+            with self._store.table_lock:
+                document = document_of(documents[0])
+                if verdict := self._predictor.plain_document(document, self._config, 0, remember):
+                    return [verdict]
         record = partial(self._recorder.record, is_whole, queue_id) if remember else None
         batch = with_users_named(batch_of(documents), self._config)
         reason = self._store.problem or NOTHING_LEARNED

@@ -19,6 +19,7 @@ from streamnb.classifier.batch import Batch
 from streamnb.rules.sums import sum_words
 from streamnb.store.interface import ReadOnlyStore
 from streamnb.store.keys import personal_names
+from streamnb.store.state import ModelState
 
 UNIT = 10_000
 _USER_BUCKETS = 512
@@ -32,6 +33,10 @@ decode_corrections = msgspec.json.Decoder(dict[str, int]).decode
 def bucket_of(user: str) -> int:
     """Return a small number for a user. Most never report, and an unused one spares a read."""
     return zlib.crc32(user.encode()) % _USER_BUCKETS
+
+
+def may_have_corrections(state: ModelState, user: str) -> bool:
+    return bucket_of(user) in state.user_buckets
 
 
 def shares(counts: Counts, words: Words, bags: Bags) -> Array:
@@ -52,7 +57,7 @@ def personal_scores(source: ReadOnlyStore, batch: Batch) -> Array | None:
     """Return what each document's user adds to its scores, by document and class, if anything."""
     state, users, places = batch.state, batch.documents.users, defaultdict(list)
     for place, user in enumerate(users):
-        if user and bucket_of(user) in state.user_buckets:
+        if user and may_have_corrections(state, user):
             places[personal_names(user)[0]].append(place)
     if not places:
         return None

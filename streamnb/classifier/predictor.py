@@ -3,17 +3,22 @@
 import math
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from streamnb.arrays.bags import BATCH_BYTES
 from streamnb.classifier.batch import Batch
 from streamnb.classifier.inputs import DocumentBatch
-from streamnb.classifier.personal import personal_scores
+from streamnb.classifier.personal import may_have_corrections, personal_scores
 from streamnb.classifier.scorer import Scorer, Scores
 from streamnb.classifier.senders import listed, with_lists
+from streamnb.classifier.users import user_named
 from streamnb.classifier.vectors import Loader, vectors_of
 from streamnb.classifier.verdicts import NOTHING_LEARNED, without_scores
 from streamnb.encoders import encoder_of
 from streamnb.features.featurizer import Featurizer
 from streamnb.store.interface import ReadOnlyStore
+from streamnb.values.config import Config
+from streamnb.values.document import Document
 from streamnb.values.limits import MAX_DOCUMENT_BYTES
 from streamnb.values.settings import Settings
 from streamnb.values.verdict import USUAL_EXPLAINED, Verdict
@@ -69,7 +74,9 @@ class Predictor:
                 )
         return verdicts
 
-    def plain(self, content: str | bytes, max_age: float, is_counted: bool) -> Verdict | None:
+    def plain(
+        self, content: str | bytes, max_age: float, is_counted: bool, user: str | None = None
+    ) -> Verdict | None:
         """Return the verdict on one text or mail, with no batch made for it.
 
         None means that it is no such plain case, or that the model has changed since the last call.
@@ -77,18 +84,34 @@ class Predictor:
         scorer = self._scorer
         if not (scorer and scorer.is_plain and len(content) <= MAX_DOCUMENT_BYTES):
             return None
-        view = self._store.mirrored(max_age)
-        if not view or view[0] is not scorer.state or (is_counted and view[0].settings.remember):
+        view, state = self._store.mirrored(max_age), scorer.state
+        if not view or view[0] is not state or (is_counted and state.settings.remember):
+            return None
+        if user and may_have_corrections(state, user):
             return None
         if not (work := scorer.featurizer.write_one(content, scorer.in_blocks)):
             return None
         verdict = scorer.verdict(work, view[1])
-        if scorer.state.senders_stamp and isinstance(content, bytes):
-            verdict = listed(
-                verdict, content, None, self._store.senders(scorer.state), self._authserv
-            )
+        if state.senders_stamp and isinstance(content, bytes):
+            verdict = listed(verdict, content, user, self._store.senders(state), self._authserv)
         if is_counted:
-            self._store.count_verdicts(scorer.state, (verdict,))
+            self._store.count_verdicts(state, (verdict,))
+        return verdict
+
+    def plain_document(
+        self, document: Document, config: Config, max_age: float, is_counted: bool
+    ) -> Verdict | None:
+        """As `plain`, for a document that may also have a user, an id and metadata."""
+        content = document.content
+        if not isinstance(content, (bytes, str)):
+            return None
+        document.check()
+        if document.title or document.numbers or document.texts or document.categories:
+            return None
+        user = document.user and user_named(document.user, config)
+        verdict = self.plain(content, max_age, is_counted, user)
+        if verdict and (document.name is not None or document.metadata is not None):
+            return replace(verdict, id=document.name, metadata=document.metadata)
         return verdict
 
     def use(self, settings: Settings) -> Featurizer:
