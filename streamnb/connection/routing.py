@@ -135,13 +135,13 @@ class RoutedConnection(redis.Connection):
     """
 
     def __init__(self, directory: Directory | None = None, key: str = "", **options: Any) -> None:
-        self._directory, self._key = directory, key
+        self._directory, self.key = directory, key
         super().__init__(**options)  # type: ignore[no-untyped-call]
 
     def _connect(self) -> Any:
         if not self._directory:
             return super()._connect()  # type: ignore[no-untyped-call]
-        self.host, self.port = self._directory.locate(self._key)
+        self.host, self.port = self._directory.locate(self.key)
         try:
             return super()._connect()  # type: ignore[no-untyped-call]
         except OSError:

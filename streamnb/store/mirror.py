@@ -23,16 +23,22 @@ class Mirror:
     state: ModelState | None
     table: WordTable
     _fields: list[bytes] | None  # The state as Redis sent it, to spare parsing it again.
+    _books: bytes | None
 
     def __init__(self, wire: Wire, keys: Keys) -> None:
         self._wire, self._keys = wire, keys
         self._start_over(None)
         self.updated_at = -float("inf")
+        self.probe = pack("HGET", keys.model, "books")  # Every commit changes that field.
 
     @property
     def is_warm(self) -> bool:
         """Whether `table` holds all that Redis held when `state` was read."""
         return not (self._unscanned or self._lacks_sums)
+
+    def is_confirmed_by(self, reply: object) -> bool:
+        """Whether Redis's reply to `probe` shows that there is nothing to catch up with."""
+        return self._fields is not None and reply == self._books and self.is_warm
 
     def update(self, load: int = 0) -> None:
         """Catch up with Redis, and load about `load` more updates if any are missing."""
@@ -40,7 +46,7 @@ class Mirror:
             try:
                 load -= self._step(min(load, SCAN_STEP))
             except BaseException:
-                if not self.is_warm:  # A restarted Redis would skip words from an old cursor.
+                if not self.is_warm:  # The step may have been cut short anywhere.
                     self._start_over(None)
                     self.updated_at = -float("inf")
                 raise
@@ -65,26 +71,28 @@ class Mirror:
 
     def _start_over(self, state: ModelState | None) -> None:
         self.state = state
-        self._fields = None
+        self._fields = self._books = None
         self.table = WordTable(state.vocabulary if state else 0)
         self._unscanned = word_counters(state) if state else []
-        self._cursor = b"0"
+        self._cursor = 0
         self._lacks_sums = bool(state and state.settings.encoder)
 
     def _step(self, load: int) -> int:
         """Scan part of a counter, then replay all that has changed since the step before."""
         started = time.monotonic()
-        scans = []
+        commands = journal.read_commands(self._keys, self.state)
         if self.state and self._lacks_sums and load > 0:
-            scans.append(pack("HGETALL", self._keys.hash(self.state, VECTOR_SUMS)))
+            read_sums = pack("HGETALL", self._keys.hash(self.state, VECTOR_SUMS))
+            found, fields, entries = self._wire.send([read_sums, *commands])
+            loaded = self._load_sums(found)
         elif self.state and self._unscanned and load > 0:
             key = self._keys.counter(self.state, self._unscanned[-1])
-            scans.append(pack("HSCAN", key, self._cursor, "COUNT", load))
-        *scanned, fields, entries = self._wire.send(
-            [*scans, *journal.read_commands(self._keys, self.state)]
-        )
-        load_reply = self._load_sums if self._lacks_sums else self._load
-        loaded = load_reply(scanned[0]) if scanned else 0
+            self._cursor, found, (fields, entries) = self._wire.scan(
+                key, self._cursor, load, commands
+            )
+            loaded = self._load(found)
+        else:
+            loaded, (fields, entries) = 0, self._wire.send(commands)
         latest = self.state if fields == self._fields else parse_state(as_dict(fields))
         if not (
             self.state
@@ -94,7 +102,9 @@ class Mirror:
             self._start_over(latest)
         elif entries:
             self.state = latest
-        self.updated_at, self._fields = started, fields
+        if fields != self._fields:
+            self._fields, self._books = fields, as_dict(fields).get(b"books")
+        self.updated_at = started
         return loaded
 
     def _load_sums(self, found: list[bytes]) -> int:
@@ -102,11 +112,10 @@ class Mirror:
         self._lacks_sums = False
         return len(found) + 1
 
-    def _load(self, reply: tuple[bytes, list[bytes]]) -> int:
-        self._cursor, found = reply
+    def _load(self, found: list[bytes]) -> int:
         hashes = strings.from_list(found[::2]).hashes()
         assert self.state
         self.table.load(self.state, hashes, self._unscanned[-1], found[1::2])
-        if self._cursor == b"0":
+        if self._cursor == 0:
             self._unscanned.pop()
         return len(hashes) + 1

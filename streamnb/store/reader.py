@@ -20,6 +20,9 @@ from streamnb.store.wire import Wire, as_dict
 # Each cell that we are about to read directly pays for loading this many into the mirror. So a
 # one-off command never waits for a large model, and a busy process soon stops asking Redis.
 _LOADED_PER_READ = 4
+# Where many models are open, most are seldom used. So each must read this many words directly
+# before it gets a mirror, and a round trip for a verdict is worth some.
+_WORDS_TO_EARN_A_MIRROR, _WORDS_PER_ROUND_TRIP = 8000, 1000
 
 SharedMirror = Callable[[ModelState, Words], Counts | None]
 """Gives some words' counts under a state, from a mirror that is not the reader's own, if it can."""
@@ -27,23 +30,29 @@ SharedMirror = Callable[[ModelState, Words], Counts | None]
 
 class RedisReader:
     def __init__(
-        self, wire: Wire, keys: Keys, mirror: bool, shared_mirror: SharedMirror | None = None
+        self,
+        wire: Wire,
+        keys: Keys,
+        mirror: bool,
+        shared_mirror: SharedMirror | None = None,
+        is_one_of_many: bool = False,
     ) -> None:
         self._wire, self._keys, self._shared_mirror = wire, keys, shared_mirror
-        self._mirror = Mirror(wire, keys) if mirror else None
+        self.mirror = Mirror(wire, keys) if mirror and not is_one_of_many else None
+        self._words_until_mirror = _WORDS_TO_EARN_A_MIRROR if mirror else math.inf
         self._last_state: ModelState | None = None
 
     def state(self) -> ModelState | None:
-        if self._mirror:
-            self._mirror.update()
-            self._last_state = self._mirror.state
+        if self.mirror:
+            self.mirror.update()
+            self._last_state = self.mirror.state
         else:
             (fields,) = self._wire.send([pack("HGETALL", self._keys.model)])
             self._last_state = parse_state(as_dict(fields))
         return self._last_state
 
     def mirrored(self, max_age: float) -> View | None:
-        if not ((mirror := self._mirror) and mirror.is_warm):
+        if not ((mirror := self.mirror) and mirror.is_warm):
             return None
         if time.monotonic() - mirror.updated_at >= max_age:
             mirror.update()
@@ -55,9 +64,12 @@ class RedisReader:
     def read(self, words: Words, max_age: float) -> View | None:
         if found := self.mirrored(max_age):
             return found
-        if mirror := self._mirror:
+        if mirror := self.mirror or self._earn_mirror(words, max_age):
             counters = len(word_counters(mirror.state)) if mirror.state else 1
-            mirror.update(_LOADED_PER_READ * counters * len(words.hashes))
+            load = _LOADED_PER_READ * counters * len(words.hashes)
+            # A small model loads in the time of a few direct reads.
+            is_small = mirror.state and mirror.state.vocabulary <= SCAN_STEP
+            mirror.update(max(load, 2 * SCAN_STEP) if is_small else load)
             self._last_state = mirror.state
             if mirror.is_warm:
                 return (mirror.state, mirror.table) if mirror.state else None
@@ -84,20 +96,30 @@ class RedisReader:
 
     def warm_up(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
-        while self._mirror:
-            self._mirror.update(SCAN_STEP)
-            if self._mirror.is_warm or time.monotonic() >= deadline:
-                return self._mirror.is_warm
+        if self._words_until_mirror < math.inf:
+            self.mirror = self.mirror or Mirror(self._wire, self._keys)
+        while self.mirror:
+            self.mirror.update(SCAN_STEP)
+            if self.mirror.is_warm or time.monotonic() >= deadline:
+                return self.mirror.is_warm
         return True
 
     def forget(self) -> None:
         """Make the next read ask Redis, however old a view it would accept."""
         self._last_state = None
-        self._mirror = self._mirror and Mirror(self._wire, self._keys)
+        self.mirror = self.mirror and Mirror(self._wire, self._keys)
 
     def note_commit(
         self, before: ModelState, after: ModelState, updates: WordUpdates, new_columns: Array | None
     ) -> None:
         self._last_state = after
-        if self._mirror:
-            self._mirror.apply(before, after, updates, new_columns)
+        if self.mirror:
+            self.mirror.apply(before, after, updates, new_columns)
+
+    def _earn_mirror(self, words: Words, max_age: float) -> Mirror | None:
+        is_for_verdicts = max_age < math.inf
+        self._words_until_mirror -= max(len(words.hashes), is_for_verdicts * _WORDS_PER_ROUND_TRIP)
+        if self._words_until_mirror <= 0:
+            self.mirror = Mirror(self._wire, self._keys)
+            self.mirror.update()
+        return self.mirror

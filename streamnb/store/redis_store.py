@@ -1,14 +1,16 @@
 """A model in Redis."""
 
+import math
 import os
 import secrets
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
 from streamnb.arrays.bags import Words
 from streamnb.arrays.strings import Strings, from_list
-from streamnb.connection import connect, retry
+from streamnb.connection import retry
 from streamnb.store.commands import pack
 from streamnb.store.corrections import unpack_corrections
 from streamnb.store.interface import (
@@ -30,20 +32,24 @@ from streamnb.store.tally import Tally
 from streamnb.store.transaction import RedisTransaction
 from streamnb.store.trends import fetch_trends
 from streamnb.store.usage import memory_by_part
-from streamnb.store.wire import RECONNECT_SECONDS, Wire
+from streamnb.store.wire import RECONNECT_SECONDS, SharedWire, send_together
 from streamnb.values.config import Config
 from streamnb.values.errors import Unavailable
 from streamnb.values.trends import Trends
 from streamnb.values.verdict import Verdict
+
+_FEW_MODELS = 16
 
 
 class RedisStore:
     """See `Store`."""
 
     def __init__(self, config: Config, shared_mirror: SharedMirror | None = None) -> None:
-        self._config, self._client = config, connect(config)
-        self._wire, self._keys = Wire(self._client), Keys(config.model)
-        self._reader = RedisReader(self._wire, self._keys, config.mirror, shared_mirror)
+        self._config, self._wire, self._keys = config, SharedWire(config), Keys(config.model)
+        is_one_of_many = self._wire.sharers > _FEW_MODELS
+        self._reader = RedisReader(
+            self._wire, self._keys, config.mirror, shared_mirror, is_one_of_many
+        )
         self._tally, self._senders = Tally(self._keys), SenderCache()
         self.remembered: RememberedVerdicts | None = RememberedVerdicts(self._wire, self._keys)
         self._name = secrets.token_hex(8)
@@ -51,6 +57,14 @@ class RedisStore:
 
     def __reduce__(self) -> tuple[type[RedisStore], tuple[Config]]:
         return RedisStore, (self._config,)
+
+    @property
+    def mirror_bytes(self) -> int:
+        return self._reader.mirror.table.nbytes if self._reader.mirror else 0
+
+    def put_off_tally(self) -> None:
+        """Leave it to `write_tallies`, or to closing."""
+        self._tally.pause = math.inf
 
     def state(self) -> ModelState | None:
         return retry(self._reader.state, RECONNECT_SECONDS)
@@ -79,12 +93,11 @@ class RedisStore:
 
     def trends(self) -> Trends:
         self._tally.write(self._wire)
-        return fetch_trends(self._client, self._keys, self.state())
+        with self._wire.new_client() as client:
+            return fetch_trends(client, self._keys, self.state())
 
     def scan(self, state: ModelState, name: str, cursor: int, size: int) -> tuple[int, list[bytes]]:
-        command = pack("HSCAN", self._keys.hash(state, name), cursor, "COUNT", size)
-        ((following, found),) = self._wire.send([command])
-        return int(following), found
+        return self._wire.scan(self._keys.hash(state, name), cursor, size)[:2]
 
     def lengths(self, state: ModelState, names: Sequence[str]) -> list[int]:
         return self._wire.send([pack("HLEN", self._keys.hash(state, name)) for name in names])
@@ -103,7 +116,8 @@ class RedisStore:
                 yield words
 
     def memory(self, state: ModelState) -> dict[str, int]:
-        return retry(lambda: memory_by_part(self._client, self._keys, state), 0)
+        with self._wire.new_client() as client:
+            return retry(lambda: memory_by_part(client, self._keys, state), 0)
 
     def warm_up(self, seconds: float) -> bool:
         self._tally.write_if_due(self._wire)  # An idle worker calls nothing else.
@@ -116,20 +130,50 @@ class RedisStore:
         transaction = RedisTransaction(self._wire, self._keys, self._reader, writer, freeing)
         replicas = 0 if freeing else self._replicas
         replicate = partial(self._wire.replicate, self._keys.replicated, replicas)
-        if replicas:  # With too few, refuse before anything is written.
-            retry(replicate, RECONNECT_SECONDS)
-        try:
-            retry(transaction.begin, RECONNECT_SECONDS)
-            yield transaction
-            # Also with no commit: a repeated lesson may rest on one that no replica has yet.
-            if replicas:
-                try:
-                    replicate()
-                except Unavailable as error:
-                    raise Unconfirmed(f"{error} A failover could lose the last batch.") from None
-        finally:
-            transaction.end()
+        with self._wire.held():
+            if replicas:  # With too few, refuse before anything is written.
+                retry(replicate, RECONNECT_SECONDS)
+            try:
+                retry(transaction.begin, RECONNECT_SECONDS)
+                yield transaction
+                # Also with no commit: a repeated lesson may rest on one that no replica has yet.
+                if replicas:
+                    try:
+                        replicate()
+                    except Unavailable as error:
+                        raise Unconfirmed(
+                            f"{error} A failover could lose the last batch."
+                        ) from None
+            finally:
+                transaction.end()
 
     def close(self) -> None:
         self._tally.write(self._wire)
         self._wire.close()
+
+
+@contextmanager
+def read_together(stores: Sequence[RedisStore]) -> Iterator[None]:
+    """Ask each server once which models have changed. In the block, the others ask nothing more.
+
+    So reads there see all that was committed before the block, but maybe nothing later.
+    """
+    started = time.monotonic()
+    asked = [(store._wire, mirror) for store in stores if (mirror := store._reader.mirror)]
+    replies = send_together([(wire, [mirror.probe]) for wire, mirror in asked])
+    current = [
+        mirror
+        for (_, mirror), reply in zip(asked, replies, strict=True)
+        if reply and mirror.is_confirmed_by(reply[0])
+    ]
+    for mirror in current:
+        mirror.updated_at = math.inf
+    try:
+        yield
+    finally:
+        for mirror in current:
+            mirror.updated_at = min(mirror.updated_at, started)
+
+
+def write_tallies(stores: Sequence[RedisStore]) -> None:
+    send_together([(each._wire, commands) for each in stores if (commands := each._tally.take())])

@@ -41,6 +41,10 @@ class WordTable:
         self._allocate(expected_words, 3 * expected_words)
         self.vector_sums: dict[int, bytes | None] = {}
 
+    @property
+    def nbytes(self) -> int:
+        return self._slots.nbytes + self._pool.nbytes
+
     def apply(self, updates: WordUpdates) -> None:
         self.put(updates.words.hashes()[updates.rows], updates.counters, updates.values)
         self.vector_sums.update(updates.vector_sums)
@@ -92,9 +96,10 @@ class WordTable:
             self._rebuild(len(cells))
 
     def _allocate(self, words: int, cells: int) -> None:
-        # A small table can afford to be emptier, which makes it faster.
-        self._slots = np.zeros(2 * (words + words // 2 + min(2 * words, 500_000) + 512), np.int64)
-        self._pool = np.empty(cells + 4 * TOTALS, np.int64)
+        # An emptier table is faster. But tiny ones may come by the thousand.
+        spare = min(2 * words, 500_000) if words > 10_000 else 0
+        self._slots = np.zeros(2 * (words + words // 2 + spare + 64), np.int64)
+        self._pool = np.empty(cells + min(cells, 4 * TOTALS), np.int64)
         self._used = np.zeros(2, np.int64)
         self.cells = Cells(self._slots, self._pool)
 

@@ -36,6 +36,7 @@ class Tally:
         self._labels: list[str | None] = []
         self._outcomes: list[str] = []
         self._added_at, self._written_at = 0.0, -math.inf
+        self.pause = _PAUSE_SECONDS
 
     def add(self, state: ModelState, verdicts: Sequence[Verdict]) -> None:
         with self._lock:
@@ -50,20 +51,25 @@ class Tally:
                 self._count_listed()
 
     def write_if_due(self, wire: Wire) -> None:
-        if time.monotonic() - self._written_at > _PAUSE_SECONDS:
+        if time.monotonic() - self._written_at > self.pause:
             self.write(wire)
 
     def write(self, wire: Wire) -> None:
+        if commands := self.take():
+            _send(wire, commands)
+
+    def take(self) -> list[bytes]:
+        """Return the commands that write what has been counted, and start again from zero."""
         with self._lock:
             self._count_listed()
             if not (self._state and self._counts):
-                return
+                return []
             state, counts, at = self._state, self._counts, self._added_at
             self._counts, self._written_at = Counter(), time.monotonic()
         verdicts = counts["sure"] + counts["unsure"] + counts["untrained"]
         key = self._keys.hash(state, TALLY)
         total = [pack("HINCRBY", key, VERDICTS, verdicts), pack("EXPIRE", key, _KEEP_SECONDS)]
-        _send(wire, [*total, *self._period_commands(state, counts, at)])
+        return [*total, *self._period_commands(state, counts, at)]
 
     def write_lessons(self, wire: Wire, state: ModelState, lessons: Iterable[Comparison]) -> None:
         """Lessons from before a model's first verdict are its training, and do not count."""

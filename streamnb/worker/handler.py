@@ -26,6 +26,8 @@ log = logging.getLogger("streamnb.worker")
 
 type Apply[T] = Callable[[str, list[T]], Sequence[Result]]
 """Work on a model, by its name, with a result for each item."""
+type Groups[T] = dict[str, dict[int, T]]
+"""Each model's items, by their places in the batch."""
 Question = tuple[Document, Detail]
 
 
@@ -45,7 +47,9 @@ class Handler:
                 return self._events.document(delivery, delivery.event), self._events.detail
             return decode_document(delivery), decode_detail(delivery.fields)
 
-        return self._by_model(deliveries, decode, self._answer)
+        results, groups = self._by_model(deliveries, decode)
+        with self._models.read_together(groups):
+            return self._applied(self._answer, groups, results)
 
     def learn(self, deliveries: list[Delivery], consumer: Consumer) -> list[Result]:
         def decode(delivery: Delivery) -> Lesson:
@@ -54,7 +58,8 @@ class Handler:
                 return self._events.lesson(delivery.event, queued)
             return decode_lesson(delivery, identity, queued)
 
-        return self._by_model(deliveries, decode, self._teach)
+        results, groups = self._by_model(deliveries, decode)
+        return self._applied(self._teach, groups, results)
 
     def _answer(self, model: str, questions: list[Question]) -> Sequence[Result]:
         self._events.notice_json(questions[0][0])
@@ -83,16 +88,22 @@ class Handler:
         ]
 
     def _by_model[T](
-        self, deliveries: list[Delivery], decode: Callable[[Delivery], T], apply: Apply[T]
-    ) -> list[Result]:
+        self, deliveries: list[Delivery], decode: Callable[[Delivery], T]
+    ) -> tuple[list[Result], Groups[T]]:
+        """Return the results so far, which reject what cannot be decoded, and all the rest."""
         results: list[Result] = [None] * len(deliveries)
-        groups: defaultdict[str, dict[int, T]] = defaultdict(dict)
+        groups: Groups[T] = defaultdict(dict)
         for place, delivery in enumerate(deliveries):
             try:
                 item = decode(delivery)
                 groups[decode_model(delivery.fields, self._models.own_name)][place] = item
             except Exception as error:
                 results[place] = _rejection(error)
+        return results, groups
+
+    def _applied[T](
+        self, apply: Apply[T], groups: Groups[T], results: list[Result]
+    ) -> list[Result]:
         for model, group in groups.items():
             applied = self._isolating(apply, model, list(group.values()))
             for place, result in zip(group, applied, strict=True):

@@ -80,22 +80,28 @@ class Worker:
         self._stopping = True
 
     def run(self) -> None:
+        with closing(self):
+            self.work()
+
+    def work(self) -> None:
         """Work until stopped or drained, riding out the times when Redis is away."""
-        with self._resources:
+        while not self._stopping:
+            self._meter.tick(max(_STUCK_SECONDS, self._batch_timeout))
             try:
-                while not self._stopping:
-                    self._meter.tick(max(_STUCK_SECONDS, self._batch_timeout))
-                    try:
-                        self._step()
-                    except Unavailable as error:
-                        # The next claim hands back whatever we hold.
-                        self._endure(error)
-                        time.sleep(_PAUSE_SECONDS)
-            finally:
-                with suppress(StreamnbError):  # Others will reclaim what we cannot hand back.
-                    self._consumer.close()
+                self._step()
+            except Unavailable as error:
+                # The next claim hands back whatever we hold.
+                self._endure(error)
+                time.sleep(_PAUSE_SECONDS)
+        self._stopping = False
+
+    def close(self) -> None:
+        # Others will reclaim what we cannot hand back.
+        with self._resources, suppress(StreamnbError):
+            self._consumer.close()
 
     def _step(self) -> None:
+        self._models.tidy()
         may_write = time.monotonic() >= self._writes_resume
         order = [queue for queue in self._order if may_write or queue != "learn"]
         batch = self._consumer.claim(order, learn_first=self._drain)

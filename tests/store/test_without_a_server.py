@@ -3,16 +3,14 @@
 import fakeredis
 
 from streamnb import Classifier
-from streamnb.store import redis_store
+from streamnb.connection import pool
 from streamnb.values.config import Config
 from tests.models import topical_texts
 
 
 def test_the_store_behaves_on_fakeredis_as_it_does_in_memory(monkeypatch):
     server = fakeredis.FakeServer()
-    monkeypatch.setattr(
-        redis_store, "connect", lambda _: fakeredis.FakeRedis(server=server, protocol=2)
-    )
+    monkeypatch.setattr(pool, "connect", lambda _: fakeredis.FakeRedis(server=server, protocol=2))
     texts, labels = zip(*topical_texts(50), strict=True)
     fake, scratch = Classifier(config=Config()), Classifier.scratch()
     for classifier in (fake, scratch):

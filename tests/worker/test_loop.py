@@ -85,7 +85,8 @@ def test_a_bad_message_harms_no_other_in_its_batch(config, client, shared_server
     assert counters(config).documents == 2
 
 
-def test_messages_may_name_more_models_than_stay_open(config, client):
+def test_messages_may_name_more_models_than_stay_open(config, client, monkeypatch):
+    monkeypatch.setattr(models, "MAX_OTHER_MODELS", 4)
     opened = set()
 
     class Counted(Classifier):
