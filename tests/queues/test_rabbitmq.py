@@ -14,6 +14,9 @@ from playwright.sync_api import expect
 
 from streamnb.connection import AccessDenied
 from streamnb.queues import open_queues
+from streamnb.queues.brokers.envelope import Envelope
+from streamnb.queues.rabbitmq.frames import frames_of
+from streamnb.queues.rabbitmq.wire import publication_of
 from streamnb.values.errors import QueueFull, StreamnbError, Unavailable
 from streamnb.worker.loop import Worker
 from tests.queues.brokers import amqp_channel, name_of, produce, with_options, work_off
@@ -159,3 +162,22 @@ def test_the_page_shows_lag_and_all_dead_letters_and_retries_one(config, queues,
         expect(page.locator("#lag")).to_have_text("1")
     finally:
         site.stop()
+
+
+@pytest.mark.parametrize("size", [0, 1, 4088, 4089, 10_000])
+@pytest.mark.parametrize("copies", [None, [], ["one", "twö"]])
+def test_our_frames_are_those_that_pika_would_send(size, copies):
+    envelope = Envelope(b"x" * size, {b"id": "é".encode(), b"title": b"\xff"}, b"key", "reply")
+    headers = {"streamnb-id": "é", "streamnb-title": b"\xff"}
+    properties = pika.BasicProperties(headers=headers, delivery_mode=2, correlation_id="key")
+    if copies is None:
+        properties.reply_to = "reply"
+    else:
+        headers["BCC"] = [*copies, "reply"]
+    theirs = [
+        pika.frame.Method(3, pika.spec.Basic.Publish(0, "", "queue", mandatory=True)),
+        pika.frame.Header(3, size, properties),
+        *(pika.frame.Body(3, envelope.body[at : at + 4088]) for at in range(0, size, 4088)),
+    ]
+    ours = frames_of(publication_of("queue", envelope, copies), 3, 4096)
+    assert b"".join(ours) == b"".join(frame.marshal() for frame in theirs)

@@ -14,7 +14,7 @@ from streamnb.queues.rabbitmq.feed import RabbitFeed
 from streamnb.queues.rabbitmq.link import LOCKED, Refusal, parameters_of
 from streamnb.queues.rabbitmq.publisher import Publisher
 from streamnb.queues.rabbitmq.subscription import Subscription
-from streamnb.queues.rabbitmq.wire import REPLY_PREFIX, properties_of, read_envelope
+from streamnb.queues.rabbitmq.wire import REPLY_PREFIX, publication_of, read_envelope
 from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError, Unavailable
 
@@ -62,7 +62,7 @@ class RabbitBroker:
         meanwhile: Callable[[], object] = lambda: None,
     ) -> list[int]:
         copies = self._copies.get
-        batch = [(name, e.body or b"", properties_of(e, copies(name))) for name, e in messages]
+        batch = [publication_of(name, e, copies(name)) for name, e in messages]
         return self._publisher.publish(batch, meanwhile)
 
     def prepare(self, names: Collection[str]) -> dict[str, str]:

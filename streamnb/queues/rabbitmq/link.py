@@ -16,6 +16,7 @@ from pika import exceptions
 
 from streamnb.connection import AccessDenied
 from streamnb.queues.brokers.address import Address
+from streamnb.queues.rabbitmq.frames import Publication, frames_of
 from streamnb.values.errors import InvalidSettings, StreamnbError, Unavailable
 
 LOCKED = 405
@@ -61,6 +62,7 @@ class Link:
         self.channel: Any = None
         self._error: BaseException | None = None
         self._alarm: str | None = None
+        self._unsent: list[bytes] = []
         self._connection: Any = pika.SelectConnection(
             parameters, on_open_error_callback=self._on_lost, on_close_callback=self._on_lost
         )
@@ -101,9 +103,18 @@ class Link:
         self.until(lambda: replies or unless())
         return replies[0].method if replies else None
 
+    def publish(self, message: Publication) -> None:
+        """It goes out with the next pump."""
+        frame_max = self._connection.params.frame_max
+        self._unsent += frames_of(message, self.channel.channel_number, frame_max)
+
     def pump(self, seconds: float) -> bool:
         """Send what is due and wait for data, once. Return whether any came."""
         self._check()
+        if self._unsent:
+            # pika has no public way to take frames that are ready.
+            self._connection._output_marshaled_frames([b"".join(self._unsent)])
+            self._unsent = []
         before = self._connection.bytes_received
         self._turn(seconds)
         self._check()

@@ -8,17 +8,15 @@ from typing import Any
 
 import pika
 
+from streamnb.queues.rabbitmq.frames import Publication
 from streamnb.queues.rabbitmq.link import Link, Refusal
 from streamnb.values.errors import QueueFull, Unavailable
 
 _NOT_FOUND = 404
 _SIZE_LIMIT = re.compile(r"is larger than (?:configured )?max size (\d+)")
 _FRAME_OVERHEAD_BYTES = 200
-_OTHER_PROPERTIES_BYTES = 3000
 _LARGE_BYTES = 2**20
 _PUMP_EVERY = 64
-
-Publication = tuple[str, bytes, Any]
 
 
 class Publisher:
@@ -65,7 +63,8 @@ class Publisher:
     def publish(self, batch: Sequence[Publication], meanwhile: Callable[[], object]) -> list[int]:
         """Return the places of the messages that are too large."""
         frame = self._parameters.frame_max - _FRAME_OVERHEAD_BYTES
-        refused = {place for place, each in enumerate(batch) if not _fits(each[2], frame)}
+        # All the properties travel in one frame, and a larger one costs the connection.
+        refused = {place for place, each in enumerate(batch) if len(each.properties) > frame}
         places = list(range(len(batch)))
         confirmed: set[int] = set()
         while places := [p for p in places if p not in refused and p not in confirmed]:
@@ -74,7 +73,7 @@ class Publisher:
             except Refusal as error:
                 # The broker tells its limit only by closing the channel.
                 limit = _SIZE_LIMIT.search(str(error))
-                over = [p for p in places if limit and len(batch[p][1]) > int(limit[1])]
+                over = [p for p in places if limit and len(batch[p].body) > int(limit[1])]
                 if not over:
                     raise
                 refused.update(over)
@@ -94,11 +93,10 @@ class Publisher:
         with self.linked() as link:
             self._failure, self._unconfirmed, self._confirmed = None, {}, confirmed
             for place in places:
-                name, body, properties = batch[place]
                 # A refusal loses the confirmations that are due, and those would be sent twice.
-                if len(body) > _LARGE_BYTES:
+                if len(batch[place].body) > _LARGE_BYTES:
                     link.until(lambda: not self._unconfirmed)
-                link.channel.basic_publish("", name, body, properties, mandatory=True)
+                link.publish(batch[place])
                 self._tag += 1
                 self._unconfirmed[self._tag] = place
                 if self._tag % _PUMP_EVERY == 0:  # Let the broker start on these.
@@ -109,7 +107,7 @@ class Publisher:
             if self._failure:
                 raise self._failure
             # The broker returns a message only if no queue took it, but a copy may have gone on.
-            for name in {name for name, _, properties in batch if "BCC" in properties.headers}:
+            for name in {each.queue for each in batch if each.has_copies}:
                 link.call("queue_declare", name, passive=True)
 
     def _prepare(self, link: Link) -> None:
@@ -147,13 +145,3 @@ class Publisher:
         if self._link:
             self._link.close()
             self._link = None
-
-
-def _fits(properties: Any, frame: int) -> bool:
-    """All the properties travel in one frame, and a larger one costs the connection."""
-    # Encoding is slow. A name takes at most 256 bytes, and a value 9 for each character shown.
-    values = properties.headers.values()
-    characters = sum([len(each if type(each) is str else repr(each)) for each in values])
-    if 300 * len(values) + 9 * characters + _OTHER_PROPERTIES_BYTES <= frame:
-        return True
-    return sum(map(len, properties.encode())) <= frame

@@ -12,6 +12,7 @@ from typing import Any
 
 import pika
 
+from streamnb.queues.rabbitmq.frames import Publication, encode_properties
 from streamnb.queues.rabbitmq.publisher import Publisher
 from streamnb.values.errors import StreamnbError
 
@@ -35,7 +36,7 @@ def queue_copies(
     parameters: pika.URLParameters, name: str, messages: Iterable[tuple[Any, bytes]]
 ) -> bool:
     """Put a copy of each message at the back of a queue, and say if all are safe there."""
-    batch = [(name, body, _for_copy(properties)) for properties, body in messages]
+    batch = [Publication(name, body, _for_copy(properties)) for properties, body in messages]
     try:
         with closing(Publisher(parameters, {})) as publisher:
             return not publisher.publish(batch, lambda: None)
@@ -44,9 +45,9 @@ def queue_copies(
         return False
 
 
-def _for_copy(properties: Any) -> Any:
+def _for_copy(properties: Any) -> bytes:
     properties = copy(properties)
     properties.headers = {**(properties.headers or {}), _COUNT: 0}
     properties.headers.pop("CC", None)  # The broker would send it to those queues again.
     properties.user_id = None  # The broker refuses any name but our own.
-    return properties
+    return encode_properties(properties)

@@ -7,9 +7,15 @@ from pika import BasicProperties
 
 from streamnb.queues.brokers.envelope import HEADER_PREFIX, Envelope
 from streamnb.queues.interface import Fields
+from streamnb.queues.rabbitmq.frames import (
+    PERSISTENT,
+    Publication,
+    encode_own_properties,
+    encode_properties,
+)
 
 REPLY_PREFIX = "streamnb.reply."
-_PERSISTENT = 2
+_PREFIX = HEADER_PREFIX.encode()
 # `CC` would send an event to those queues again, and its source may be among them.
 _FOR_THE_BROKER = {"CC", "BCC", "x-delivery-count"}
 
@@ -29,21 +35,18 @@ def read_envelope(properties: Any, body: bytes) -> Envelope:
     )
 
 
-def properties_of(envelope: Envelope, copies: list[str] | None) -> BasicProperties:
+def publication_of(queue: str, envelope: Envelope, copies: list[str] | None) -> Publication:
     """A result has `copies`: more queues for the broker to put it in, if they exist."""
-    headers: dict[Any, Any] = {
-        HEADER_PREFIX + name.decode(): _as_text(value) for name, value in envelope.headers.items()
-    }
+    body, reply_to = envelope.body or b"", envelope.reply_to
     if envelope.original is not None:
-        return _passed_on(envelope.original, headers)
-    properties = BasicProperties(headers=headers, delivery_mode=_PERSISTENT)
-    if envelope.key and len(envelope.key) < 256:
-        properties.correlation_id = _as_text(envelope.key)
-    if copies is None:
-        properties.reply_to = envelope.reply_to
-    else:
-        headers["BCC"] = [*copies, envelope.reply_to] if envelope.reply_to else copies
-    return properties
+        ours = {HEADER_PREFIX + k.decode(): _as_text(v) for k, v in envelope.headers.items()}
+        return Publication(queue, body, encode_properties(_passed_on(envelope.original, ours)))
+    headers = {_PREFIX + name: value for name, value in envelope.headers.items()}
+    key = envelope.key if len(envelope.key or b"") < 256 else None
+    if copies is not None and reply_to:
+        copies, reply_to = [*copies, reply_to], None
+    properties = encode_own_properties(headers, copies, key, reply_to)
+    return Publication(queue, body, properties, copies is not None)
 
 
 def _passed_on(original: BasicProperties, ours: dict[Any, Any]) -> BasicProperties:
@@ -56,7 +59,7 @@ def _passed_on(original: BasicProperties, ours: dict[Any, Any]) -> BasicProperti
         if name not in _FOR_THE_BROKER
         and not (type(name) is str and name.startswith(HEADER_PREFIX))
     }
-    properties.headers, properties.delivery_mode = theirs | ours, _PERSISTENT
+    properties.headers, properties.delivery_mode = theirs | ours, PERSISTENT
     return properties
 
 
@@ -70,7 +73,6 @@ def as_bytes(value: Any) -> bytes:
 
 
 def _as_text(value: bytes) -> Any:
-    # Other clients show a byte array as such, and some cannot read one.
     try:
         return value.decode()
     except UnicodeDecodeError:
