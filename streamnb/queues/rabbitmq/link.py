@@ -16,6 +16,7 @@ from pika import exceptions
 
 from streamnb.connection import AccessDenied
 from streamnb.queues.brokers.address import Address
+from streamnb.queues.rabbitmq.deliveries import QuickConnection
 from streamnb.queues.rabbitmq.frames import Publication, frames_of
 from streamnb.values.errors import InvalidSettings, StreamnbError, Unavailable
 
@@ -63,7 +64,7 @@ class Link:
         self._error: BaseException | None = None
         self._alarm: str | None = None
         self._unsent: list[bytes] = []
-        self._connection: Any = pika.SelectConnection(
+        self._connection: Any = QuickConnection(
             parameters, on_open_error_callback=self._on_lost, on_close_callback=self._on_lost
         )
         self._connection.add_on_connection_blocked_callback(self._on_alarm)
