@@ -25,12 +25,20 @@ from streamnb.values.lesson import Lesson
 from streamnb.values.nesting import TooDeep, shallow
 from streamnb.values.verdict import USUAL_EXPLAINED
 
+_USUAL_FIELDS = frozenset((b"mail", b"text", b"id", b"origin", b"model"))
 _FLAGS = {b"1": True, b"true": True, b"0": False, b"false": False}
 
 
 def decode_document(delivery: Delivery) -> Document:
     """Return the checked document of a message to classify, or raise InvalidDocument."""
-    document = _decode(delivery, _content(delivery.fields), None, None)
+    fields = delivery.fields
+    if fields.keys() <= _USUAL_FIELDS and (b"mail" in fields) != (b"text" in fields):
+        # The usual message is spared the search for all the other fields.
+        content = fields[b"mail"] if b"mail" in fields else _text(fields, b"text")
+        document = Document(content, _text(fields, b"id"), origin=_origin(delivery))
+        document.check()
+        return document
+    document = _decode(delivery, _content(fields), None, None)
     if document.content is None:
         raise InvalidDocument(CONTENT.missing)
     return document
@@ -94,7 +102,7 @@ def _decode(
         labels,
         _text(fields, b"title") or "",
         _from_json(fields, b"metadata") if b"metadata" in fields else None,
-        _text(fields, b"origin") or first_entry(delivery).decode(errors="replace"),
+        _origin(delivery),
         key,
         _numbers(fields) if b"numbers" in fields else None,
         _text(fields, b"user"),
@@ -103,6 +111,10 @@ def _decode(
     )
     document.check()
     return document
+
+
+def _origin(delivery: Delivery) -> str:
+    return _text(delivery.fields, b"origin") or first_entry(delivery).decode(errors="replace")
 
 
 def _content(fields: Fields) -> Content | None:

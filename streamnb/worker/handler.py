@@ -4,6 +4,7 @@ import logging
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from streamnb.connection import AccessDenied
 from streamnb.monitoring import Meter
@@ -19,6 +20,7 @@ from streamnb.review.keeper import Keeper
 from streamnb.values.document import Document
 from streamnb.values.errors import IncompatibleFormat, StreamnbError, Unavailable, UnusableEncoder
 from streamnb.values.lesson import Lesson
+from streamnb.values.verdict import Verdict
 from streamnb.worker.events import EventDecoder
 from streamnb.worker.models import Models
 
@@ -63,6 +65,8 @@ class Handler:
 
     def _answer(self, model: str, questions: list[Question]) -> Sequence[Result]:
         self._events.notice_json(questions[0][0])
+        if all(detail is NO_DETAIL for _, detail in questions):
+            return self._verdicts(model, [document for document, _ in questions])
         # Explaining costs many times more than classifying, so only those who ask pay for it.
         groups: defaultdict[Detail, list[Document]] = defaultdict(list)
         for document, detail in questions:
@@ -70,11 +74,14 @@ class Handler:
         answers = {}
         for detail, documents in groups.items():
             wanted = {} if detail == NO_DETAIL else detail._asdict()
-            verdicts = self._models.get(model).classify_many(documents, **wanted)
-            if model == self._models.own_name:
-                self._keeper.offer(documents, verdicts)
-            answers[detail] = iter(verdicts)
+            answers[detail] = iter(self._verdicts(model, documents, **wanted))
         return [next(answers[detail]) for _, detail in questions]
+
+    def _verdicts(self, model: str, documents: list[Document], **detail: Any) -> list[Verdict]:
+        verdicts = self._models.get(model).classify_many(documents, **detail)
+        if model == self._models.own_name:
+            self._keeper.offer(documents, verdicts)
+        return verdicts
 
     def _teach(self, model: str, lessons: list[Lesson]) -> Sequence[Result]:
         self._events.notice_json(lessons[0].document)
