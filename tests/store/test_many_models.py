@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from msgspec.structs import replace
 
-from streamnb import Classifier
+from streamnb import Classifier, Document
 from streamnb.connection import retry
 from streamnb.store.commands import pack
 from streamnb.store.redis_store import read_together
@@ -116,3 +116,11 @@ def test_one_of_many_models_gets_a_mirror_only_once_it_is_busy(config):
     assert last._store.mirror_bytes == 0
     assert [last.classify("one text") for _ in range(10)] == [first] * 10
     assert last._store.mirror_bytes > 0
+
+
+@pytest.mark.parametrize("beside", [{}, {"title": "another"}, {"texts": {"more": "another"}}])
+def test_a_lone_document_gets_the_verdict_that_it_would_in_a_batch(config, beside):
+    (model,) = open_models(config, 1)
+    document = Document("one text", "7", metadata=[1], **beside)
+    in_a_batch = model.classify_many([document, document])[:1]
+    assert model.classify_many([document]) == in_a_batch
