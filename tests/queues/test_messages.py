@@ -24,7 +24,7 @@ documents = st.builds(
     Document,
     content=st.binary() | st.text() | st.dictionaries(names, st.integers(0, 9)),
     id=st.none() | names,
-    labels=st.lists(names, max_size=3).map(tuple),
+    labels=st.lists(names.filter(str.strip), max_size=3).map(tuple),
     title=st.text(),
     metadata=json_values,
     origin=names,
