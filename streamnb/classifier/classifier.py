@@ -8,8 +8,6 @@ from datetime import datetime
 from functools import partial
 from typing import Any, Self
 
-from msgspec.structs import replace
-
 from streamnb.classifier import selection
 from streamnb.classifier.history import find_remembered
 from streamnb.classifier.inputs import Input, batch_of, document_of, label_of, labelled
@@ -31,7 +29,7 @@ from streamnb.store.scratch import ScratchStore
 from streamnb.store.state import stats_of
 from streamnb.values.class_change import ClassChange
 from streamnb.values.config import Config, load_config
-from streamnb.values.document import Document, batched, id_text
+from streamnb.values.document import batched, id_text
 from streamnb.values.errors import InvalidSettings
 from streamnb.values.handwritten import HandRules, read_rules
 from streamnb.values.lesson import Lesson, Receipt, Refused, Taught
@@ -173,7 +171,10 @@ class Classifier:
     ) -> list[Verdict]:
         """Classify documents, with all that was learned before this call."""
         if type(documents) is list and len(documents) == 1 and not (explain or perplexity):
-            verdict = self._plain(documents[0], remember)
+            # A worker with many models has one message for each.
+            document = document_of(documents[0])
+            with self._lock:
+                verdict = self._predictor.plain_document(document, self._config, 0, remember)
             if verdict:
                 return with_likeliest([verdict], top_probabilities)
         batch = with_users_named(batch_of(documents), self._config)
@@ -347,17 +348,6 @@ class Classifier:
         self._learner.migrate()
         if settings:
             self.create(settings)
-
-    def _plain(self, item: Input, remember: bool) -> Verdict | None:
-        """Spare a batch for a lone message, as a worker has for each of many models."""
-        if type(item) is not Document or type(item.content) not in _RAW:
-            return None
-        if item.title or item.numbers or item.user or item.texts or item.categories:
-            return None
-        item.check()
-        with self._lock:
-            verdict = self._predictor.plain(item.content, 0, remember)  # type: ignore[arg-type]
-        return verdict and replace(verdict, id=item.name, metadata=item.metadata)
 
     def _change_class(self, old: str, new: str | None) -> ClassChange:
         with self._lock:
