@@ -5,6 +5,7 @@ from functools import partial
 
 from benchmarks.bench import Bench
 from benchmarks.corpora import Mail
+from benchmarks.modern_mail import modernized
 from benchmarks.peers import MailPeer
 from benchmarks.programs import expect
 from benchmarks.server import Server
@@ -23,6 +24,8 @@ def measure(bench: Bench) -> Iterator[Table]:
     mails = bench.corpora.mail()
     yield _race(bench, "new mails", learned=mails[::2], mails=mails[1::2])
     yield _race(bench, "mails that the model has learned", learned=mails, mails=mails)
+    modern = modernized(mails[::3], bench.new_folder())
+    yield _race(bench, "new mails of 40 KB, generated", learned=modern[::2], mails=modern[1::2])
 
 
 def _race(bench: Bench, what: str, learned: Sequence[Mail], mails: list[Mail]) -> Table:

@@ -1,9 +1,11 @@
 """How long a command takes when it has next to nothing to do."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import median
+from unittest.mock import patch
 
 from benchmarks.bench import Bench
 from benchmarks.programs import output_of
@@ -31,5 +33,9 @@ def measure(bench: Bench) -> Iterator[Table]:
     rows: list[list[Value]] = [
         [name, median(walls), max(walls)] for name, *walls in zip(commands, *turns, strict=True)
     ]
+    if not bench.small:  # Once, since it takes so long.
+        with patch.dict(os.environ, NUMBA_CACHE_DIR=str(bench.new_folder())):
+            first = cost_of(partial(output_of, sys.executable, "-P", "-m", "streamnb", "compile"))
+        rows.append(["`streamnb compile`, the first time", first.wall, first.wall])
     columns = {"Command": "", "Median": ".3f", "Slowest": ".3f"}
     yield Table("From start to exit, s", columns, rows)

@@ -14,7 +14,7 @@ from benchmarks.tables import Table, Value
 from benchmarks.timing import cost_of
 from streamnb import Classifier
 
-_SETS = ("sms", "20news")
+_SETS = ("sms", "20news", "banking77")
 # Fewer than a test split has, so that no batch gains from holding one text twice.
 _BATCH = 1000
 _ONE_BY_ONE = 1000

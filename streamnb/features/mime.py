@@ -18,14 +18,14 @@ RAW = b"raw"
 
 # Each level of nesting searches its whole body again, and each part takes some microseconds.
 _DEEPEST = 24
-_FREE_PARTS, _BYTES_PER_PART = 200, 1000
+_FREE_PARTS, _BYTES_PER_PART, _MOST_PARTS = 200, 1000, 2000
+_LONG_HEADER = 64 * 1024
 _LONGEST_VALUE, _LONGEST_NAME = 16 * 1024, 600
 
 _FIELDS = re.compile(rb"(?:[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*+(?:\n|\Z))*+")
-_WANTED = re.compile(
-    rb"^(subject|from|content-(?:type|transfer-encoding|disposition))[ \t]*+:(.*+(?:\n[ \t].*+)*+)",
-    re.IGNORECASE | re.MULTILINE,
-)
+_NAMES = b"subject from content-type content-transfer-encoding content-disposition".split()
+_FIELD = rb"(%b)[ \t]*+:(.*+(?:\n[ \t].*+)*+)"
+_WANTED = re.compile(b"^" + _FIELD % b"|".join(_NAMES), re.IGNORECASE | re.MULTILINE)
 _TYPE = re.compile(rb'[\s"]*+([^\s;"/(]*+)\s*+(?:/\s*+([^\s;"(]*+))?')
 _DELIMITER_END = re.compile(rb"(--)|[ \t]*+(?:\n|\Z)")
 _ANY_DELIMITER = re.compile(rb"\n--(\S.{0,200}+)\n(?=content-|mime-)", re.IGNORECASE)
@@ -62,7 +62,7 @@ class Walker:
     """Takes one mail apart. Its lines must end in LF. Forwards share its allowance of work."""
 
     def __init__(self, size: int) -> None:
-        self._parts_left = _FREE_PARTS + size // _BYTES_PER_PART
+        self._parts_left = min(_FREE_PARTS + size // _BYTES_PER_PART, _MOST_PARTS)
         self._decoding_left = size
 
     def children(self, part: Part, depth: int) -> list[Part]:
@@ -111,15 +111,30 @@ class Walker:
 def parse_part(source: bytes, start: int, end: int, default: bytes = b"text/plain") -> Part:
     """Read the header of source[start:end]."""
     stop = _FIELDS.match(source, start, end).end()  # type: ignore[union-attr]
-    found = _WANTED.findall(source, start, stop)
+    found = _wanted_fields(source, start, stop)
     if stop < end and source[stop] != ord("\n"):
         # A stray line. Mail clients read on to the blank one, which matters if MIME fields follow.
         blank = source.find(b"\n\n", stop, end)
-        if blank > 0 and stop > start and (more := _WANTED.findall(source, stop, blank)):
+        if blank > 0 and stop > start and (more := _wanted_fields(source, stop, blank)):
             found, stop = found + more, blank + 2
     else:
         stop = min(stop + 1, end)
     return part_of(found, source, stop, end, default)
+
+
+def _wanted_fields(source: bytes, start: int, end: int) -> list[tuple[bytes, bytes]]:
+    if end - start < _LONG_HEADER:
+        return _WANTED.findall(source, start, end)
+    # Only the first of each name counts, and there may be millions.
+    found, names = [], set(_NAMES)
+    while names:
+        pattern = re.compile(b"^" + _FIELD % b"|".join(sorted(names)), _WANTED.flags)
+        if not (field := pattern.search(source, start, end)):
+            break
+        found.append((field[1], field[2]))
+        names.remove(field[1].lower())
+        start = field.end()
+    return found
 
 
 def picked_part(fields: bytes, mail: bytes, start: int) -> Part:

@@ -35,7 +35,7 @@ _NO_REPLY = {
     ord("B"): 0x80000,
 }
 _OPTIONS, _MACROS, _SENDER, _RECIPIENT, _HEADER, _BODY, _END, _ABORT, _QUIT, _REUSE = b"ODMRLBEAQK"
-_PREFIX = struct.Struct(">IB")
+_read_prefix = struct.Struct(">IB").unpack_from
 _THREE_NUMBERS = struct.Struct(">III")
 
 Action = Literal["pass", "tag", "quarantine", "reject"]
@@ -142,15 +142,25 @@ class Session:
             data = bytes(self._unread)
         replies = self._replies = []
         at, size = 0, len(data)
-        while size - at >= 5 and not self.is_over:
-            length, command = _PREFIX.unpack_from(data, at)
-            end = at + 4 + length
+        fields: list[bytes] = []  # Most packets are these, so a run of them is taken at once.
+        while size - at >= 5:
+            length, command = _read_prefix(data, at)
+            start, end = at + 5, at + 4 + length
             if end > size or not 0 < length <= MAX_PACKET_BYTES:
                 self._length_at(data, at)  # Refuses a bad length, before we wait for that much.
                 break
-            if reply := self._handle(command, data[at + 5 : end]):
-                replies.append(reply)
             at = end
+            if command == _HEADER and self._answers:
+                fields.append(data[start:end])
+                continue
+            if fields:
+                replies.append(self._add_fields(fields))
+                fields = []
+            replies.append(self._handle(command, data[start:end]))
+            if self.is_over:
+                break
+        if fields:
+            replies.append(self._add_fields(fields))
         self._unread = bytearray(b"" if self.is_over else data[at:])
         self._replies = []
         return b"".join(replies)
@@ -175,9 +185,7 @@ class Session:
             return self._negotiate(data)
         if not self._answers:
             raise ProtocolError("The mail server did not start with its options.")
-        if command == _HEADER:
-            self._add_header(data)
-        elif command == _BODY:
+        if command == _BODY:
             self._add_body(data)
         elif command == _MACROS:
             self._add_macros(data)
@@ -228,15 +236,19 @@ class Session:
         if len(self._users) < _MOST_USERS and user not in self._users:
             self._users.append(user[: MAX_USER_CHARACTERS + 1])
 
-    def _add_header(self, data: bytes) -> None:
-        name, found, value = data.partition(b"\0")
-        if not (found and value.endswith(b"\0")):
-            raise ProtocolError("A header is cut short.")
-        lower = name.lower()
-        if lower.startswith(self._reserved) and self._forged_bytes <= _MAX_FORGED_BYTES:
-            self._forged[lower.rstrip()] += 1
-            self._forged_bytes += len(name) + 16
-        self._keep(b"%b%b%b\n" % (name, self._colon, value[:-1]))
+    def _add_fields(self, fields: list[bytes]) -> bytes:
+        lines: list[bytes] = []
+        for field in fields:
+            name, _, value = field.partition(b"\0")
+            if value[-1:] != b"\0":
+                raise ProtocolError("A header is cut short.")
+            lower = name.lower()
+            if lower.startswith(self._reserved) and self._forged_bytes <= _MAX_FORGED_BYTES:
+                self._forged[lower.rstrip()] += 1
+                self._forged_bytes += len(name) + 16
+            lines += name, self._colon, value[:-1], b"\n"
+        self._keep(b"".join(lines))
+        return self._answers[_HEADER] * len(fields)
 
     def _add_body(self, data: bytes) -> None:
         if not self._in_body:
