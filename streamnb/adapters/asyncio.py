@@ -1,12 +1,15 @@
 """The Classifier and the Client for asyncio. Each call runs in a thread, so the loop goes on."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from functools import wraps
 from typing import Any, Concatenate, Self
 
 from streamnb.classifier import Classifier
+from streamnb.classifier.classifier import unless_any_refused
+from streamnb.classifier.inputs import Input, document_of
 from streamnb.client import Client
+from streamnb.values.lesson import Lesson, Receipt
 
 
 class _InThreads[T: (Classifier, Client)]:
@@ -49,11 +52,25 @@ class AsyncClassifier(_InThreads[Classifier]):
         """Take the arguments of `Classifier`."""
         return cls(await asyncio.to_thread(Classifier, *arguments, **options))
 
-    learn = _awaitable(Classifier.learn)
+    async def learn(
+        self, document: Input | None = None, label: Any = None, *, id: str | int | None = None
+    ) -> Receipt:
+        """See `Classifier.learn`."""
+        return unless_any_refused(await self.teach([Lesson(document_of(document, label, id))]))[0]
+
+    async def unlearn(
+        self, document: Input | None = None, *, id: str | int | None = None
+    ) -> Receipt:
+        """See `Classifier.unlearn`."""
+        lesson = Lesson(document_of(document, id=id), unlearn=True)
+        return unless_any_refused(await self.teach([lesson]))[0]
+
+    async def teach(self, lessons: Sequence[Lesson]) -> list[Receipt]:
+        """See `Classifier.teach`."""
+        return await self.blocking._commits.teach_in(None, lessons)
+
     learn_many = _awaitable(Classifier.learn_many)
-    unlearn = _awaitable(Classifier.unlearn)
     unlearn_many = _awaitable(Classifier.unlearn_many)
-    teach = _awaitable(Classifier.teach)
     classify = _awaitable(Classifier.classify)
     classify_many = _awaitable(Classifier.classify_many)
     relabel = _awaitable(Classifier.relabel)

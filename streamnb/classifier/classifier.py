@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, Self
 
 from streamnb.classifier import selection
+from streamnb.classifier.commits import SharedCommits
 from streamnb.classifier.history import find_remembered
 from streamnb.classifier.inputs import Input, batch_of, document_of, label_of, labelled
 from streamnb.classifier.learner import Learner
@@ -122,8 +123,7 @@ class Classifier:
 
     def teach(self, lessons: Sequence[Lesson]) -> list[Receipt]:
         """Carry out lessons in order. A bad one gets a `refused` receipt, and the rest go on."""
-        with self._lock:
-            return self._learner.teach(lessons)
+        return self._commits.teach(lessons)
 
     def classify(
         self,
@@ -345,6 +345,7 @@ class Classifier:
         )
         self._record = partial(record, store.remembered)
         self._learner = Learner(store, self._predictor, config)
+        self._commits = SharedCommits(partial(_teach_now, self._learner, self._lock))
         self._learner.migrate()
         if settings:
             self.create(settings)
@@ -358,9 +359,19 @@ class Classifier:
         receipts = []
         for batch in batched(lessons, _size_of, _BATCH_LESSONS, _BATCH_BYTES):
             receipts += self.teach(batch)
-        if any(receipt.status == "refused" for receipt in receipts):
-            raise Refused(receipts)
-        return receipts
+        return unless_any_refused(receipts)
+
+
+def _teach_now(learner: Learner, lock: threading.RLock, lessons: Sequence[Lesson]) -> list[Receipt]:
+    """As a method it would make a cycle, which would keep a dropped classifier's mirror alive."""
+    with lock:
+        return learner.teach(lessons)
+
+
+def unless_any_refused(receipts: list[Receipt]) -> list[Receipt]:
+    if any(receipt.status == "refused" for receipt in receipts):
+        raise Refused(receipts)
+    return receipts
 
 
 def _wanted(preset: str | None, settings: dict[str, Any]) -> Settings | None:

@@ -3,12 +3,14 @@
 import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from streamnb.classifier.classifier import Classifier
+from streamnb.classifier.commits import SharedCommits
 from streamnb.classifier.inputs import Input, batch_of, document_of
 from streamnb.classifier.predictor import Predictor
 from streamnb.classifier.recorder import BackgroundRecorder
@@ -43,6 +45,7 @@ class LiveModel:
         self._recorder = BackgroundRecorder(config)
         self._writing = threading.Lock()
         self._writer: Classifier | None = None
+        self._commits = SharedCommits(self._teach_now)
 
     @property
     def settings(self) -> Settings | None:
@@ -120,11 +123,11 @@ class LiveModel:
 
     def teach(self, lessons: Sequence[Lesson]) -> list[Receipt]:
         """As `Classifier.teach`. It blocks, so call it from a thread."""
-        if any(lesson.is_bare for lesson in lessons):
-            self._recorder.flush()
-        receipts = self.writer.teach(lessons)
-        self._store.update()
-        return receipts
+        return self._commits.teach(lessons)
+
+    async def teach_in(self, thread: Executor, lessons: Sequence[Lesson]) -> list[Receipt]:
+        """The same from an event loop."""
+        return await self._commits.teach_in(thread, lessons)
 
     def catch_up(self) -> None:
         """Wait until verdicts follow the latest commit, even if the mirror must reload for that."""
@@ -136,6 +139,13 @@ class LiveModel:
         self._store.close()
         if self._writer:
             self._writer.close()
+
+    def _teach_now(self, lessons: Sequence[Lesson]) -> list[Receipt]:
+        if any(lesson.is_bare for lesson in lessons):
+            self._recorder.flush()
+        receipts = self.writer.teach(lessons)
+        self._store.update()
+        return receipts
 
     def _has_encoder(self, seconds: float) -> bool:
         settings = self.settings

@@ -49,19 +49,27 @@ class IdentifiedLesson(msgspec.Struct, frozen=True, gc=False):
         return recalled.features if recalled and recalled.generation == state.generation else None
 
 
+def with_keys(lessons: Sequence[Lesson]) -> list[Lesson]:
+    """Give each text that has no identity a fresh one, so that its lesson is safe to repeat."""
+    fresh = secrets.token_hex(16 * len(lessons))  # A system call for each would show.
+    return [
+        lesson
+        if lesson.unlearn or identity_of(lesson.document, None)
+        else replace(lesson, document=replace(lesson.document, key=fresh[at : at + 32]))
+        for lesson, at in zip(lessons, count(0, 32), strict=False)
+    ]
+
+
 def identify(lessons: Sequence[Lesson]) -> list[IdentifiedLesson | Receipt]:
-    """Give each lesson its identity, or a receipt that refuses it."""
+    """Give each lesson, as `with_keys` left it, its identity or a receipt that refuses it."""
     problems = list(map(_problem, lessons))
     usable = [
         _as_sent(each) for each, problem in zip(lessons, problems, strict=True) if not problem
     ]
     found = digests([lesson.document for lesson in usable])
-    fresh = secrets.token_hex(16 * len(usable))  # A system call for each would show.
     known = (
-        IdentifiedLesson(
-            each, identity_of(each.document, digest) or f"text:{fresh[at : at + 32]}", digest
-        )
-        for each, digest, at in zip(usable, found, count(0, 32), strict=False)
+        IdentifiedLesson(each, identity_of(each.document, digest) or "", digest)
+        for each, digest in zip(usable, found, strict=True)
     )
     return [Receipt(None, "refused", problem) if problem else next(known) for problem in problems]
 

@@ -104,12 +104,13 @@ class Scanner:
             self._warn_daily(_PERSONAL_ONLY)
         document = Document(as_scanned(mail), labels=(label,) if label else None, user=user)
 
-        def teach() -> Receipt:
-            receipts = self._model.teach([Lesson(document, unlearn=label is None)])
+        async def teach() -> Receipt:
+            lesson = Lesson(document, unlearn=label is None)
+            receipts = await self._model.teach_in(self._teaching, [lesson])
             self.meter.lessons(receipts)
             return receipts[0]
 
-        return asyncio.get_running_loop().run_in_executor(self._teaching, teach)
+        return asyncio.create_task(teach())
 
     def close(self) -> None:
         self.log.close()

@@ -99,22 +99,19 @@ class DocumentApi:
     async def teach(self, lessons: Sequence[Lesson]) -> list[Receipt]:
         if not self._model.is_connected:  # Or requests would queue, each to wait for Redis in turn.
             raise Unavailable(_OUT_OF_REACH)
-        loop, receipts = asyncio.get_running_loop(), []
+        receipts = []
         # In parts, so that a mail front's reports get their turn.
         for some in batched(lessons, _size_of, _TAUGHT_AT_A_TIME, _TAUGHT_BYTES):
             try:
-                receipts += await loop.run_in_executor(self._teaching, self._teach_now, some)
+                taught = await self._model.teach_in(self._teaching, some)
             except Unavailable as error:
                 raise Unavailable(f"{error} {_REPEAT}") from None
+            self._meter.lessons(taught)
+            receipts += taught
         return receipts
 
     def close(self) -> None:
         self._teaching.shutdown(cancel_futures=True)
-
-    def _teach_now(self, lessons: list[Lesson]) -> list[Receipt]:
-        receipts = self._model.teach(lessons)
-        self._meter.lessons(receipts)
-        return receipts
 
     async def _read(self, request: Request, query: Query, cuts_mail: bool = False) -> Documents:
         body = await read_body(request, self._config, JSON, MAIL, cuts_mail=cuts_mail)
