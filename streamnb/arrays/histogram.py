@@ -17,13 +17,17 @@ _COUNT_BITS = 48
 
 def histogram_of(words: Array, totals: Array, multi_label: bool) -> Array:
     """Return the histogram of some words' counts and totals."""
-    classes = np.arange(words.shape[1])
-    columns, counts = [classes, np.array([OVERALL])], [words, totals[:, None]]
+    rows, columns = np.indices(words.shape)
+    return of_cells(rows.ravel(), columns.ravel(), words.ravel(), totals, multi_label)
+
+
+def of_cells(rows: Array, columns: Array, counts: Array, totals: Array, multi_label: bool) -> Array:
+    """The same from a list of counts, which for a multi-label model must have the zeros too."""
+    columns = columns.astype(np.int64, copy=False)
+    parts: list[tuple[Array | int, Array]] = [(columns, counts), (OVERALL, totals)]
     if multi_label:
-        columns.append(classes + WITHOUT)
-        counts.append(totals[:, None] - words)
-    table = np.hstack(counts)
-    keys = (np.concatenate(columns) << _COUNT_BITS | table)[table > 0]
+        parts.append((columns + WITHOUT, totals[rows] - counts))
+    keys = np.concatenate([(column << _COUNT_BITS | each)[each > 0] for column, each in parts])
     return _rows(*np.unique(keys, return_counts=True))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,11 +11,10 @@ from msgspec.structs import replace
 from streamnb.arrays import histogram
 from streamnb.arrays.bags import BATCH_BYTES, Bags, collect, merge
 from streamnb.arrays.counts import Counts
+from streamnb.arrays.jit import Array
+from streamnb.arrays.sparse import SparseCounts, with_full_rows
 from streamnb.arrays.strings import Strings
 from streamnb.classifier import repair
-from streamnb.classifier.calibration import calibrated, is_calibrated
-from streamnb.classifier.drift.moves import recorded
-from streamnb.classifier.drift.watch import Sign, follows_drift, watched, without_contradictions
 from streamnb.classifier.forecasts import Forecasts, forecasts_of, with_forecasts
 from streamnb.classifier.inputs import runs
 from streamnb.classifier.plan import Plan
@@ -23,20 +22,19 @@ from streamnb.classifier.vectors import vectors_of
 from streamnb.features.featurizer import Featurizer
 from streamnb.rules import gaussian, meaning, rule_of
 from streamnb.rules.passages import padded_class
-from streamnb.rules.steps import FORGET, REHEARSE, Steps, label_table
+from streamnb.rules.steps import FORGET, MOST_MOVED, REHEARSE, Steps, label_table
 from streamnb.store import ledger
 from streamnb.store.interface import Change, Transaction
 from streamnb.store.keys import LEDGER
 from streamnb.store.ledger import Numbers, Slot
+from streamnb.store.sparse import sparse_counts
 from streamnb.store.state import ModelState
-from streamnb.store.table import packed_histogram
-from streamnb.store.tally import fetch_verdicts
-from streamnb.store.updates import WordUpdates, word_updates
+from streamnb.store.table import packed_histogram, unpacked_histogram
+from streamnb.store.updates import WordUpdates, sparse_updates
 from streamnb.store.vector_sums import changed_sums
 from streamnb.values.document import Document, content_size
 from streamnb.values.errors import StreamnbError
 from streamnb.values.lesson import Lesson
-from streamnb.values.settings import Settings
 
 
 class LessonFeatures:
@@ -71,7 +69,7 @@ class _Documents:
         places: Where each retained document is among them. An emptied slot has no place.
         columns, numbers: Each document's classes and numeric features.
         vectors: Each document's vector, if the model has an encoder.
-        before, after: The counts as they are stored, and a copy to change.
+        counts: As `learn` leaves them.
     """
 
     def __init__(
@@ -99,8 +97,7 @@ class _Documents:
             self.numbers += retained.numbers
             self.vectors += retained.vectors
         self.words, self.bags = merge(parts)
-        self.before = transaction.counts(self.words).widened(len(class_ids))
-        self.after = self.before.widened(len(class_ids))
+        self._transaction = transaction
         self.labels = label_table(self.columns, len(class_ids))
 
     def copy_features(self, sources: Mapping[int, int]) -> None:
@@ -112,25 +109,47 @@ class _Documents:
         if self.vectors:
             self.vectors = [self.vectors[source] for source in order]
 
-    def learn(self, settings: Settings, steps: Steps) -> None:
-        """Change `after` by some steps."""
+    def learn(self, state: ModelState, steps: Steps) -> None:
+        """Read the counts, and change them by some steps."""
+        classes, room = self.labels.shape[1], None
+        if classes > 2 and not state.settings.multi_label:
+            by_document = MOST_MOVED * np.bincount(steps.documents, minlength=len(self.labels))
+            by_entry = by_document.repeat(np.diff(self.bags.bounds))
+            room = np.bincount(self.bags.rows, by_entry, len(self.words.hashes)).astype(np.int64)
+        counts = self._transaction.gathered(self.words, partial(sparse_counts, classes, room))
+        self._totals, self._sums = counts.totals.copy(), counts.vector_sums
+        self.old_histogram = _histogram_of(state, counts)
         if self.vectors:
-            sums, steps = meaning.learn(self.vectors, self.after.vector_sums, steps)
-            self.after = self.after._replace(vector_sums=sums)
-        rule_of(settings).learn(self.bags, self.after, steps)
+            sums, steps = meaning.learn(self.vectors, counts.vector_sums, steps)
+            counts = counts._replace(vector_sums=sums)
+        rule_of(state.settings).learn(self.bags, counts, steps)
+        self.counts = counts
 
-    def updates(self, state: ModelState, class_ids: Sequence[int]) -> WordUpdates:
-        updates = word_updates(state, self.words, self.before, self.after)
+    def updates(self, state: ModelState) -> WordUpdates:
+        """Return what has changed, given the state that will be written with it."""
+        counts = self.counts
+        updates = sparse_updates(state, self.words, counts, self._totals, counts.selected)
         if not self.vectors:
             return updates
-        sums = changed_sums(self.before.vector_sums, self.after.vector_sums, class_ids)
+        sums = changed_sums(self._sums, counts.vector_sums, state.class_ids)
         return updates._replace(vector_sums=sums)
 
 
-def change_of(
-    plan: Plan, features: LessonFeatures, state: ModelState, transaction: Transaction
-) -> tuple[Change, int, list[Sign], Forecasts | None]:
-    """Return a plan's change, the wrong lessons due a rehearsal, any drifts, and the forecasts."""
+class Outcome(NamedTuple):
+    """A plan's change, and for how many wrong lessons a rehearsal is then due."""
+
+    change: Change
+    wrong_lessons: int
+    forecasts: Forecasts | None
+
+
+def outcome_of(
+    plan: Plan,
+    features: LessonFeatures,
+    state: ModelState,
+    transaction: Transaction,
+    full_forecasts: bool = False,
+) -> Outcome:
     lessons, class_ids = len(plan.receipts), plan.classes.ids
     slots = {each for each in plan.subjects if isinstance(each, tuple)} - plan.added.keys()
     documents = _Documents(transaction, class_ids, slots, features, plan.columns, plan.recalled)
@@ -141,21 +160,15 @@ def change_of(
     actions, is_kept = np.array(plan.actions, np.int64), places >= 0
     if FORGET in actions[~is_kept]:
         raise_damaged(transaction)
-    if sources := sorted((plan.restored | plan.borrowed).items()):
+    if sources := sorted(plan.borrowed.items()):
         documents.copy_features({place: place_of(slot, -1) for place, slot in sources})
 
-    steps = Steps(
-        actions[is_kept],
-        places[is_kept],
-        documents.labels,
-        padded_class(state.settings, plan.classes.labels),
-    )
-    steps = with_forecasts(steps, state, lessons)
-    documents.learn(state.settings, steps)
-    words, bags, before, after = documents.words, documents.bags, documents.before, documents.after
-    changed, due = plan.applied_to(counted_state(state, before, after)), 0
-    forecasts = forecasts_of(plan, steps)
-    changed, signs = _with_lessons_drawn(changed, plan, forecasts, transaction)
+    padded = padded_class(state.settings, plan.classes.labels)
+    steps = Steps(actions[is_kept], places[is_kept], documents.labels, padded)
+    steps = with_forecasts(steps, state, lessons, full_forecasts)
+    documents.learn(state, steps)
+    words, bags, after = documents.words, documents.bags, documents.counts
+    changed, due = plan.applied_to(_counted(state, documents.old_histogram, after)), 0
     if (plan.unlearned or plan.undone) and state.keeps_corrections and class_ids:
         unlearned = np.array([place_of(slot) for slot in plan.unlearned.values()], np.int64)
         suspects, due = repair.retract(state, bags, after, unlearned, steps.labels, plan.undone)
@@ -174,24 +187,8 @@ def change_of(
     kept: dict[Slot, bytes | None] = {slot: encoded[place] for slot, place in plan.added.items()}
     hashes = ledger.retained_hashes(kept | dict.fromkeys(plan.dropped))
     hashes[LEDGER] = ledger.encode_records(plan.records)
-    return Change(changed, documents.updates(state, class_ids), hashes), due, signs, forecasts
-
-
-def _with_lessons_drawn(
-    state: ModelState, plan: Plan, forecasts: Forecasts | None, transaction: Transaction
-) -> tuple[ModelState, list[Sign]]:
-    """Return the state with what a batch showed of the model's verdicts, and any drifts."""
-    signs: list[Sign] = []
-    if plan.moved:
-        state = replace(state, drifts=recorded(state, plan.moved, transaction.now))
-        if min(plan.moved.values()) < 0:  # Or the next mistake would move them all again.
-            state = replace(state, watch=without_contradictions(state.watch))
-    if forecasts and is_calibrated(state.settings):
-        state = replace(state, calibration=calibrated(state.calibration, forecasts))
-    if forecasts and follows_drift(state):
-        watch, signs = watched(state, plan, forecasts, partial(fetch_verdicts, transaction))
-        state = replace(state, watch=watch)
-    return state, signs
+    change = Change(changed, documents.updates(changed), hashes)
+    return Outcome(change, due, forecasts_of(plan, steps))
 
 
 def rehearsal_of(
@@ -202,14 +199,9 @@ def rehearsal_of(
     places = np.array(
         [documents.places[each] for each in slots if each in documents.places], np.int64
     )
-    steps = Steps(
-        np.full(len(places), action),
-        places,
-        documents.labels,
-        padded_class(state.settings, state.labels),
-    )
-    documents.learn(state.settings, steps)
-    return Change(state, documents.updates(state, state.class_ids))
+    actions, padded = np.full(len(places), action), padded_class(state.settings, state.labels)
+    documents.learn(state, Steps(actions, places, documents.labels, padded))
+    return Change(state, documents.updates(state))
 
 
 def raise_damaged(transaction: Transaction) -> NoReturn:
@@ -219,6 +211,10 @@ def raise_damaged(transaction: Transaction) -> NoReturn:
 
 def counted_state(state: ModelState, before: Counts, after: Counts) -> ModelState:
     """Return the state with the counters that some words' change leaves."""
+    return _counted(state, _histogram_of(state, with_full_rows(before)), with_full_rows(after))
+
+
+def _counted(state: ModelState, old_histogram: Array | None, after: SparseCounts) -> ModelState:
     documents, vocabulary, tokens = after.overall.tolist()
     return replace(
         state,
@@ -227,7 +223,7 @@ def counted_state(state: ModelState, before: Counts, after: Counts) -> ModelStat
         tokens=tokens,
         class_documents=tuple(after.documents.tolist()),
         class_tokens=tuple(after.tokens.tolist()),
-        histogram=_histogram(state, before, after),
+        histogram=_changed_histogram(state, old_histogram, after),
     )
 
 
@@ -242,18 +238,23 @@ def _moments(state: ModelState, steps: Steps, documents: _Documents) -> gaussian
     return moments
 
 
-def _histogram(state: ModelState, before: Counts, after: Counts) -> bytes:
+def _histogram_of(state: ModelState, counts: SparseCounts) -> Array | None:
+    """Return some words' part of the model's histogram; None if it keeps none."""
     if not (state.restricted or rule_of(state.settings).needs_histogram):
+        return None
+    rows, columns, values = counts.words.listed()
+    totals = counts.totals
+    if state.restricted:
+        values, totals = values * counts.selected[rows], totals * counts.selected
+    return histogram.of_cells(rows, columns, values, totals, state.settings.multi_label)
+
+
+def _changed_histogram(state: ModelState, old: Array | None, after: SparseCounts) -> bytes:
+    if old is None or (new := _histogram_of(state, after)) is None:
         return b""
-    rows = before.selected if state.restricted else slice(None)
-    multi_label = state.settings.multi_label
-    standing = before.histogram
-    if multi_label:
+    standing = unpacked_histogram(state.histogram)
+    if state.settings.multi_label:
         standing = histogram.with_new_labels(
             standing, range(len(state.labels), len(after.documents))
         )
-    old, new = (
-        histogram.histogram_of(each.words[rows], each.totals[rows], multi_label)
-        for each in (before, after)
-    )
     return packed_histogram(histogram.combined((1, standing), (-1, old), (1, new)))

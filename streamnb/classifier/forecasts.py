@@ -18,6 +18,7 @@ class Forecasts(NamedTuple):
         labels, verdicts: The column that was taught, and the one that scored best.
         scores: By class, less the best one. A class that had no documents has minus infinity.
         evidence: The same for the counts' part of the scores, without the corrections.
+            It and `familiarity` are empty unless they were noted in full.
     """
 
     places: Array
@@ -33,12 +34,14 @@ class Forecasts(NamedTuple):
         return np.asarray(self.labels == self.verdicts)
 
 
-def with_forecasts(steps: Steps, state: ModelState, lessons: int) -> Steps:
+def with_forecasts(steps: Steps, state: ModelState, lessons: int, in_full: bool) -> Steps:
     """Return steps that also note the forecasts for the first few documents, if the rule can."""
     if not state.keeps_corrections or state.settings.multi_label:
         return steps
-    scores, evidence = np.full((2, lessons, steps.labels.shape[1]), -np.inf)
-    return steps._replace(forecasts=scores, evidence=evidence, familiarity=np.zeros(lessons))
+    scores = np.full((lessons, steps.labels.shape[1]), -np.inf)
+    if not in_full:
+        return steps._replace(forecasts=scores)
+    return steps._replace(forecasts=scores, evidence=scores.copy(), familiarity=np.zeros(lessons))
 
 
 def forecasts_of(plan: Plan, steps: Steps) -> Forecasts | None:
@@ -46,17 +49,16 @@ def forecasts_of(plan: Plan, steps: Steps) -> Forecasts | None:
     if not (plan.fresh and len(steps.forecasts)):
         return None
     places, runs = np.array(plan.fresh).T
-    is_noted = steps.familiarity[places] > 0  # With fewer than two classes, nothing is scored.
+    scores = steps.forecasts[places]
+    best = scores.max(axis=1)
+    is_noted = best > -np.inf  # With fewer than two classes, nothing is scored.
     places, runs = places[is_noted], runs[is_noted]
     if not len(places):
         return None
-    scores, evidence = steps.forecasts[places], steps.evidence[places]
-    return Forecasts(
-        places,
-        runs,
-        steps.labels[places].argmax(axis=1),
-        scores.argmax(axis=1),
-        scores - scores.max(axis=1, keepdims=True),
-        evidence - evidence.max(axis=1, keepdims=True),
-        steps.familiarity[places],
-    )
+    scores, evidence, familiarity = scores[is_noted], steps.evidence, steps.familiarity
+    if len(evidence):
+        evidence, familiarity = evidence[places], familiarity[places]
+        evidence -= evidence.max(axis=1, keepdims=True)
+    labels, verdicts = steps.labels[places].argmax(axis=1), scores.argmax(axis=1)
+    scores -= best[is_noted, None]
+    return Forecasts(places, runs, labels, verdicts, scores, evidence, familiarity)

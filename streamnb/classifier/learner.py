@@ -11,12 +11,19 @@ from msgspec.structs import replace
 
 from streamnb.classifier import repair, selection
 from streamnb.classifier.agreement import comparisons
-from streamnb.classifier.batching import MOST_LESSONS, Sizer, dense_size, rehearsal_batches
-from streamnb.classifier.calibration import first_calibration
-from streamnb.classifier.change import LessonFeatures, change_of, rehearsal_of
-from streamnb.classifier.drift.moves import Owners, move_of
+from streamnb.classifier.batching import (
+    MOST_LESSONS,
+    Sizer,
+    dense_size,
+    rehearsal_batches,
+    written_size,
+)
+from streamnb.classifier.calibration import calibrated, first_calibration, is_calibrated
+from streamnb.classifier.change import LessonFeatures, outcome_of, rehearsal_of
+from streamnb.classifier.drift.moves import Owners, move_of, with_moves
 from streamnb.classifier.drift.sorter import drifted, older_serials, pair_of
-from streamnb.classifier.drift.watch import Sign
+from streamnb.classifier.drift.watch import Sign, follows_drift, watched
+from streamnb.classifier.forecasts import Forecasts
 from streamnb.classifier.plan import Plan
 from streamnb.classifier.precedence import IdentifiedLesson, identify
 from streamnb.classifier.predictor import Predictor
@@ -41,6 +48,7 @@ from streamnb.store.interface import Change, Conflict, Store, Transaction, Uncon
 from streamnb.store.lease import give_up_if_late
 from streamnb.store.ledger import Slot
 from streamnb.store.state import ModelState
+from streamnb.store.tally import fetch_verdicts
 from streamnb.values.class_change import ClassChange
 from streamnb.values.config import Config
 from streamnb.values.errors import InvalidSettings, StreamnbError, Unavailable, UnusableEncoder
@@ -221,10 +229,12 @@ class Learner:
             is_too_large = partial(self._sizer.is_too_large, state.settings, len(batch))
             if is_too_large(dense_size(plan, features)):
                 raise _TooLarge
-            change, wrong, signs, forecasts = change_of(plan, features, state, transaction)
-            if is_too_large(change.updates.corrections.size, change.updates.fields()):
+            in_full = is_calibrated(state.settings) or follows_drift(state, plan.classes.labels)
+            change, wrong, forecasts = outcome_of(plan, features, state, transaction, in_full)
+            if is_too_large(written_size(plan, change.updates), change.updates.fields()):
                 raise _TooLarge
-            transaction.commit(allowance.spend(change, plan.receipts))
+            changed, signs = _with_lessons_drawn(change.state, plan, forecasts, transaction)
+            transaction.commit(allowance.spend(replace(change, state=changed), plan.receipts))
             allowance.log_who_reached_it()
             self._wrong_lessons += wrong
             self._signs += signs
@@ -299,7 +309,9 @@ class Learner:
             lessons = [each.lesson for each in moves]
             features = LessonFeatures(self._predictor.use(state.settings), lessons)
             plan = Plan(state, moves, standing, transaction.now)
-            transaction.commit(change_of(plan, features, state, transaction)[0])
+            change = outcome_of(plan, features, state, transaction).change
+            changed = with_moves(change.state, plan.moved, transaction.now)
+            transaction.commit(replace(change, state=changed))
         return len(standing)
 
     def _repair(self) -> None:
@@ -342,6 +354,21 @@ class Learner:
 
 def _features_of(batch: Sequence[IdentifiedLesson], featurizer: Featurizer) -> LessonFeatures:
     return LessonFeatures(featurizer, [known.lesson for known in batch])
+
+
+def _with_lessons_drawn(
+    state: ModelState, plan: Plan, forecasts: Forecasts | None, transaction: Transaction
+) -> tuple[ModelState, list[Sign]]:
+    """Return the state with what a batch showed of the model's verdicts, and any drifts."""
+    signs: list[Sign] = []
+    if plan.moved:
+        state = with_moves(state, plan.moved, transaction.now)
+    if forecasts and is_calibrated(state.settings):
+        state = replace(state, calibration=calibrated(state.calibration, forecasts))
+    if forecasts and follows_drift(state, state.labels):
+        watch, signs = watched(state, plan, forecasts, partial(fetch_verdicts, transaction))
+        state = replace(state, watch=watch)
+    return state, signs
 
 
 def _until_committed[T](attempt: Callable[[], T]) -> T:

@@ -17,7 +17,7 @@ from streamnb.store.ledger import NO_SERIAL, Record, Slot, drop_oldest, is_retai
 from streamnb.store.state import ModelState, Window
 from streamnb.values.document import Document, label_key
 from streamnb.values.errors import InvalidDocument
-from streamnb.values.lesson import MAYBE_FORGOTTEN, Move, Receipt, Retraction, is_move
+from streamnb.values.lesson import MAYBE_FORGOTTEN, Lesson, Move, Receipt, Retraction, is_move
 from streamnb.values.limits import MAX_CLASSES, MAX_NUMBERS
 
 # Among many classes, one rehearsal each does not make up for training a folder at a time. So a run
@@ -48,12 +48,11 @@ class Plan:
         records: The ledger records to write.
         added: Each new slot, and the place in the batch of the lesson that fills it.
         columns: The columns of the labels learned, by the place of their lesson.
-        restored: The lessons that bring no content, by place, each with the slot of its features.
+        borrowed: The lessons that bring no content, by place, each with the slot of its features.
         undone: How many of those undo a relabel.
         moved: How many more documents drift has now taken from one label to another.
         fresh: The lessons that a forecast says something about, oldest first.
-        borrowed: As `restored`, for bare lessons. A slot in `recalled` is none of the ledger's.
-        recalled: The features that bare lessons bring from remembered verdicts.
+        recalled: Features from remembered verdicts, in slots that are none of the ledger's.
         unlearned: Where the documents were that end in no class, by identity.
         dropped: The slots to empty.
         aged: Those of them that left the window, and may have been empty before the batch.
@@ -79,7 +78,6 @@ class Plan:
         self.records: dict[str, Record] = {}
         self.added: dict[Slot, int] = {}
         self.columns: list[list[int]] = [[]] * len(lessons)
-        self.restored: dict[int, Slot] = {}
         self.undone = 0
         self.moved: Counter[tuple[str, str]] = Counter()
         self.fresh: list[Fresh] = []
@@ -123,7 +121,8 @@ class Plan:
         can_undo = bool(standing and is_retained(self._windows, standing))
         try:
             labels = None if lesson.unlearn else self.classes.admit(lesson.document)
-            record, receipt = decide(known, labels, standing, self._now, can_undo)
+            # A microsecond apart, so that they are listed, and undone, in the order they came.
+            record, receipt = decide(known, labels, standing, self._now + place, can_undo)
             if record and record.labels and lesson.unlearn:  # Its class may have gone meanwhile.
                 record.labels = self.classes.admit(Document(labels=record.labels))
         except InvalidDocument as error:
@@ -181,10 +180,10 @@ class Plan:
             if record.labels is None:
                 self.unlearned[known.identity] = standing.slot
             elif isinstance(known.lesson, Move):
-                self.restored[place] = standing.slot
+                self.borrowed[place] = standing.slot
                 self.moved[standing.slot[0], record.slot[0]] += 1
             elif isinstance(known.lesson, Retraction):
-                self.restored[place] = standing.slot
+                self.borrowed[place] = standing.slot
                 self.undone += 1
                 if is_move(standing.source):
                     self.moved[record.slot[0], standing.slot[0]] -= 1
@@ -199,7 +198,7 @@ class Plan:
             self.columns[place], record.serial = self.classes.columns(record.labels), NO_SERIAL
             self._step(INSIST, place)
             return
-        self._learn(place, record, known.lesson.document.size, may_age=not can_undo)
+        self._learn(place, record, known.lesson, may_age=not can_undo)
 
     def _forget(self, slot: Slot) -> None:
         self._step(FORGET, slot)
@@ -224,7 +223,7 @@ class Plan:
                     self.aged.append(slot)
                 self.dropped.add(slot)
 
-    def _learn(self, place: int, record: Record, size: int, may_age: bool) -> None:
+    def _learn(self, place: int, record: Record, lesson: Lesson, may_age: bool) -> None:
         labels = record.labels or ()
         self.columns[place] = self.classes.columns(labels)
         label = labels[0] if labels else ""
@@ -239,7 +238,7 @@ class Plan:
         if not self._state.keeps_corrections:
             self._step(LEARN, place)
             return
-        if place in self.restored:  # It is no news, and is no part of a run.
+        if isinstance(lesson, (Move, Retraction)):  # It is no news, and is no part of a run.
             is_in_run = False
         else:
             is_in_run = self._extends_a_long_run(label)
@@ -249,7 +248,11 @@ class Plan:
         self._step(LEARN_IN_RUN if is_in_run else LEARN, place)
         classes = len(self.classes.labels)
         more = affordable(_REHEARSALS_IN_RUN, classes) if is_in_run else 0
-        if classes > 2 and size < _SHORT_BYTES and not self._state.settings.multi_label:
+        if (
+            classes > 2
+            and lesson.document.size < _SHORT_BYTES
+            and not self._state.settings.multi_label
+        ):
             more = max(more, 1)
         for slot in self._rehearsals.after(label, more):
             if slot not in self.dropped:

@@ -1,5 +1,6 @@
 """Which retained documents to rehearse. Every process makes the same choices."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -32,12 +33,12 @@ class Rehearsals:
         self._fewest = _FEWEST_TEXTS if is_text else _FEWEST_DOCUMENTS
         self._windows = windows
         self._draws = iter(_scrambled(learned + 1, lessons))
-        self._classes: dict[str | None, list[str]] = {}  # By the class that is left out.
+        self._list_classes()
 
     def after(self, label: str, more: int) -> list[Slot]:
         """Return what follows a document just learned: one of another class, and `more` of any."""
         if self._windows[label].next == self._fewest:
-            self._classes.clear()
+            self._list_classes()
         draw = next(self._draws)
         slots = [slot] if (slot := self._draw(draw, label)) else []
         return [*slots, *self.some(more, draw >> 1)] if more else slots
@@ -45,18 +46,20 @@ class Rehearsals:
     def some(self, count: int, seed: int) -> Iterator[Slot]:
         return filter(None, (self._draw(draw, None) for draw in _scrambled(seed, count)))
 
+    def _list_classes(self) -> None:
+        self._classes = [
+            label for label, each in self._windows.items() if each.next >= self._fewest
+        ]
+        self._places: dict[str | None, int] = dict(zip(self._classes, itertools.count()))
+
     def _draw(self, draw: int, left_out: str | None) -> Slot | None:
-        if left_out not in self._classes:
-            self._classes[left_out] = [
-                label
-                for label, window in self._windows.items()
-                if label != left_out and window.next >= self._fewest
-            ]
-        if not (classes := self._classes[left_out]):
+        skipped = self._places.get(left_out)
+        if not (choices := len(self._classes) - (skipped is not None)):
             return None
-        draw, choice = divmod(draw, len(classes))
-        window = self._windows[classes[choice]]
-        return (classes[choice], window.first + draw % window.size) if window.size else None
+        draw, choice = divmod(draw, choices)
+        label = self._classes[choice + (skipped is not None and choice >= skipped)]
+        window = self._windows[label]
+        return (label, window.first + draw % size) if (size := window.size) else None
 
 
 def _scrambled(first: int, count: int) -> list[int]:

@@ -9,11 +9,11 @@ bent common words: those move too, and retained documents are rehearsed.
 import numpy as np
 
 from streamnb.arrays.bags import Bags
-from streamnb.arrays.counts import Counts
 from streamnb.arrays.jit import Array
+from streamnb.arrays.sparse import SparseCounts
 from streamnb.classifier.rehearsal import Rehearsals, affordable
 from streamnb.rules import rule_of
-from streamnb.rules.steps import RETRACT, RETRACT_BROADLY, Steps
+from streamnb.rules.steps import ASSESS, RETRACT, RETRACT_BROADLY, Steps
 from streamnb.store.ledger import Slot
 from streamnb.store.state import ModelState
 
@@ -27,7 +27,12 @@ _MOST_REHEARSALS = 5000
 
 
 def retract(
-    state: ModelState, bags: Bags, counts: Counts, documents: Array, labels: Array, restored: int
+    state: ModelState,
+    bags: Bags,
+    counts: SparseCounts,
+    documents: Array,
+    labels: Array,
+    restored: int,
 ) -> tuple[int, int]:
     """Change the corrections in `counts`, which no longer count these documents.
 
@@ -56,10 +61,15 @@ def rehearsals_for(state: ModelState, suspects: int) -> list[Slot]:
     )
 
 
-def _is_contradicted(state: ModelState, bags: Bags, counts: Counts, labels: Array) -> Array:
-    counts_alone = counts._replace(corrections=np.zeros_like(counts.corrections))
-    evidence = rule_of(state.settings).scores(bags, counts_alone, state.settings)
-    evidence[:, counts.documents == 0] = -np.inf
+def _is_contradicted(state: ModelState, bags: Bags, counts: SparseCounts, labels: Array) -> Array:
+    rule = rule_of(state.settings)
     if state.settings.multi_label:
+        dense = counts.dense()
+        dense.corrections.fill(0)
+        evidence = rule.scores(bags, dense, state.settings)
+        evidence[:, counts.documents == 0] = -np.inf
         return np.asarray((np.where(labels, -evidence, evidence) > 0).any(axis=1))
+    evidence = np.tile(np.where(counts.documents > 0, 0, -np.inf), (len(labels), 1))
+    steps = Steps(np.full(len(labels), ASSESS), np.arange(len(labels)), labels)
+    rule.learn(bags, counts, steps._replace(forecasts=evidence.copy(), evidence=evidence))
     return np.asarray(evidence.max(axis=1) > evidence[labels])

@@ -9,6 +9,7 @@ import numpy as np
 from streamnb.arrays.bags import Bags
 from streamnb.arrays.counts import Counts
 from streamnb.arrays.jit import Array
+from streamnb.arrays.sparse import SparseCounts
 from streamnb.rules.corrections import correct_steps
 from streamnb.rules.one_vs_rest import OneVsRest
 from streamnb.rules.rule import Rule
@@ -33,7 +34,7 @@ class Corrected(Rule):
         sums = np.repeat(sum_words(bags, weights), np.diff(bags.bounds), axis=0)
         return finished(weights[bags.rows], sums, len(counts.documents))
 
-    def learn(self, bags: Bags, counts: Counts, steps: Steps) -> None:
+    def learn(self, bags: Bags, counts: SparseCounts, steps: Steps) -> None:
         correct_steps(bags, counts, steps)
 
 

@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.bags import Bags
-from streamnb.arrays.counts import DOCUMENTS, Counts
+from streamnb.arrays.counts import DOCUMENTS
 from streamnb.arrays.jit import Array, inlined, inner, kernel
 from streamnb.arrays.machine import unsigned
-from streamnb.rules.familiarity import familiarity
+from streamnb.arrays.sparse import SparseCounts, add, cell_at, places, value_of
+from streamnb.rules.familiarity import share_known
 from streamnb.rules.steps import (
+    ASSESS,
     FORGET,
     INSIST,
     LEARN,
@@ -28,12 +30,12 @@ from streamnb.rules.weights import (
     SHRINK,
     UNIT,
     YES_OR_NO,
+    _clipped_log,
+    _worth,
     class_sizes,
     evidence,
     finish,
     norm,
-    rate,
-    weigh,
     weigh_yes_or_no,
 )
 
@@ -49,13 +51,14 @@ FOCUS = 0.75
 MOST_EFFORT = 3.0  # How much further a retraction may move its words than an even one would.
 # Padding is this many runs of so many features, each of which is this innocent in log-odds.
 LEAST_RUNS, PADDING_RUN, INNOCENT = 6, 40, 0.8
+_PER_WORD = 4  # Numbers in the workspace's table.
 
 
 class _Workspace(NamedTuple):
     """Working space for one document."""
 
     per_document: Array
-    weights: Array
+    rates: Array
     sums: Array
     scores: Array
     moves: Array
@@ -64,18 +67,18 @@ class _Workspace(NamedTuple):
     offsets: Array
 
 
-def correct_steps(bags: Bags, counts: Counts, steps: Steps) -> None:
+def correct_steps(bags: Bags, counts: SparseCounts, steps: Steps) -> None:
     classes = len(counts.documents)
-    weights, sums = np.empty((2, EVIDENCE + 2 * classes))
+    rates, sums = np.empty(len(counts.words.cells)), np.empty(EVIDENCE + 2 * classes)
     per_document, scores, moves, offsets = np.zeros((4, classes))
     words = len(counts.totals)
-    shares, table = np.empty(words), np.empty(words * YES_OR_NO)
-    work = _Workspace(per_document, weights, sums, scores, moves, shares, table, offsets)
+    shares, table = np.empty(words), np.empty(words * _PER_WORD)
+    work = _Workspace(per_document, rates, sums, scores, moves, shares, table, offsets)
     _learn(bags, counts, steps, work)
 
 
 @kernel
-def _learn(bags: Bags, counts: Counts, steps: Steps, work: _Workspace) -> None:
+def _learn(bags: Bags, counts: SparseCounts, steps: Steps, work: _Workspace) -> None:
     for step in range(len(steps.actions)):
         action, document = steps.actions[step], steps.documents[step]
         labels = steps.labels[document]
@@ -97,12 +100,12 @@ def _correct(
     label: int,
     action: int,
     steps: Steps,
-    counts: Counts,
+    counts: SparseCounts,
     work: _Workspace,
 ) -> None:
     """Score a document as if it had not been learned, and move its words' corrections."""
     own = label if action in (REHEARSE, REHEARSE_AS_NEW) else NOT_COUNTED
-    classes = class_sizes(counts, own, work.per_document)
+    classes = class_sizes(counts.documents, own, work.per_document)
     if classes < 2:
         return
     classes += counts.documents[label] == 0
@@ -120,8 +123,10 @@ def _correct(
         work.scores[other] += work.offsets[other]
         if counts.documents[other] == 0 and other != label:
             work.scores[other] = -np.inf
-    if action < REHEARSE and document < len(steps.forecasts):
+    if (action < REHEARSE or action == ASSESS) and document < len(steps.forecasts):
         _note_forecast(rows, document, counts, steps, work)
+    if action == ASSESS:
+        return
 
     if action < RETRACT:
         _choose_moves(label, action, work)
@@ -140,44 +145,109 @@ def _correct(
             move = work.moves[other] * UNIT / norm(work.sums)
             for entry in range(len(rows)):
                 step = math.floor(move * work.shares[entry] + 0.5)
-                counts.corrections[unsigned(rows[entry]), other] += step
+                if step != 0:
+                    add(counts.corrections, rows[entry], other, step)
 
 
 @inner
 def _note_forecast(
-    rows: Array, document: int, counts: Counts, steps: Steps, work: _Workspace
+    rows: Array, document: int, counts: SparseCounts, steps: Steps, work: _Workspace
 ) -> None:
     scores, best = work.scores, -1
     for label in range(len(scores)):
         if counts.documents[label] > 0:
             steps.forecasts[document, label] = scores[label]
-            steps.evidence[document, label] = evidence(work.sums, work.sums, label)
+            if len(steps.evidence):
+                steps.evidence[document, label] = evidence(work.sums, work.sums, label)
             best = label if best < 0 or scores[label] > scores[best] else best
-    steps.familiarity[document] = familiarity(rows, best, counts)
+    if len(steps.familiarity):
+        known = 0
+        for row in rows:
+            known += value_of(counts.words, row, best) > 0
+        steps.familiarity[document] = share_known(known, len(rows))
 
 
 @inlined
-def _sum_weights(rows: Array, own: int, counts: Counts, classes: int, work: _Workspace) -> None:
-    for column in range(len(work.sums)):
-        work.sums[column] = 0
+def _rate(counts: SparseCounts, place: int, own: int, work: _Workspace) -> float:
+    """Return r_c for a cell, leaving out a document of class `own`."""
+    label, seen = cell_at(counts.words, place)
+    return float(max(seen - (label == own), 0) * work.per_document[unsigned(label)])
+
+
+@inner
+def _sum_weights(
+    rows: Array, own: int, counts: SparseCounts, classes: int, work: _Workspace
+) -> None:
+    """Sum a document's weights, in time that follows its words' cells and not the classes.
+
+    It goes in passes, so that the processor can take several words, or several cells, at once.
+    """
+    table, rates, sums = work.table[: len(rows) * _PER_WORD], work.rates, work.sums
+    at = unsigned(0)
     for entry in range(len(rows)):
-        work.shares[entry] = weigh(
-            counts, rows[entry], own, work.per_document, classes, work.weights
-        )
-        for column in range(len(work.sums)):
-            work.sums[column] += work.weights[column]
+        top = whole = 0.0
+        for place in places(counts.words, rows[entry]):
+            rates[at] = each = _rate(counts, place, own, work)
+            top, whole, at = max(top, each), whole + each, at + unsigned(1)
+        word = entry * _PER_WORD
+        table[word], table[word + 1] = top, whole
+        table[word + 2] = counts.totals[unsigned(rows[entry])] - (own >= 0)
+    _weigh_words(table, work.shares, classes, counts.overall[DOCUMENTS] - (own >= 0))
+
+    at = unsigned(0)
+    for entry in range(len(rows)):
+        top, prior = table[entry * _PER_WORD], table[entry * _PER_WORD + 1]
+        for _ in places(counts.words, rows[entry]):
+            rates[at], at = (prior + top) / (prior + rates[at]), at + unsigned(1)
+    for cell in range(at):
+        rates[cell] = _clipped_log(rates[cell])
+
+    for column in range(len(sums)):
+        sums[column] = 0
+    width, at, against_all = len(work.scores), unsigned(0), 0.0
+    for entry in range(len(rows)):
+        mass, against = table[entry * _PER_WORD + 2], table[entry * _PER_WORD + 3]
+        share = work.shares[entry]
+        sums[MASS] += mass
+        sums[NORM] += share * share
+        against_all += mass * against
+        for place in places(counts.words, rows[entry]):
+            label, _ = cell_at(counts.words, place)
+            sums[unsigned(EVIDENCE + label)] += mass * (against - rates[at])
+            at += unsigned(1)
+        for place in places(counts.corrections, rows[entry]):
+            label, correction = cell_at(counts.corrections, place)
+            sums[unsigned(EVIDENCE + width + label)] += share * (1 / UNIT) * correction
+    for label in range(width):
+        sums[EVIDENCE + label] -= against_all
+
+
+@inner
+def _weigh_words(table: Array, shares: Array, classes: int, documents: int) -> None:
+    """A flat table has each word's top rate, the sum of its rates, its total count, and a gap.
+
+    The last three become its prior, its mass, and its log-odds against a class that never had it.
+    """
+    for entry in range(len(table) // _PER_WORD):
+        at = entry * _PER_WORD
+        top, whole, seen = table[at], table[at + 1], table[at + 2]
+        prior, _, mass, share = _worth(top, whole, seen, classes, documents)
+        prior = prior if seen > 0 else 1.0
+        table[at], table[at + 1], table[at + 2] = top, prior, mass if seen > 0 else 0.0
+        table[at + 3] = _clipped_log((prior + top) / prior)
+        shares[entry] = share if seen > 0 else 1.0
 
 
 @inlined
-def _sum_yes_or_no(rows: Array, own: int, counts: Counts, work: _Workspace) -> None:
-    """The same for two classes, the first of which then scores zero."""
-    table = work.table[: len(rows) * YES_OR_NO]
+def _sum_yes_or_no(rows: Array, own: int, counts: SparseCounts, work: _Workspace) -> None:
+    """The same for two classes, the first of which then scores zero. Their rows are full."""
+    table, corrected = work.table[: len(rows) * YES_OR_NO], counts.corrections
     for entry in range(len(rows)):
         at, row = entry * YES_OR_NO, rows[entry]
-        table[at] = rate(counts, row, 0, own, work.per_document)
-        table[at + 1] = rate(counts, row, 1, own, work.per_document)
+        table[at] = _rate(counts, 2 * row, own, work)
+        table[at + 1] = _rate(counts, 2 * row + 1, own, work)
         table[at + 2] = counts.totals[unsigned(row)] - (own >= 0)
-        table[at + 3] = counts.corrections[unsigned(row), 1] - counts.corrections[unsigned(row), 0]
+        table[at + 3] = cell_at(corrected, 2 * row + 1)[1] - cell_at(corrected, 2 * row)[1]
     weigh_yes_or_no(table, counts.overall[DOCUMENTS] - (own >= 0))
     mass = squares = for_yes = corrections = 0.0
     for entry in range(len(rows)):
@@ -222,14 +292,15 @@ def _innocence(table: Array, first: int, stop: int, sign: float) -> float:
 
 
 @inner
-def _leave_out_own_corrections(rows: Array, counts: Counts, work: _Workspace) -> None:
+def _leave_out_own_corrections(rows: Array, counts: SparseCounts, work: _Workspace) -> None:
     """A document's rare words can hide harm that new documents would suffer."""
     classes = len(work.scores)
     for entry in range(len(rows)):
         row = unsigned(rows[entry])
         own = work.shares[entry] / (UNIT * counts.totals[row])
-        for label in range(classes):
-            work.sums[EVIDENCE + classes + label] -= own * counts.corrections[row, label]
+        for place in places(counts.corrections, row):
+            label, correction = cell_at(counts.corrections, place)
+            work.sums[EVIDENCE + classes + label] -= own * correction
 
 
 @inner
@@ -259,7 +330,7 @@ def _choose_moves(label: int, action: int, work: _Workspace) -> None:
 
 @inner
 def _choose_retraction(
-    rows: Array, label: int, action: int, counts: Counts, work: _Workspace
+    rows: Array, label: int, action: int, counts: SparseCounts, work: _Workspace
 ) -> bool:
     """Where the counts contradict a forgotten label, cancel what the corrections still give it.
 
@@ -288,7 +359,7 @@ def _choose_retraction(
 
 
 @inner
-def _focus_on_rare_words(rows: Array, counts: Counts, work: _Workspace) -> float:
+def _focus_on_rare_words(rows: Array, counts: SparseCounts, work: _Workspace) -> float:
     """Shift the shares. Return how much larger a move must then be, to do as much to the score."""
     effect = squares = 0.0
     for entry in range(len(rows)):

@@ -9,6 +9,7 @@ from streamnb.arrays.bags import Bags
 from streamnb.arrays.counts import DOCUMENTS, TOKENS, Counts
 from streamnb.arrays.histogram import yes_and_no
 from streamnb.arrays.jit import Array
+from streamnb.arrays.sparse import SparseCounts, with_full_rows
 from streamnb.rules.rule import Rule
 from streamnb.rules.steps import Steps, count_steps
 from streamnb.values.settings import Settings
@@ -34,14 +35,15 @@ class OneVsRest(Rule):
         labels = range(len(counts.documents))
         return _odds([self._rule.parts(bags, _pair(counts, label), settings) for label in labels])
 
-    def learn(self, bags: Bags, counts: Counts, steps: Steps) -> None:
+    def learn(self, bags: Bags, counts: SparseCounts, steps: Steps) -> None:
+        dense = counts.dense()
         for label in range(len(counts.documents) if self.keeps_corrections else 0):
-            pair, has_it = _pair(counts, label), steps.labels[:, label]
+            pair, has_it = with_full_rows(_pair(dense, label)), steps.labels[:, label]
             self._rule.learn(bags, pair, steps._replace(labels=np.stack((~has_it, has_it), 1)))
-            counts.corrections[:, label] = pair.corrections[:, 1]
-        # Counting clears the corrections of a word that vanishes, which the rule did at its time.
-        unharmed = counts._replace(corrections=np.empty_like(counts.corrections))
-        count_steps(bags, unharmed, steps)
+            dense.corrections[:, label] = pair.corrections.cells[1::2] >> 16
+        count_steps(bags, counts, steps)
+        # Last, as counting clears those of a word that vanishes, which the rule did at its time.
+        counts.corrections.assign(dense.corrections)
 
 
 def _pair(counts: Counts, label: int) -> Counts:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from streamnb.arrays.bags import Bags
 from streamnb.arrays.counts import Counts
 from streamnb.arrays.jit import Array
+from streamnb.arrays.sparse import SparseCounts
 from streamnb.rules.steps import Steps, count_steps
 from streamnb.values.settings import Settings
 
@@ -35,7 +36,7 @@ class Rule(ABC):
     def parts(self, bags: Bags, counts: Counts, settings: Settings) -> Array:
         """Return what each entry of the bags adds to its document's scores, by entry and class."""
 
-    def learn(self, bags: Bags, counts: Counts, steps: Steps) -> None:
+    def learn(self, bags: Bags, counts: SparseCounts, steps: Steps) -> None:
         """Take the steps in order, changing `counts`."""
         count_steps(bags, counts, steps)
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.bags import Bags
-from streamnb.arrays.counts import DOCUMENTS, TOKENS, VOCABULARY, Counts
+from streamnb.arrays.counts import DOCUMENTS, TOKENS, VOCABULARY
 from streamnb.arrays.jit import Array, inner, kernel
+from streamnb.arrays.sparse import SparseCounts, add, clear
 
 # What a step does with its document. Only those below REHEARSE change the counts.
 FORGET = 0
@@ -17,6 +18,10 @@ REHEARSE_AS_NEW = 4  # Also leaves out its own share of the corrections, and aim
 INSIST = 5  # Wins the verdict of a document that is counted already.
 RETRACT = 6  # After a FORGET, cancels its label's support on rare words.
 RETRACT_BROADLY = 7  # The same on all its words.
+ASSESS = 8  # Only notes the document's forecast.
+
+MOST_MOVED = 11
+"""In how many classes a step and its retraction can add to a word, unless it has several labels."""
 
 
 class Steps(NamedTuple):
@@ -46,7 +51,7 @@ def label_table(columns: list[list[int]], classes: int) -> Array:
 
 
 @inner
-def count(bags: Bags, document: int, labels: Array, sign: int, counts: Counts) -> None:
+def count(bags: Bags, document: int, labels: Array, sign: int, counts: SparseCounts) -> None:
     """Add a document to the five counters, or with a sign of -1 take it back."""
     entries = range(bags.bounds[document], bags.bounds[document + 1])
     counts.overall[DOCUMENTS] += sign
@@ -59,19 +64,18 @@ def count(bags: Bags, document: int, labels: Array, sign: int, counts: Counts) -
             counts.overall[VOCABULARY] += 1
         elif counts.totals[row] == 0:
             counts.overall[VOCABULARY] -= 1
-            for label in range(len(labels)):
-                counts.corrections[row, label] = 0
+            clear(counts.corrections, row)
     counts.overall[TOKENS] += sign * tokens
     for label in range(len(labels)):
         if labels[label]:
             counts.documents[label] += sign
             counts.tokens[label] += sign * tokens
             for entry in entries:
-                counts.words[bags.rows[entry], label] += sign * bags.counts[entry]
+                add(counts.words, bags.rows[entry], label, sign * bags.counts[entry])
 
 
 @kernel
-def count_steps(bags: Bags, counts: Counts, steps: Steps) -> None:
+def count_steps(bags: Bags, counts: SparseCounts, steps: Steps) -> None:
     """Learn as a rule does that needs only the counters."""
     for step in range(len(steps.actions)):
         document = steps.documents[step]

@@ -49,31 +49,13 @@ def finished(terms: Array, sums: Array, classes: int) -> Array:
 
 
 @inlined
-def class_sizes(counts: Counts, own: int, per_document: Array) -> int:
+def class_sizes(documents: Array, own: int, per_document: Array) -> int:
     """Put 1/N_c in `per_document`, less the `own` document. Return how many classes have any."""
     classes = 0
     for label in range(len(per_document)):
-        per_document[label] = 1 / max(counts.documents[label] - (label == own), 1)
-        classes += counts.documents[label] > 0
+        per_document[label] = 1 / max(documents[label] - (label == own), 1)
+        classes += documents[label] > 0
     return classes
-
-
-@inlined
-def rate(counts: Counts, row: int, label: int, own: int, per_document: Array) -> float:
-    """Return r_c for a word, leaving out a document of class `own`."""
-    return float((counts.words[unsigned(row), label] - (label == own)) * per_document[label])
-
-
-@inlined
-def weigh(
-    counts: Counts, row: int, own: int, per_document: Array, classes: int, weights: Array
-) -> float:
-    """Fill in one word's weights, leaving out a document of class `own`. Return its share, v."""
-    seen, width = counts.totals[unsigned(row)] - (own >= 0), len(per_document)
-    for label in range(width):
-        weights[EVIDENCE + label] = rate(counts, row, label, own, per_document)
-        weights[EVIDENCE + width + label] = counts.corrections[unsigned(row), label]
-    return weigh_rates(weights, seen, classes, counts.overall[DOCUMENTS] - (own >= 0))
 
 
 @inlined
@@ -97,7 +79,7 @@ def weigh_rates(weights: Array, seen: int, classes: int, documents: int) -> floa
 
 @inner
 def weigh_yes_or_no(table: Array, documents: int) -> None:
-    """Weigh words for a choice of two, several at once, which is three times as fast as `weigh`.
+    """Weigh words for a choice of two, several at once, which is three times as fast as one by one.
 
     A flat table has four numbers for each word: its rates for no and for yes, its total count, and
     its correction. They become the weights of a one-class model that scores the log-odds of yes.
@@ -163,9 +145,12 @@ def finish(terms: Array, sums: Array, scores: Array) -> None:
 
 @kernel
 def _weigh_all(counts: Counts, per_document: Array, weights: Array) -> None:
-    classes = class_sizes(counts, NOT_COUNTED, per_document)
+    classes, width = class_sizes(counts.documents, NOT_COUNTED, per_document), len(per_document)
     for row in range(len(weights)):
-        weigh(counts, row, NOT_COUNTED, per_document, classes, weights[row])
+        for label in range(width):
+            weights[row, EVIDENCE + label] = counts.words[row, label] * per_document[label]
+            weights[row, EVIDENCE + width + label] = counts.corrections[row, label]
+        weigh_rates(weights[row], counts.totals[row], classes, counts.overall[DOCUMENTS])
 
 
 @kernel

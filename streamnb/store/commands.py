@@ -13,7 +13,6 @@ from streamnb.arrays import strings
 from streamnb.arrays.jit import Array, inlined, kernel
 from streamnb.arrays.machine import PADDING, copy
 from streamnb.arrays.strings import Strings
-from streamnb.store.corrections import pack_corrections
 
 _CR, _LF, _DOLLAR, _ZERO = b"\r\n$0"
 _MOST_DIGITS = 20
@@ -54,12 +53,7 @@ def parse_numbers(replies: Sequence[bytes | None]) -> Array:
 
 
 def load_wire_kernels() -> None:
-    rows = np.empty(0, np.int32)
-    pack_words(
-        spell_numbers(parse_numbers([])),
-        rows,
-        pack_corrections(np.empty((0, 2), np.int64), rows, (0, 1)),
-    )
+    pack_words(spell_numbers(parse_numbers([])), np.empty(0, np.int32))
 
 
 @inlined

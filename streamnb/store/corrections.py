@@ -14,6 +14,7 @@ import numpy as np
 from streamnb.arrays import strings
 from streamnb.arrays.jit import Array, kernel
 from streamnb.arrays.machine import PADDING
+from streamnb.arrays.sparse import Rows, cell_at, places
 from streamnb.arrays.strings import Strings
 from streamnb.store.keys import CORRECTIONS
 from streamnb.values.errors import IncompatibleFormat
@@ -21,13 +22,13 @@ from streamnb.values.errors import IncompatibleFormat
 _LOW_IDS = (1 << 16) - CORRECTIONS
 
 
-def pack_corrections(corrections: Array, rows: Array, class_ids: Sequence[int]) -> Strings:
-    """Return the value for each of some rows of a table by word and class. It may be empty."""
-    cells = np.empty(len(rows) * corrections.shape[1] + PADDING, "<i8")
+def pack_corrections(corrections: Rows, rows: Array, class_ids: Sequence[int]) -> Strings:
+    """Return the value for each of some rows. It may be empty."""
+    cells = np.empty(len(corrections.cells) + PADDING, "<i8")
     bounds = np.zeros(len(rows) + 1, np.int64)
     high, low = np.divmod(np.array(class_ids, np.int64), _LOW_IDS)
     _pack(corrections, rows, high << 48 | CORRECTIONS + low, cells, bounds)
-    return Strings(cells.view(np.uint8), bounds)
+    return Strings(cells.view(np.uint8)[: bounds[-1] + PADDING], bounds)
 
 
 def unpack_corrections(
@@ -49,11 +50,11 @@ def unpack_corrections(
 
 
 @kernel
-def _pack(corrections: Array, rows: Array, ids: Array, cells: Array, bounds: Array) -> None:
+def _pack(corrections: Rows, rows: Array, ids: Array, cells: Array, bounds: Array) -> None:
     size = 0
     for index in range(len(rows)):
-        for label in range(corrections.shape[1]):
-            correction = corrections[rows[index], label]
+        for place in places(corrections, rows[index]):
+            label, correction = cell_at(corrections, place)
             cells[size] = correction << 16 ^ ids[label]
             size += correction != 0
         bounds[index + 1] = 8 * size

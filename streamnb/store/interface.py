@@ -14,7 +14,7 @@ from streamnb.arrays.counts import Counts
 from streamnb.arrays.strings import Strings
 from streamnb.store.remembered import RememberedVerdicts
 from streamnb.store.state import ModelState
-from streamnb.store.table import WordTable
+from streamnb.store.table import Gather, WordTable
 from streamnb.store.updates import NO_UPDATES, WordUpdates
 from streamnb.values.errors import Unavailable
 from streamnb.values.senders import ListedSender
@@ -79,6 +79,8 @@ class Transaction(Protocol):
     def fetch(self, wanted: Wanted) -> Fetched: ...
 
     def counts(self, words: Words) -> Counts: ...
+
+    def gathered[T](self, words: Words, gather: Gather[T]) -> T: ...
 
     def check(self) -> None:
         """Raise Conflict if another process has changed the model."""

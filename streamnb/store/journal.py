@@ -29,7 +29,7 @@ def encode(change: Change, new_columns: Array | None) -> list[bytes]:
 
     If classes were dropped afterwards, it also has the labels before that, and their new columns.
     """
-    words, rows, counters, values, _, vector_sums = change.updates
+    words, rows, counters, values, *_, vector_sums = change.updates
     arrays = (
         words.lengths().astype("<u2"),
         np.diff(rows, prepend=np.int32(0)).astype("<i4", copy=False),  # Small steps compress well.

@@ -9,7 +9,6 @@ from typing import Any
 import redis
 
 from streamnb.arrays.bags import Words
-from streamnb.arrays.counts import Counts
 from streamnb.connection import connect, retry
 from streamnb.store.interface import Fetched, SenderLists, View, Wanted
 from streamnb.store.keys import Keys
@@ -17,7 +16,7 @@ from streamnb.store.mirror import SCAN_STEP, Mirror
 from streamnb.store.reader import RedisReader
 from streamnb.store.senders import SenderCache
 from streamnb.store.state import ModelState
-from streamnb.store.table import WordTable
+from streamnb.store.table import Gather, WordTable
 from streamnb.store.tally import Tally
 from streamnb.store.wire import RECONNECT_SECONDS, Wire
 from streamnb.values.config import Config
@@ -65,13 +64,13 @@ class LiveStore:
             return self.mirrored(max_age)
         return self._ask(lambda reader: reader.read(words, 0))
 
-    def counts_at(self, state: ModelState, words: Words) -> Counts | None:
+    def counts_at[T](self, state: ModelState, words: Words, gather: Gather[T]) -> T | None:
         """Return some words' counts under this very state, if the mirror can give them."""
         if self._whole and self.last_state != state:
             self.update()
         with self.table_lock:
             if self._whole and self._whole[0] == state:
-                return self._whole[1].counts(state, words.hashes)
+                return gather(self._whole[1], state, words.hashes)
         return None
 
     def fetch(self, state: ModelState, wanted: Wanted) -> Fetched:

@@ -3,9 +3,9 @@
 import math
 import time
 from collections.abc import Callable
+from typing import Any
 
 from streamnb.arrays.bags import Words
-from streamnb.arrays.counts import Counts
 from streamnb.arrays.jit import Array
 from streamnb.connection.limits import spans
 from streamnb.store.commands import pack
@@ -14,6 +14,7 @@ from streamnb.store.interface import Fetched, View, Wanted
 from streamnb.store.keys import Keys, word_counters
 from streamnb.store.mirror import SCAN_STEP, Mirror
 from streamnb.store.state import ModelState, parse_state
+from streamnb.store.table import Gather
 from streamnb.store.updates import WordUpdates
 from streamnb.store.wire import Wire, as_dict
 
@@ -24,7 +25,7 @@ _LOADED_PER_READ = 4
 # before it gets a mirror, and a round trip for a verdict is worth some.
 _WORDS_TO_EARN_A_MIRROR, _WORDS_PER_ROUND_TRIP = 8000, 1000
 
-SharedMirror = Callable[[ModelState, Words], Counts | None]
+SharedMirror = Callable[[ModelState, Words, Gather[Any]], Any]
 """Gives some words' counts under a state, from a mirror that is not the reader's own, if it can."""
 
 
@@ -77,13 +78,13 @@ class RedisReader:
         self._last_state = found[0] if found else None
         return found
 
-    def counts(self, words: Words) -> tuple[ModelState, Counts] | None:
+    def gathered[T](self, words: Words, gather: Gather[T]) -> tuple[ModelState, T] | None:
         """Return some words' counts under the state that was last seen, or a later one."""
         state = self._last_state
-        if state and self._shared_mirror and (counts := self._shared_mirror(state, words)):
+        if state and self._shared_mirror and (counts := self._shared_mirror(state, words, gather)):
             return state, counts
         found = self.read(words, math.inf)
-        return (found[0], found[1].counts(found[0], words.hashes)) if found else None
+        return (found[0], gather(found[1], found[0], words.hashes)) if found else None
 
     def fetch(self, state: ModelState, wanted: Wanted) -> Fetched:
         asked = [(name, each[span]) for name, each in wanted.items() for span in spans(len(each))]

@@ -26,7 +26,7 @@ from streamnb.store.keys import TALLY
 from streamnb.store.remembered import RememberedVerdicts
 from streamnb.store.senders import fetch_senders
 from streamnb.store.state import ModelState
-from streamnb.store.table import WordTable
+from streamnb.store.table import Gather, WordTable
 from streamnb.store.tally import VERDICTS
 from streamnb.store.trends import no_trends
 from streamnb.store.updates import NO_UPDATES, WordUpdates, word_updates
@@ -121,8 +121,11 @@ class _ScratchModel:
         return {name: list(map(self.hashes[name].get, fields)) for name, fields in wanted.items()}
 
     def counts(self, words: Words) -> Counts:
+        return self.gathered(words, WordTable.counts)
+
+    def gathered[T](self, words: Words, gather: Gather[T]) -> T:
         assert self.state
-        return self.table.counts(self.state, words.hashes)
+        return gather(self.table, self.state, words.hashes)
 
     def check(self) -> None:
         pass

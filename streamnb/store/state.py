@@ -106,11 +106,13 @@ class Watch(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     Attributes:
         slip_rate: The usual share of verdicts that are confident, and yet contradicted.
+        moving: The old and new class ids of the drifts under way that have moved documents.
     """
 
     progress: Progress = Progress()
     slip_rate: float = 0.0
     contradictions: tuple[Contradiction, ...] = ()
+    moving: tuple[tuple[int, int], ...] = ()
 
 
 class ModelState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

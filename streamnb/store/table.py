@@ -4,7 +4,7 @@ An open-addressing table points into a pool of cells. A word has cells only for 
 which it has a value, so many classes cost little.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -111,6 +111,10 @@ class WordTable:
         words, capacity = words + min(coming, 100_000), capacity + coming
         self._allocate(words + words // 8, capacity + capacity // 2 + min(capacity, 2_000_000))
         _move(slots, pool, self._slots, self._pool, self._used)
+
+
+type Gather[T] = Callable[[WordTable, ModelState, Array], T]
+"""Copies some words' counters out of a table, as `WordTable.counts` does."""
 
 
 def packed_histogram(histogram: Array) -> bytes:

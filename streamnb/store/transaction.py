@@ -18,6 +18,7 @@ from streamnb.store.keys import Keys, shared_names
 from streamnb.store.lease import WriterLease
 from streamnb.store.reader import RedisReader
 from streamnb.store.state import ModelState, parse_stamp
+from streamnb.store.table import Gather, WordTable
 from streamnb.store.wire import Wire
 from streamnb.values.errors import Unavailable
 
@@ -78,7 +79,10 @@ class RedisTransaction:
         return self._reader.fetch(self.state, wanted)
 
     def counts(self, words: Words) -> Counts:
-        found = self._reader.counts(words)
+        return self.gathered(words, WordTable.counts)
+
+    def gathered[T](self, words: Words, gather: Gather[T]) -> T:
+        found = self._reader.gathered(words, gather)
         if not (found and self.state and found[0].stamp == self.state.stamp):
             raise Conflict
         return found[1]

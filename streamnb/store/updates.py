@@ -6,8 +6,10 @@ import numpy as np
 
 from streamnb.arrays.bags import Words
 from streamnb.arrays.counts import Counts
-from streamnb.arrays.jit import Array, kernel
+from streamnb.arrays.jit import Array
+from streamnb.arrays.sparse import SparseCounts, with_full_rows
 from streamnb.arrays.strings import Strings, from_list
+from streamnb.store.corrections import pack_corrections
 from streamnb.store.keys import CORRECTIONS, COUNTS, SELECTED, TOTALS
 from streamnb.store.state import ModelState
 from streamnb.store.vector_sums import StoredSums
@@ -19,7 +21,7 @@ class WordUpdates(NamedTuple):
     """New values, in order of counter. Cell i belongs to words[rows[i]]; a value of zero deletes.
 
     The values are absolute, not increments, so applying them twice does no harm.
-    `corrections` has all of each word's, changed or not, for writing. The journal leaves it out.
+    `corrections` has the stored form of all of each `corrected` word's. The journal leaves it out.
     `vector_sums` are by class and not by word, but mirrors must follow them just the same.
     """
 
@@ -27,21 +29,14 @@ class WordUpdates(NamedTuple):
     rows: Array
     counters: Array
     values: Array
-    corrections: Array = np.empty((0, 0), np.int64)
+    corrected: Array = np.empty(0, np.int32)
+    corrections: Strings = from_list([])
     vector_sums: StoredSums = _NO_SUMS
-
-    def corrected_rows(self) -> Array:
-        is_corrected = np.zeros(self.words.size, np.bool_)
-        is_corrected[self._rows_of_corrections()] = True
-        return np.flatnonzero(is_corrected).astype(np.int32)
 
     def fields(self) -> int:
         """Return how many fields of Redis's hashes change."""
-        return len(self.rows) - len(self._rows_of_corrections()) + len(self.corrected_rows())
-
-    def _rows_of_corrections(self) -> Array:
-        start, stop = self.counters.searchsorted([CORRECTIONS, SELECTED])
-        return self.rows[start:stop]
+        start, stop = self.counters.searchsorted([CORRECTIONS, SELECTED]).tolist()
+        return len(self.rows) - int(stop - start) + len(self.corrected)
 
 
 NO_UPDATES = WordUpdates(
@@ -51,54 +46,47 @@ NO_UPDATES = WordUpdates(
 
 def word_updates(state: ModelState, words: Words, before: Counts, after: Counts) -> WordUpdates:
     """Return the updates in which two Counts of the same shape differ."""
-    size = 2 * len(after.totals)
-    size += int(np.count_nonzero(before.words != after.words))
-    size += int(np.count_nonzero(before.corrections != after.corrections))
-    rows, counters, values = (
-        np.empty(size, np.int32),
-        np.empty(size, np.int16),
-        np.empty(size, np.int64),
-    )
-    changed = np.empty(len(after.totals), np.int64)
-    size, distinct = _compare(
-        before, after, state.settings.multi_label, changed, rows, counters, values
-    )
-    order = np.argsort(counters[:size], kind="stable")
-    updates = rows.take(order), counters.take(order), values.take(order)
-    changed = changed[:distinct]
-    return WordUpdates(words.text(changed), *updates, after.corrections.take(changed, axis=0))
+    counts = with_full_rows(before)
+    counts.words.assign(after.words)
+    counts.corrections.assign(after.corrections)
+    counts = counts._replace(totals=after.totals, selected=after.selected)
+    return sparse_updates(state, words, counts, before.totals, before.selected)
 
 
-@kernel
-def _compare(
-    before: Counts,
-    after: Counts,
-    keeps_totals: bool,
-    changed: Array,
-    rows: Array,
-    counters: Array,
-    values: Array,
-) -> tuple[int, int]:
-    size = distinct = 0
-    for row in range(len(after.totals)):
-        first = size
-        for label in range(len(after.documents)):
-            if after.words[row, label] != before.words[row, label]:
-                counters[size], values[size] = COUNTS + label, after.words[row, label]
-                size += 1
-        if keeps_totals and after.totals[row] != before.totals[row]:
-            counters[size], values[size] = TOTALS, after.totals[row]
-            size += 1
-        for label in range(len(after.documents)):
-            if after.corrections[row, label] != before.corrections[row, label]:
-                counters[size], values[size] = CORRECTIONS + label, after.corrections[row, label]
-                size += 1
-        if after.selected[row] != before.selected[row]:
-            counters[size], values[size] = SELECTED, after.selected[row]
-            size += 1
-        if size > first:
-            for cell in range(first, size):
-                rows[cell] = distinct
-            changed[distinct] = row
-            distinct += 1
-    return size, distinct
+def sparse_updates(
+    state: ModelState, words: Words, counts: SparseCounts, totals: Array, selected: Array
+) -> WordUpdates:
+    """Return the updates for the changed cells. `totals` and `selected` are as they were."""
+    changes = {
+        COUNTS: counts.words.listed(only_changed=True),
+        CORRECTIONS: counts.corrections.listed(only_changed=True),
+        SELECTED: _differences(selected, counts.selected),
+    }
+    if state.settings.multi_label:
+        changes[TOTALS] = _differences(totals, counts.totals)
+    rows, values = (np.concatenate([each[n] for each in changes.values()]) for n in (0, 2))
+    counters = np.concatenate([each[1] + kind for kind, each in changes.items()])
+    changed, corrected = (_distinct(each, len(totals)) for each in (rows, changes[CORRECTIONS][0]))
+    renumbered = np.empty(len(totals), np.int32)
+    renumbered[changed] = np.arange(len(changed))
+    order = counters.argsort(kind="stable")
+    return WordUpdates(
+        words.text(changed),
+        renumbered.take(rows.take(order)),
+        counters.take(order),
+        values.take(order),
+        renumbered.take(corrected),
+        pack_corrections(counts.corrections, corrected, state.class_ids),
+    )
+
+
+def _differences(before: Array, after: Array) -> tuple[Array, Array, Array]:
+    """As `Rows.listed`, for a kind of counter that has no classes."""
+    (rows,) = (before != after).nonzero()
+    return rows, np.zeros(len(rows), np.int16), after[rows]
+
+
+def _distinct(rows: Array, words: int) -> Array:
+    is_there = np.zeros(words, np.bool_)
+    is_there[rows] = True
+    return is_there.nonzero()[0]

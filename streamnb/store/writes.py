@@ -14,7 +14,6 @@ from streamnb.arrays.jit import Array
 from streamnb.arrays.strings import Strings
 from streamnb.connection.limits import spans
 from streamnb.store.commands import pack, pack_hash_command, pack_words, spell_numbers
-from streamnb.store.corrections import pack_corrections
 from streamnb.store.keys import CORRECTIONS, SELECTED, VECTOR_SUMS, Keys
 from streamnb.store.state import ModelState
 from streamnb.store.updates import WordUpdates
@@ -30,9 +29,9 @@ def state_commands(keys: Keys, before: ModelState | None, after: ModelState) -> 
 
 
 def update_commands(keys: Keys, state: ModelState, updates: WordUpdates) -> Iterator[bytes]:
-    if len(rows := updates.corrected_rows()):
-        packed = pack_corrections(updates.corrections, rows, state.class_ids)
-        yield from _word_commands(keys.counter(state, CORRECTIONS), updates.words, rows, packed)
+    if len(updates.corrected):
+        key = keys.counter(state, CORRECTIONS)
+        yield from _word_commands(key, updates.words, updates.corrected, updates.corrections)
     if updates.vector_sums:
         yield from hash_commands(keys.hash(state, VECTOR_SUMS), updates.vector_sums)
     changes = np.flatnonzero(updates.counters[1:] != updates.counters[:-1]) + 1

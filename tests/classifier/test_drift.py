@@ -206,13 +206,26 @@ def test_slips_move_nothing_when_they_are_all_that_is_reported(teams, at_once):
     assert not moves(model)
 
 
-def test_a_class_on_a_new_topic_moves_nothing():
+def teach_a_new_topic(model, letters="abc"):
     """Its first lessons have a word that only one team had used, and are unlike it otherwise."""
-    chance, model = random.Random(0), trained()
+    chance = random.Random(0)
     for each in stream(10, {9: TEAMS[9]}, seed=1):
         words = ["".join(chance.choices("wxyz", k=3)) for _ in range(3)]
-        known = f"{chance.choice('abc') * 2}{chance.choice('mnopqrstuv')}"
+        known = f"{chance.choice(letters) * 2}{chance.choice('mnopqrstuv')}"
         run(model, [Document(" ".join([known, *words]), labels=("new",)), each])
+
+
+def test_a_drift_that_is_over_does_not_spare_its_pair_the_guards():
+    model = trained()
+    run(model, stream(800, CHANGES["split"], seed=2))
+    moved = moves(model)
+    assert moved
+    teach_a_new_topic(model, "bc")
+    assert moves(model) == moved
+
+
+def test_a_class_on_a_new_topic_moves_nothing():
+    teach_a_new_topic(model := trained())
     assert not moves(model)
 
 

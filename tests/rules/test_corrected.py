@@ -1,9 +1,14 @@
+import numpy as np
 import pytest
 
-from streamnb import Classifier
+from streamnb import Classifier, Document, Lesson
+from streamnb.classifier.change import LessonFeatures
 from streamnb.classifier.inputs import batch_of
+from streamnb.features.featurizer import Featurizer
 from streamnb.rules import corrected
 from streamnb.rules.one_vs_rest import OneVsRest
+from streamnb.rules.steps import ASSESS, Steps
+from streamnb.store.sparse import sparse_counts
 from tests.models import topical_texts
 
 TRAIN, TEST = topical_texts(1200), topical_texts(1000, seed=1)
@@ -125,3 +130,25 @@ def test_weighing_all_labels_at_once_is_a_yes_or_no_for_each():
     one_by_one = OneVsRest(corrected.RULE)
     assert corrected.MULTI_LABEL_RULE.scores(*given) == pytest.approx(one_by_one.scores(*given))
     assert corrected.MULTI_LABEL_RULE.parts(*given) == pytest.approx(one_by_one.parts(*given))
+
+
+def test_learning_scores_a_text_from_sparse_rows_as_classifying_does():
+    labels = ("art", "law", "sea", "sky", *(f"rare {n}" for n in range(70)))
+    classifier = trained(topical_texts(300, labels))
+    texts = [text for text, _ in topical_texts(20, labels, seed=3)]
+    state, table = classifier._store.mirrored(0)
+    words, bags = LessonFeatures(
+        Featurizer(state.settings), [Lesson(Document(t)) for t in texts]
+    ).parts[0]
+    classes, hashes = len(state.labels), words.hashes()
+    steps = Steps(
+        np.full(20, ASSESS),
+        np.arange(20),
+        np.ones((20, classes), bool),
+        forecasts=np.zeros((20, classes)),
+    )
+    corrected.RULE.learn(
+        bags, sparse_counts(classes, np.zeros(1, int), table, state, hashes), steps
+    )
+    dense = corrected.RULE.scores(bags, table.counts(state, hashes), state.settings)
+    assert steps.forecasts == pytest.approx(dense, abs=1e-9)

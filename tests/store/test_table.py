@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from streamnb.arrays import strings
+from streamnb.arrays.sparse import Rows
 from streamnb.store.commands import (
     pack,
     pack_hash_command,
@@ -61,7 +62,9 @@ def test_kernels_pack_commands_as_hiredis_does(pairs):
 def test_packed_corrections_load_as_they_were(rows):
     corrections = np.array(rows, np.int64).reshape(-1, 3)
     ids = 7, 64_511, 10**9
-    packed = pack_corrections(corrections, np.arange(len(rows), dtype=np.int32), ids).to_list()
+    bounds = np.arange(len(rows) + 1) * 3
+    full = Rows(bounds, bounds[1:], (corrections << 16 | np.arange(3)).ravel())
+    packed = pack_corrections(full, np.arange(len(rows)), ids).to_list()
     hashes = strings.from_list([b"%d" % n for n in range(len(rows))]).hashes()
     table, state = (
         WordTable(),

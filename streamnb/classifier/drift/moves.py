@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from streamnb.classifier.drift.watch import without_contradictions
 from streamnb.classifier.precedence import IdentifiedLesson
 from streamnb.store import ledger
 from streamnb.store.interface import Store, Transaction
@@ -54,10 +55,20 @@ def move_of(identity: str, label: str, cause: str) -> IdentifiedLesson:
     )
 
 
-def recorded(
+def with_moves(state: ModelState, moved: Mapping[tuple[str, str], int], now: int) -> ModelState:
+    """Return the state after some moves, or after undoing some."""
+    if min(moved.values(), default=0) < 0:  # Or the next mistake would move them all again.
+        watch = without_contradictions(state.watch)
+    else:
+        ids = dict(zip(state.labels, state.class_ids, strict=True))
+        moving = {*state.watch.moving, *((ids[old], ids[new]) for old, new in moved)}
+        watch = replace(state.watch, moving=tuple(sorted(moving)))
+    return replace(state, drifts=_recorded(state, moved, now), watch=watch)
+
+
+def _recorded(
     state: ModelState, moved: Mapping[tuple[str, str], int], now: int
 ) -> tuple[Drift, ...]:
-    """Return the state's drifts after some moves, or after undoing some."""
     drifts = {(each.old, each.new): each for each in state.drifts}
     for pair, count in moved.items():
         drift = drifts.get(pair) or Drift(*pair, 0, now, now)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from streamnb.rules.sums import sum_words
 from streamnb.store import ledger
 from streamnb.store.interface import Transaction
 from streamnb.store.ledger import Slot
+from streamnb.store.sparse import sparse_counts
 from streamnb.store.state import ModelState
 
 _NEARER = 1.3
@@ -28,6 +30,8 @@ _FEWEST_OLDER = 30  # Fewer show too little of their class, and are soon outweig
 _OLDER_AT_A_TIME, _MOST_RIVALS = 1000, 3000
 # Lessons on a topic that has moved reach about 1, those on a new one 0.5, on a kindred one 0.7.
 _AT_HOME, _SAMPLE = 0.75, 40
+_RIVALS, _STAYED = 0, 2  # Among the groups of documents in `drifted`.
+_NO_ROOM = np.zeros(1, np.int64)
 
 
 def pair_of(state: ModelState | None, sign: Sign) -> tuple[str, str] | None:
@@ -56,33 +60,36 @@ def drifted(sign: Sign, serials: range, transaction: Transaction) -> list[Slot]:
         return []
     old, new = pair
     newer = range(sign.contradictions[0].old_next, state.windows[old].next)[-_MOST_NEWER:]
+    first = sign.contradictions[0]
+    # Once this drift has moved documents, those most like the lessons are in the new class.
+    is_guarded = (first.old, first.new) not in state.watch.moving
     older = _fetch(transaction, old, serials)
-    stayed = _fetch(transaction, old, newer)
-    left = _fetch(transaction, new, [each.serial for each in sign.contradictions])
-    if not older or not left:
+    if len(older) < (_FEWEST_OLDER if is_guarded else 1):
         return []
-    # Once documents have moved, those most like the lessons are in the new class.
-    if not any((each.old, each.new) == pair for each in state.drifts):
-        earlier = range(state.windows[new].first, sign.contradictions[0].serial)
-        rivals = _fetch(transaction, new, earlier[-_MOST_RIVALS:])
-        vectors = _vectors(transaction, state, rivals, older, left)
-        if len(older) < _FEWEST_OLDER or not _are_at_home(vectors, len(rivals), len(older)):
-            return []
+    if not (left := _fetch(transaction, new, [each.serial for each in sign.contradictions])):
+        return []
+    stayed = _fetch(transaction, old, newer)
+    earlier = range(state.windows[new].first, first.serial)[-_MOST_RIVALS:] if is_guarded else ()
+    rivals = _fetch(transaction, new, earlier)
+    groups = rivals, older, stayed, left
+    retained = ledger.decode_retained([each for group in groups for each in group.values()])
+    words, bags = collect(retained.features, presence=True)
+    totals = transaction.gathered(words, partial(sparse_counts, len(state.labels), _NO_ROOM)).totals
+    rarity = np.log((state.documents + 1) / (totals + 1))
+    group_of = np.repeat(np.arange(len(groups)), list(map(len, groups)))
+
+    def vectors_without(group: int) -> _Vectors:
+        return _Vectors(bags.take(np.flatnonzero(group_of != group)), rarity)
+
+    if is_guarded and not _are_at_home(vectors_without(_STAYED), len(rivals), len(older)):
+        return []
     share = sign.share * len(left) / (len(left) + _CAUTION)
-    chosen = _sorted(
-        _vectors(transaction, state, older, stayed, left), len(stayed), len(left), share
-    )
+    chosen = _sorted(vectors_without(_RIVALS), len(stayed), len(left), share)
     return list(map(list(older).__getitem__, chosen))
 
 
 def _fetch(transaction: Transaction, label: str, serials: Iterable[int]) -> dict[Slot, bytes]:
     return ledger.fetch_retained(transaction, [(label, serial) for serial in serials])
-
-
-def _vectors(transaction: Transaction, state: ModelState, *groups: dict[Slot, bytes]) -> _Vectors:
-    retained = ledger.decode_retained([each for group in groups for each in group.values()])
-    words, bags = collect(retained.features, presence=True)
-    return _Vectors(bags, np.log((state.documents + 1) / (transaction.counts(words).totals + 1)))
 
 
 def _are_at_home(vectors: _Vectors, rivals: int, older: int) -> bool:

@@ -45,9 +45,9 @@ class Sign(NamedTuple):
     cause: str
 
 
-def follows_drift(state: ModelState) -> bool:
+def follows_drift(state: ModelState, labels: Sequence[str]) -> bool:
     settings = state.settings
-    is_spam_filter = len(state.labels) <= 2 and {*map(label_key, state.labels)} <= _MAIL_CLASSES
+    is_spam_filter = len(labels) <= 2 and {*map(label_key, labels)} <= _MAIL_CLASSES
     return (
         settings.follow_drift
         and state.keeps_corrections
@@ -78,11 +78,12 @@ def watched(
         before = Progress(start.lessons + row, int(confirmed[row]), start.verdicts)
         watcher.add(row, int(old[row]), float(against[row]), float(slip_rates[row]), before)
     end = Progress(start.lessons + lessons, int(confirmed[-1]), verdicts)
-    return Watch(end, float(slip_rates[-1]), tuple(watcher.kept)), list(watcher.signs.values())
+    watch = Watch(end, float(slip_rates[-1]), tuple(watcher.kept), tuple(sorted(watcher.moving)))
+    return watch, list(watcher.signs.values())
 
 
 def without_contradictions(watch: Watch) -> Watch:
-    return replace(watch, contradictions=())
+    return replace(watch, contradictions=(), moving=())
 
 
 class _Watcher:
@@ -91,6 +92,7 @@ class _Watcher:
     def __init__(self, state: ModelState, plan: Plan, forecasts: Forecasts, verdicts: int) -> None:
         self._state, self._plan, self._forecasts, self._verdicts = state, plan, forecasts, verdicts
         self.kept = list(state.watch.contradictions)
+        self.moving = set(state.watch.moving)
         self.signs: dict[tuple[int, int], Sign] = {}
 
     def add(self, row: int, old: int, against: float, slip_rate: float, before: Progress) -> None:
@@ -105,9 +107,12 @@ class _Watcher:
                 return
             recent = []  # Reports of mistakes may begin here, in a run that other lessons began.
         share = state.class_documents[old] / max(state.documents, 1)
-        if is_open and (_exposure(recent[-1].before, now, 1, share) or 0) > _QUIET:
-            self._keep(pair, recent := [])
-            is_open = False
+        followed = [each for each in recent if each.is_followed]
+        if not followed or (_exposure(followed[-1].before, now, 1, share) or 0) > _QUIET:
+            self.moving.discard(pair)
+            if is_open:
+                self._keep(pair, recent := [])
+                is_open = False
         if not (is_open or (against > _LEAST_AGAINST and self._may_drift(old, new))):
             return
         place = int(self._forecasts.places[row])

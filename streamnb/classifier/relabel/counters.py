@@ -18,7 +18,7 @@ from streamnb.rules.meaning import ClassMeans
 from streamnb.store.interface import Draft, Store, Transaction
 from streamnb.store.keys import CORRECTIONS, TOTALS
 from streamnb.store.state import ModelState
-from streamnb.store.table import WordTable, unpacked_histogram
+from streamnb.store.table import WordTable
 from streamnb.store.updates import NO_UPDATES, word_updates
 from streamnb.store.vector_sums import changed_sums
 from streamnb.values.class_change import ClassChange
@@ -43,7 +43,6 @@ def emptied(
         before = transaction.counts(words)._replace(
             tokens=np.array(state.class_tokens),
             overall=np.array((state.documents, state.vocabulary, state.tokens)),
-            histogram=unpacked_histogram(state.histogram),
         )
         after = before.widened(len(state.labels))  # A copy.
         _move(after, old, new, state.settings.multi_label)
