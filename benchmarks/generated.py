@@ -1,10 +1,10 @@
-"""Made-up mail, for models larger than any corpus gives."""
+"""Made-up mail and text, for models larger than any corpus gives."""
 
 import random
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count, cycle
+from itertools import accumulate, count, cycle
 
 from benchmarks.corpora import Mail
 from streamnb import Document
@@ -15,6 +15,7 @@ _TO_LETTERS = bytes(ord("a") + byte % 26 for byte in range(256))
 # Heaps' law, fitted to the SpamAssassin corpus: its vocabulary grows as (mails ** 0.62), and by
 # 21 features a mail over its second half. A new word in a subject makes three features.
 _NEW_WORDS, _HEAPS_EXPONENT = 7, 0.62
+_VOCABULARY, _TOPIC_WORDS = 20_000, 20
 _SUBJECT = re.compile(rb"(?im)^subject:|^(?=\r?$)")
 
 
@@ -36,6 +37,30 @@ def varied(mails: Sequence[Mail]) -> Iterator[Mail]:
         for mail in chance.sample(mails, len(mails)):
             # In the body, they might land in base64 or after the last part, and go unread.
             yield replace(mail, content=_with_subject(mail.content, _words(chance, new_words)))
+
+
+def topical_texts(classes: int, each: int) -> list[Document]:
+    """Return shuffled texts of ten common words, by Zipf's law, and five of their class's own."""
+    chance = random.Random(0)
+    words = _words(chance, _VOCABULARY + classes * _TOPIC_WORDS).decode().split()
+    common = [word[: 3 + rank % 5] for rank, word in enumerate(words[:_VOCABULARY])]
+    zipf = list(accumulate(1 / rank for rank in range(1, _VOCABULARY + 1)))
+
+    def text_of(label: int) -> Document:
+        own = words[_VOCABULARY + label * _TOPIC_WORDS :][:_TOPIC_WORDS]
+        chosen = chance.choices(common, cum_weights=zipf, k=10) + chance.choices(own, k=5)
+        chance.shuffle(chosen)
+        return Document(" ".join(chosen), labels=(f"class {label}",))
+
+    return list(
+        map(text_of, chance.sample(range(classes), classes * each, counts=[each] * classes))
+    )
+
+
+def long_text(words: int) -> str:
+    """Return that many words. The first are all the common words of `topical_texts`."""
+    spelled = _words(random.Random(0), words).decode().split()
+    return " ".join(word[: 3 + rank % 5] for rank, word in enumerate(spelled))
 
 
 def mbox_entry(mail: bytes) -> bytes:
