@@ -76,8 +76,7 @@ def test_with_no_token_set_only_paths_that_show_no_ones_messages_are_open(site):
                 if site.ask(path, method=method.upper(), authorization=wrong).status != 401:
                     opened.add(path.removeprefix("/v1/"))
     assert " ".join(sorted(opened)) == (
-        "/healthz /metrics /readyz classify explain fleet learn preview queues relabel retire "
-        "reuse stats trends unlearn"
+        "/healthz /metrics /readyz classify explain fleet learn preview queues stats trends unlearn"
     )
     assert "http-token" in site.ask("/v1/new", authorization=None).body["error"]
 
