@@ -42,13 +42,7 @@ def bring_up_to_date(extras: "list[str]") -> None:
 
 
 def create() -> None:
-    # Some libraries have no build yet for a Python newer than the one in .python-version.
-    pinned = shutil.which("python" + (ROOT / ".python-version").read_text().strip())
-    if (
-        pinned
-        and "PYTHON" not in os.environ
-        and succeeds(pinned, "-m", "venv", "--clear", str(VENV))
-    ):
+    if "PYTHON" not in os.environ and create_with_pinned_python():
         return
     version = f"{sys.version_info.major}.{sys.version_info.minor}"
     if sys.version_info < OLDEST_PYTHON:
@@ -64,6 +58,23 @@ def create() -> None:
         )
     if not succeeds(sys.executable, "-m", "venv", "--clear", str(VENV)):
         sys.exit(f"streamnb: could not make {VENV}.")
+
+
+def create_with_pinned_python() -> bool:
+    """Some libraries have no build yet for a Python newer than the one in .python-version."""
+    version = (ROOT / ".python-version").read_text().strip()
+    pinned = shutil.which("python" + version)
+    if pinned and succeeds(pinned, "-m", "venv", "--clear", str(VENV)):
+        return True
+    if sys.version_info[:2] <= tuple(map(int, version.split("."))):
+        return False
+    print(
+        f"streamnb: some packages need Python {version}, so installing conda-forge's into {VENV} "
+        "(PYTHON=python3 uses yours instead).",
+        file=sys.stderr,
+    )
+    shutil.rmtree(VENV, ignore_errors=True)
+    return succeeds(str(ROOT / "workers" / "get-python"), str(VENV))
 
 
 def succeeds(*command: str) -> bool:

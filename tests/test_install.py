@@ -147,3 +147,21 @@ def test_a_python_that_will_not_do_is_told_the_cure(checkout, defect, cure):
     assert result.returncode == 1
     assert cure in result.stderr
     assert not (checkout / ".venv").exists()
+
+
+@pytest.mark.parametrize(("chosen", "is_fetched"), [({}, True), ({"PYTHON": "mine"}, False)])
+def test_a_python_newer_than_the_pinned_one_fetches_that_unless_chosen(
+    checkout, chosen, is_fetched
+):
+    (checkout / ".python-version").write_text("3.1\n")
+    fetcher = checkout / "workers" / "get-python"
+    fetcher.parent.mkdir()
+    fetcher.write_text('#!/bin/sh\nmkdir "$1" && touch "$1/fetched"\n')
+    fetcher.chmod(0o755)
+    (checkout / ".venv").mkdir()  # What an interrupted run left.
+    # With no ensurepip, making an environment of this Python stops at once.
+    code = "import runpy, sys; sys.modules['ensurepip'] = None; "
+    code += "runpy.run_path('.ci/make_venv.py')['create']()"
+    environment = {"PATH": os.environ["PATH"], **chosen}
+    run(sys.executable, "-c", code, cwd=checkout, env=environment, check=is_fetched)
+    assert (checkout / ".venv" / "fetched").exists() == is_fetched
