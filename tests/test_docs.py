@@ -40,6 +40,9 @@ NOT_RUN = {
 # What a page's text tells the reader to have already.
 _REVIEWS = r"printf 'label,text\nneg,boring\nneg,no laughs\npos,powerful\npos,fun\n' >reviews.csv"
 GIVEN = {
+    "README.md": "mkdir -p Maildir/{,.Junk}/{cur,new,tmp}\n"
+    "echo 'Subject: lunch' >Maildir/cur/1\n"
+    "echo 'Subject: prize' >Maildir/.Junk/cur/2",
     "docs/evaluation.md": _REVIEWS,
     "docs/events.md": "streamnb models",
     "docs/operations.md": f"{_REVIEWS}\nstreamnb learn reviews.csv",
@@ -52,6 +55,7 @@ GIVEN = {
 
 # What a page must print, where a status of 0 says too little.
 PRINTED = {
+    "README.md": '"label":"billing","outcome":"sure"',
     "docs/command-line.md": "new.txt\tneg\tsure\t0.6505\n",
     "docs/events.md": '{"id":"T-1","label":"billing","outcome":"sure"',
     "docs/operations.md": "Unlearned 1 document.",

@@ -15,13 +15,16 @@ _REFERENCE = "#/components/schemas/{name}"
 _ERRORS = {
     "401": "The token is missing or wrong.",
     "403": "It came from another site, or names another host.",
-    "503": "Redis or the broker is out of reach. Try again.",
+    "404": "The message or lesson has left its list.",
+    "408": "The request passed idle_timeout or request_timeout.",
+    "500": "A scan got stuck, which fails its whole batch, or the server failed.",
+    "503": "Redis or the broker is out of reach, or the server is full or stopping. Try again.",
     "default": "Any other error.",
 }
 _BODY_ERRORS = {
-    "400": "The body is empty, or not JSON.",
-    "413": "The body or the batch is too large.",
-    "415": "The Content-Type is not one of those listed.",
+    "400": "The body is empty, not JSON, or nested over 100 deep.",
+    "413": "The body passes max_mail_bytes, 10,000 messages or, as JSON, a million commas.",
+    "415": "The body is compressed, or its Content-Type is not one of those listed.",
     "422": "A value is wrong, or the model refuses the message.",
 }
 _MONITORS = {

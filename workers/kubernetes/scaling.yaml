@@ -1,3 +1,11 @@
+# KEDA asks for one worker per `lagCount` unread messages in the consumer group `workers`. It runs in
+# its own namespace, so the secret's `address` must be Redis's full name. To adapt this to:
+# - another model: replace `default` in the streams' names, and set STREAMNB_MODEL in both Deployments.
+# - `partitions = N`: repeat the `classify` trigger, with a new name, for {default:1} and so on. Divide
+#   each `lagCount` by N, since triggers are not summed.
+# - Cluster, Sentinel, RabbitMQ or Kafka: use KEDA's redis-cluster-streams, redis-sentinel-streams, or
+#   that broker's scaler.
+# - an ACL user for KEDA: allow INFO, XINFO GROUPS and XLEN.
 apiVersion: keda.sh/v1alpha1
 kind: TriggerAuthentication
 metadata:
