@@ -62,7 +62,7 @@ def drifted(sign: Sign, serials: range, transaction: Transaction) -> list[Slot]:
     newer = range(sign.contradictions[0].old_next, state.windows[old].next)[-_MOST_NEWER:]
     first = sign.contradictions[0]
     # Once this drift has moved documents, those most like the lessons are in the new class.
-    is_guarded = (first.old, first.new) not in state.watch.moving
+    is_guarded = not ((first.old, first.new) in state.watch.moving or _is_merging(state, pair))
     older = _fetch(transaction, old, serials)
     if len(older) < (_FEWEST_OLDER if is_guarded else 1):
         return []
@@ -86,6 +86,12 @@ def drifted(sign: Sign, serials: range, transaction: Transaction) -> list[Slot]:
     share = sign.share * len(left) / (len(left) + _CAUTION)
     chosen = _sorted(vectors_without(_RIVALS), len(stayed), len(left), share)
     return list(map(list(older).__getitem__, chosen))
+
+
+def _is_merging(state: ModelState, pair: tuple[str, str]) -> bool:
+    """Whether most of a class has gone to the other, so that a pause is only for lack of cases."""
+    left = state.class_documents[state.labels.index(pair[0])]
+    return any((it.old, it.new) == pair and it.documents > 2 * left for it in state.drifts)
 
 
 def _fetch(transaction: Transaction, label: str, serials: Iterable[int]) -> dict[Slot, bytes]:
