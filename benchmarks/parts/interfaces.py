@@ -1,4 +1,10 @@
-"""Every feature through every interface: on one document, a usual load, and ten times that."""
+"""Every feature through every interface: on one document, a usual load, and ten times that.
+
+Each interface gets its own Redis, a model of 1,000 mails, and the same other mails. CPU time counts
+Redis, the server or worker and `Client`, but no command's start-up. "Growth" is the cost of each
+document at ten times the usual load, over that at the usual load. "× Python" compares with Python's
+`_many` call for the interfaces that take batches, and with its single call for the rest.
+"""
 
 import json
 from collections import Counter, defaultdict

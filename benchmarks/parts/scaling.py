@@ -1,4 +1,10 @@
-"""More workers, a larger model, and what those figures project for a billion messages a day."""
+"""More workers, a larger model, and what those figures project for a billion messages a day.
+
+Workers are started and loaded first, and paused while the queue fills, so their batches are full.
+"Both at once" sends while they run, and is measured once. The projection takes one worker's rate,
+and "both at once" with the most workers. It assumes mail of this size, sent in batches, and queues
+partitioned evenly.
+"""
 
 import math
 import signal

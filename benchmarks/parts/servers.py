@@ -1,4 +1,9 @@
-"""Live mail through each server, one connection at a time, beside rspamd."""
+"""Live mail through each server, one connection at a time, beside rspamd.
+
+Latency runs from connecting to the end of the reply. The milter's client writes a mail in one
+piece, where Postfix writes several. rspamd gives no verdict on a very short mail or a close call.
+It runs in a network namespace, which needs user namespaces unless you are root.
+"""
 
 import re
 import time

@@ -1,4 +1,8 @@
-"""Raw mail to verdict, by each path."""
+"""Raw mail to verdict, by each path.
+
+A command is timed as five passes less one pass, over four, so loading the mirror shows only in the
+whole run. A Python call has its kernels and mirror loaded.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
