@@ -1,5 +1,6 @@
 """Events from the user's own stream, queue or topic, each read as a row of a file would be."""
 
+import codecs
 import re
 from collections.abc import Mapping
 from functools import lru_cache
@@ -9,16 +10,15 @@ import msgpack
 import msgspec
 
 from streamnb.readers.columns import OBJECT_FIELDS, Places, Row
-from streamnb.readers.numbers import Numbers
+from streamnb.readers.labels import LabelCleaner
 from streamnb.readers.options import Options
-from streamnb.readers.rows import Labels, Rows
+from streamnb.readers.rows import Rows
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.nesting import TooDeep, shallow
 
 _decode_json = msgspec.json.Decoder().decode
 _MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _JSON_OBJECT = re.compile(rb'\s*+\{\s*+["}]')
 _MOST_LISTED = 10
 
@@ -34,7 +34,7 @@ def parse_object(data: bytes) -> dict[Any, Any] | None:
     try:
         if data and data[0] in _MSGPACK_MAPS:
             value = msgpack.unpackb(data, strict_map_key=False)
-        elif _JSON_OBJECT.match(data := data.removeprefix(_BYTE_ORDER_MARK)):
+        elif _JSON_OBJECT.match(data := data.removeprefix(codecs.BOM_UTF8)):
             value = _decode_json(shallow(data))
     except TooDeep, msgpack.StackError:
         raise InvalidDocument(f"The event cannot be read: {TooDeep()}.") from None
@@ -52,9 +52,8 @@ class Events:
     """
 
     def __init__(self, options: Options, only: tuple[str, ...] = ()) -> None:
-        self._rows = Rows(Labels(options.kept_labels), options)
+        self._rows = Rows(LabelCleaner(options.kept_labels), options)
         self._columns, self._only = self._rows.columns, only
-        self._numbers = Numbers(options.decimal, ".")
         self._locate = lru_cache(256)(self._places)
 
     @property
@@ -81,7 +80,7 @@ class Events:
         if row.keys() <= {"id"} and not self._only:
             cure = "If it has another name, give that to --text-column."
             raise InvalidDocument(f"The event has no `text`. {cure} {_listed(names)}")
-        return self._rows.document(self._rows.with_numbers(row, self._numbers), None)
+        return self._rows.from_object(row, None)
 
     def _tidy(self, row: Row) -> None:
         for field, value in list(row.items()):

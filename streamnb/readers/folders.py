@@ -1,21 +1,24 @@
-"""Which of the files in a folder, on disk or in an archive, are read, and in what order."""
+"""Which files of a folder or a corpus index are read, and in what order."""
 
 import os
 import re
 from collections.abc import Iterator
 
-from streamnb.readers.blocks import Expansion
-from streamnb.readers.contents import identify
-from streamnb.readers.formats import format_by_name
-from streamnb.readers.index import Listed, read_index
+from streamnb.readers.blocks import Blocks, Progress
+from streamnb.readers.compression import Expansion
+from streamnb.readers.formats import format_by_name, identify
 from streamnb.readers.junk import JunkGuard
+from streamnb.readers.labels import LabelCleaner
+from streamnb.readers.lines import check_decoded, split_lines
 from streamnb.readers.options import Options
 from streamnb.readers.problems import problem
-from streamnb.readers.progress import Progress
 from streamnb.readers.refusals import DBOX
-from streamnb.readers.rows import Labels
 from streamnb.readers.trees import Tree
 from streamnb.values.errors import InvalidDocument
+
+Listed = tuple[str, tuple[str, ...] | None]
+"""The path of a file to read, with its labels if an index gives them."""
+
 
 # What Dovecot, Courier, Cyrus, Thunderbird, Apple Mail, Google and Windows keep beside the mail.
 _HOUSEKEEPING = re.compile(
@@ -54,7 +57,7 @@ class Folder:
                 self._paths.append(path)
         progress.done, progress.total = 0, len(self._paths)
 
-    def listed(self, options: Options, labels: Labels) -> Iterator[Listed | InvalidDocument]:
+    def listed(self, options: Options, labels: LabelCleaner) -> Iterator[Listed | InvalidDocument]:
         """Yield what the folder's indexes list. Of two that list one file, the first counts."""
         for index in self._indexes:
             earlier = frozenset(self._listed)
@@ -75,7 +78,7 @@ class Folder:
                 yield path, self._junk.labels_of(path.removeprefix(self._top).split("/"))
 
     def _read_index(
-        self, path: str, options: Options, labels: Labels
+        self, path: str, options: Options, labels: LabelCleaner
     ) -> Iterator[Listed | InvalidDocument]:
         origin, expansion = self._tree.origin(path), Expansion()
         try:
@@ -118,3 +121,21 @@ class Folder:
         if not (is_admitted := self._junk.admits(self._tree.origin(prefix + name), (name,))):
             self._junk_prefixes += (os.path.normpath(prefix + name) + "/",)
         return is_admitted
+
+
+def read_index(
+    blocks: Blocks, folder: str, origin: str, options: Options, labels: LabelCleaner
+) -> Iterator[Listed | InvalidDocument]:
+    """Yield what each line of `label path` lists. Paths are relative to `folder`."""
+    prefix = os.path.join(folder, "")
+    for number, line in split_lines(blocks, options.encoding):
+        words = ["too long"] if line is None else line.split(None, 1)
+        if not words or words[0].startswith("#"):
+            continue
+        try:
+            if len(words) == 1 or len(words[1]) > 4096 or "\0" in words[1]:
+                raise InvalidDocument("Expected a label and a path, such as `spam spam/1.eml`.")
+            path = words[1].rstrip().replace("\\", "/")
+            yield path if path[0] == "/" else prefix + path, labels.clean(check_decoded(words[0]))
+        except InvalidDocument as error:
+            yield problem(f"{origin}:{number}", error)

@@ -1,18 +1,26 @@
-"""Tell a file's format from its name and its first bytes."""
+"""Unpack a file, and tell its format from its name and its first bytes."""
 
 import csv
 import re
 from collections.abc import Callable
-from typing import Literal
+from itertools import chain
+from typing import Literal, NamedTuple
 
-from streamnb.readers.blocks import BLOCK_BYTES
+from streamnb.readers.blocks import BLOCK_BYTES, Blocks
 from streamnb.readers.columns import Columns
+from streamnb.readers.compression import COMPRESSED, Expansion, decompress
 from streamnb.readers.fasttext import is_fasttext, starts_as_fasttext
 from streamnb.readers.layout import SAMPLE_CHARACTERS, SAMPLE_LINES, header_in_last
 from streamnb.readers.lines import NOT_TEXT, decode, is_binary
-from streamnb.readers.mail import LOOKS_LIKE_MAIL, LOOKS_LIKE_MBOX, is_mail
+from streamnb.readers.mail import (
+    LOOKS_LIKE_MAIL,
+    LOOKS_LIKE_MBOX,
+    has_only_returns,
+    is_mail,
+)
 from streamnb.readers.options import Format, Options
 from streamnb.readers.records import split_line
+from streamnb.readers.refusals import PARQUET, refuse_by_signature
 from streamnb.values.errors import InvalidDocument
 
 _COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd", ".lz4")
@@ -28,13 +36,54 @@ _SUFFIXES: dict[str, Format] = {
 }
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _INDEX_LINE = re.compile(r"\S+[ \t]+(\S*[/\\.]\S*\w) *")
+_MAX_COMPRESSIONS = 3
+_TAR_HEADER_BYTES = 512
 
 
-def archive_kind(head: bytes) -> Literal["tar", "zip"] | None:
-    """Say which archive these bytes start, if any."""
-    if head.startswith((b"PK\3\4", b"PK\5\6")):
-        return "zip"
-    return "tar" if head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257] else None
+class Contents(NamedTuple):
+    """A file's format, and its bytes after any decompression."""
+
+    format: Format | Literal["tar", "zip", "parquet", "empty"]
+    blocks: Blocks
+    was_compressed: bool
+
+
+def identify(
+    blocks: Blocks,
+    path: str,
+    options: Options,
+    expansion: Expansion,
+    is_listed: Callable[[str], bool],
+) -> Contents:
+    """Read just enough of a file to tell what it is, since a pipe may be slow."""
+    head = b""
+    compressions = 0
+    while True:
+        block = next(blocks, b"")
+        head += block
+        if not head:
+            return Contents("empty", blocks, compressions > 0)
+        if block and len(head) < _TAR_HEADER_BYTES and b"\n" not in head:
+            continue
+        # A terminal that has said "end of input" would wait if it were read again.
+        whole = chain([head], blocks if block else ())
+        if PARQUET.match(head) and not options.format:
+            return Contents("parquet", whole, compressions > 0)
+        refuse_by_signature(head)
+        if method := COMPRESSED.match(head):
+            if compressions == _MAX_COMPRESSIONS:
+                raise InvalidDocument(f"Compressed over {compressions} times. Unpack it first.")
+            blocks = decompress(method.lastgroup, whole, expansion)
+            head, compressions = b"", compressions + 1
+        elif has_only_returns(head):
+            blocks = (each.replace(b"\r", b"\n") for each in whole)
+            head = b""
+        elif found := (
+            _archive_kind(head)
+            or _claimed_format(head, path, options)
+            or _format_by_content(head, options, is_listed, ended=not block)
+        ):
+            return Contents(found, whole, compressions > 0)
 
 
 def format_by_name(path: str) -> Format | None:
@@ -52,7 +101,14 @@ def format_by_name(path: str) -> Format | None:
     return "mail" if in_maildir and suffix not in ("txt", "mbox") else None
 
 
-def claimed_format(head: bytes, path: str, options: Options) -> Format | None:
+def _archive_kind(head: bytes) -> Literal["tar", "zip"] | None:
+    """Say which archive these bytes start, if any."""
+    if head.startswith((b"PK\3\4", b"PK\5\6")):
+        return "zip"
+    return "tar" if head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257] else None
+
+
+def _claimed_format(head: bytes, path: str, options: Options) -> Format | None:
     """Return the format that the user or the file's name gives, unless its bytes belie that."""
     claimed = options.format or format_by_name(path)
     if claimed is None or is_mail(head):
@@ -65,7 +121,7 @@ def claimed_format(head: bytes, path: str, options: Options) -> Format | None:
     return "fasttext" if is_free and starts_as_fasttext(text) else claimed
 
 
-def format_by_content(
+def _format_by_content(
     head: bytes, options: Options, is_listed: Callable[[str], bool], ended: bool
 ) -> Format | None:
     """Return the format of a file that starts so, or None until more of it is needed.

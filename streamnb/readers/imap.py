@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from streamnb.readers.blocks import Progress
 from streamnb.readers.junk import VIEW, JunkGuard, Labels
 from streamnb.readers.problems import TOO_LARGE, Item, problem
-from streamnb.readers.progress import Progress
 from streamnb.values import limits
 from streamnb.values.document import Document, batched
 from streamnb.values.errors import InvalidDocument, StreamnbError

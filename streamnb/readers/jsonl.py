@@ -8,7 +8,6 @@ import msgspec
 
 from streamnb.readers.blocks import Blocks
 from streamnb.readers.lines import Lines, check_decoded, split_lines
-from streamnb.readers.numbers import Numbers
 from streamnb.readers.options import Options
 from streamnb.readers.problems import TOO_LARGE, Item, problem
 from streamnb.readers.rows import Rows
@@ -22,13 +21,13 @@ _decode = msgspec.json.Decoder().decode
 
 def read_json(blocks: Blocks, origin: str, rows: Rows, options: Options) -> Iterator[Item]:
     """Yield a Document for each object."""
-    columns, reading = rows.columns, Numbers(options.decimal, ".")
+    columns = rows.columns
 
     def document(given: Any, name: str) -> Document:
         if type(given) is not dict:
             raise InvalidDocument('Expected an object, such as {"text": "...", "label": "spam"}.')
         row = columns.pick(columns.locate(tuple(given)), tuple(given.values()))
-        return rows.document(rows.with_numbers(row, reading), name)
+        return rows.from_object(row, name)
 
     lines = split_lines(blocks, options.encoding)
     first = next(((n, line) for n, line in lines if line is None or line.strip()), (0, ""))

@@ -6,8 +6,7 @@ from itertools import islice
 
 import msgspec
 
-from streamnb.readers.columns import Columns, Places, has_content
-from streamnb.readers.paths import fold
+from streamnb.readers.columns import Columns, Places, fold, has_content, no_column
 from streamnb.readers.records import split_line
 from streamnb.values.errors import InvalidDocument
 
@@ -83,8 +82,7 @@ def _given_header(line: str, names: Sequence[str], columns: Columns) -> Layout:
 
 def _with_fields(layout: Layout, columns: Columns) -> Layout:
     if missing := columns.missing(layout.places):
-        found = ", ".join(name.strip() for name in layout.names)
-        raise InvalidDocument(f"No column is named {missing!r}, only: {found}.")
+        raise InvalidDocument(no_column(missing, map(str.strip, layout.names)))
     return layout
 
 

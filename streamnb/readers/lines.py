@@ -8,9 +8,10 @@ from functools import cache
 
 import webencodings
 
-from streamnb.readers.blocks import Blocks
+from streamnb.readers.blocks import Blocks, join
 from streamnb.values import limits
 from streamnb.values.errors import InvalidDocument, InvalidSettings
+from streamnb.values.fields import tidy
 
 Lines = Iterator[tuple[int, str | None]]
 """Numbered lines without their ends. None stands for a line past the size limit."""
@@ -55,6 +56,15 @@ def check_decoded(text: str) -> str:
     """Return the text, unless some of its bytes were not in the expected encoding."""
     if not text.isascii() and _UNDECODED.search(text):
         raise InvalidDocument(WRONG_ENCODING)
+    return text
+
+
+def whole_text(blocks: Blocks, encoding: str) -> str:
+    """Return a file that is one text."""
+    text = tidy(check_decoded("".join(decode(iter([join(blocks)]), encoding))))
+    # A binary file may start with a page of text.
+    if text.count("\0") > 1:
+        raise InvalidDocument(NOT_TEXT)
     return text
 
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator
 
 from streamnb.readers.blocks import Blocks
-from streamnb.readers.mbox_marks import header_of, is_deleted, is_folder_data
 from streamnb.readers.problems import TOO_LARGE, Item, problem
 from streamnb.values import limits
 from streamnb.values.document import Document
@@ -33,6 +32,28 @@ _HEADERS = (
 LOOKS_LIKE_MAIL = re.compile(_BEFORE_MAIL + rb"(?![ \t])" + _HEADERS)
 LOOKS_LIKE_MBOX = re.compile(_BEFORE_MAIL + rb"From (?! *:).*+\n(?![ \t])" + _HEADERS)
 _APPLE_LENGTH = re.compile(rb"(\d{1,10}) *\n")
+
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+# Thunderbird sets bit 8 on mail that was deleted or moved (or 0x200000 in the second field, over
+# IMAP), and keeps it until it compacts the folder. Learning an Inbox as ham would otherwise learn
+# all that was moved to Junk.
+_EXPUNGED = re.compile(
+    rb"From (?:- .*)?\r?\n(?:X-(?:Account-Key|UIDL):.*\n)*X-Mozilla-Status: \w{3}"
+    rb"(?:[89a-fA-F]|\w\r?\nX-Mozilla-Status2: \w\w[2367abefABEF])"
+)
+# The flag D of Dovecot, UW IMAP, Alpine and Mutt.
+_FLAGGED = re.compile(
+    rb"\n(?:X-Status:[ \t]*+[AFTRO]*+D[AFTRO]*+|Status: [RO]*+D[RO]*+)[ \t\r]*$", re.M
+)
+# These programs keep no flags there, so the header is the sender's, who must not hide a mail.
+_OTHER_FLAGS = re.compile(rb"\nX-(?:Gmail-Labels|Mozilla-Status):")
+_FOLDER_DATA = b"\nSubject: DON'T DELETE THIS MESSAGE -- FOLDER INTERNAL DATA"
+_BY_SERVER = re.compile(rb"\n(?:X-IMAP(?:base)?: *\d|From: Mail System Internal Data)")
+
+
+def is_mail(head: bytes) -> bool:
+    """Say if this starts a mail or an mbox."""
+    return bool(LOOKS_LIKE_MAIL.match(head) or LOOKS_LIKE_MBOX.match(head))
 
 
 def has_only_returns(head: bytes) -> bool:
@@ -69,15 +90,14 @@ def read_mbox(blocks: Blocks, origin: str, on_deleted: Callable[[], None]) -> It
             entry = _LEAD.sub(b"", entry, count=1)
         header = header_of(entry)
         # One mail on a pipe is in no mailbox, so any mark on it is its sender's.
-        if name != "-" and is_deleted(header):
+        if name != "-" and _is_deleted(header):
             on_deleted()
-        elif entry and not is_folder_data(header):
+        elif entry and not _is_folder_data(header):
             yield Document(_unwrap(entry), origin=name)
 
 
-def is_mail(head: bytes) -> bool:
-    """Say if this starts a mail or an mbox."""
-    return bool(LOOKS_LIKE_MAIL.match(head) or LOOKS_LIKE_MBOX.match(head))
+def header_of(entry: bytes) -> bytes:
+    return entry[: blank.start() + 1] if (blank := _BLANK_LINE.search(entry)) else entry
 
 
 def _split(blocks: Blocks) -> Iterator[tuple[bytes | None, bool]]:
@@ -113,3 +133,17 @@ def _unwrap(entry: bytes) -> bytes:
     blank = 2 if entry.endswith(b"\n\r\n") else entry.endswith(b"\n\n")
     mail = entry[start : len(entry) - blank]
     return _QUOTED_FROM.sub(rb"\n\1", mail) if b">From " in mail else mail
+
+
+def _is_deleted(header: bytes) -> bool:
+    if b"Status:" not in header:
+        return False
+    flagged = _FLAGGED.search(header) and not _OTHER_FLAGS.search(header)
+    return bool(flagged or _EXPUNGED.match(header))
+
+
+def _is_folder_data(header: bytes) -> bool:
+    """Say if this is the entry where an IMAP server keeps a folder's counters. Nobody sent it."""
+    return (
+        _FOLDER_DATA in header and bool(_BY_SERVER.search(header)) and b"\nReceived:" not in header
+    )

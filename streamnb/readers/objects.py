@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from streamnb.readers.columns import Row
-from streamnb.readers.numbers import Numbers
+from streamnb.readers.columns import Row, fold, no_column
+from streamnb.readers.labels import LabelCleaner
 from streamnb.readers.options import Options
-from streamnb.readers.paths import fold
 from streamnb.readers.problems import Item
-from streamnb.readers.rows import Labels, Rows
+from streamnb.readers.rows import Rows
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.fields import native
@@ -38,7 +37,7 @@ def read_rows(
         numbers=_names(numbers),
         categories=_names(categories),
     )
-    maker = Rows(Labels(_names(keep_labels)), options)
+    maker = Rows(LabelCleaner(_names(keep_labels)), options)
     if is_frame(rows):
         _check_columns(rows, maker)
     for item in maker.once_text_is_seen(_items(_named_values(rows), maker)):
@@ -80,9 +79,8 @@ def _names(given: Names) -> tuple[str, ...]:
 def _check_columns(frame: Any, maker: Rows) -> None:
     places = maker.columns.locate(tuple(frame.columns))
     if missing := maker.columns.missing(places):
-        found = ", ".join(map(str, frame.columns))
         raise InvalidDocument(
-            f"No column is named {missing!r}, only: {found}. "
+            f"{no_column(missing, frame.columns)} "
             "Name the columns, as in read_rows(frame, text=['subject', 'body'])."
         )
 
@@ -101,11 +99,11 @@ def _named_values(rows: Any) -> Iterator[tuple[tuple[Any, ...], Sequence[Any]]]:
 
 
 def _items(rows: Iterable[tuple[tuple[Any, ...], Sequence[Any]]], maker: Rows) -> Iterator[Item]:
-    columns, reading = maker.columns, Numbers(None, ".")
+    columns = maker.columns
     for index, (names, values) in enumerate(rows):
         try:
             row = _plain(columns.pick(columns.locate(names), values))
-            yield maker.document(maker.with_numbers(row, reading), None)
+            yield maker.from_object(row, None)
         except InvalidDocument as error:
             yield InvalidDocument(f"The row at index {index}: {error}")
 

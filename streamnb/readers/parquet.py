@@ -1,17 +1,13 @@
 """Parquet files, through pyarrow. That is an extra, so it is imported only when one is met."""
 
 import datetime
-import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
 from decimal import Decimal
-from typing import IO, Any
+from typing import Any
 
-from streamnb.readers.blocks import Blocks
-from streamnb.readers.columns import Columns, Row
-from streamnb.readers.numbers import Numbers
+from streamnb.readers.blocks import Blocks, Progress, seekable
+from streamnb.readers.columns import Columns, Row, no_column
 from streamnb.readers.problems import Item, problem
-from streamnb.readers.progress import Progress
 from streamnb.readers.rows import Rows
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.fields import native
@@ -21,7 +17,7 @@ _BUFFER_BYTES = 2**20  # Without one, a column of a whole row group is read at o
 
 
 def read_parquet(
-    source: str | Blocks, origin: str, rows: Rows, numbers: Numbers, progress: Progress
+    source: str | Blocks, origin: str, rows: Rows, progress: Progress
 ) -> Iterator[Item]:
     """Yield a Document for each row of a file on disk, by its path, or of any other."""
     try:
@@ -31,17 +27,11 @@ def read_parquet(
             "A Parquet file needs the package pyarrow. Install streamnb with its `parquet` extra: "
             "in a checkout, `pip install '.[parquet]'`."
         ) from None
-    with ExitStack() as stack:
-        file: IO[bytes]
-        if isinstance(source, str):
-            file = stack.enter_context(open(source, "rb"))
-        else:  # The index comes last, so a stream will not do.
-            file = stack.enter_context(tempfile.TemporaryFile())
-            file.writelines(source)
+    with seekable(source) as file:  # The index comes last, so a stream will not do.
         try:
             table = pyarrow.parquet.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
             progress.done, progress.total = 0, table.metadata.num_rows or 1
-            yield from _documents(table, origin, rows, numbers, progress)
+            yield from _documents(table, origin, rows, progress)
         except InvalidDocument:
             raise
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
@@ -52,9 +42,7 @@ def read_parquet(
             ) from None
 
 
-def _documents(
-    table: Any, origin: str, rows: Rows, numbers: Numbers, progress: Progress
-) -> Iterator[Item]:
+def _documents(table: Any, origin: str, rows: Rows, progress: Progress) -> Iterator[Item]:
     names = _wanted(tuple(table.schema_arrow.names), rows.columns)
     places = rows.columns.locate(names)
     for batch in table.iter_batches(_ROWS_AT_A_TIME, columns=names, use_threads=False):
@@ -64,7 +52,7 @@ def _documents(
             name = f"{origin}#{progress.done}"
             try:
                 row: Row = {k: _as_in_json(v) for k, v in rows.columns.pick(places, values).items()}
-                yield rows.document(rows.with_numbers(row, numbers), name)
+                yield rows.from_object(row, name)
             except InvalidDocument as error:
                 yield problem(name, error)
 
@@ -75,8 +63,7 @@ def _wanted(names: tuple[str, ...], columns: Columns) -> tuple[str, ...]:
     missing = columns.missing(places)
     if missing and not (missing == "text" and places.keys() & {"features", "texts", "title"}):
         raise InvalidDocument(
-            f"No column is named {missing!r}, only: {', '.join(names)}. "
-            "Name the columns, with --text-column and the like."
+            f"{no_column(missing, names)} Name the columns, with --text-column and the like."
         )
     return tuple(dict.fromkeys(names[position] for position, _ in places.values()))
 

@@ -4,28 +4,28 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from typing import Literal
 
 from msgspec.structs import replace
 
 from streamnb.protocols.wrapper import unwrapped
-from streamnb.readers.archives import Archive, open_archive
-from streamnb.readers.blocks import BLOCK_BYTES, Blocks, Expansion, pipe_blocks
-from streamnb.readers.contents import checked_rows, documents_in, identify
-from streamnb.readers.folders import Folder
-from streamnb.readers.formats import format_by_name
+from streamnb.readers.blocks import BLOCK_BYTES, Blocks, Progress, join, pipe_blocks
+from streamnb.readers.compression import Expansion
+from streamnb.readers.fasttext import read_fasttext
+from streamnb.readers.folders import Folder, Listed, read_index
+from streamnb.readers.formats import format_by_name, identify
 from streamnb.readers.imap import Account, ImapAccess, is_imap
-from streamnb.readers.index import Listed, read_index
+from streamnb.readers.jsonl import read_json
 from streamnb.readers.junk import JunkGuard, names_of
-from streamnb.readers.lines import find_encoding
-from streamnb.readers.numbers import Numbers
+from streamnb.readers.labels import LabelCleaner
+from streamnb.readers.lines import find_encoding, whole_text
+from streamnb.readers.mail import one_mail, read_mbox
 from streamnb.readers.options import Options
 from streamnb.readers.parquet import read_parquet
 from streamnb.readers.problems import Item, origin_of, problem, unless_hopeless
-from streamnb.readers.progress import Progress
-from streamnb.readers.rows import Labels, Rows
-from streamnb.readers.trees import Disk, Tree
+from streamnb.readers.rows import Rows
+from streamnb.readers.tables import read_table
+from streamnb.readers.trees import Archive, Disk, Tree, open_archive
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
 
@@ -62,7 +62,7 @@ class Reader:
         self._paths = paths
         self._options = options
         self._on_pause = on_pause
-        self._labels = Labels(options.kept_labels)
+        self._labels = LabelCleaner(options.kept_labels)
         self._paths_done = 0
         self._progress = Progress()
         self.deleted = 0
@@ -142,47 +142,50 @@ class Reader:
             return via in ("path", "pipe") and tree.exists(os.path.join(folder, listed))
 
         contents = identify(blocks, path, options, expansion, is_listed)
-        if contents.format == "empty":
-            # Mail programs keep an empty file for each empty mailbox.
-            if via != "folder" or format_by_name(path):
-                raise InvalidDocument("Empty: there is nothing to read.")
-        elif contents.format in ("tar", "zip"):
-            if isinstance(tree, Archive) or via == "index":
-                raise InvalidDocument("An archive in an archive or an index. Unpack it first.")
-            source = contents.blocks if contents.was_compressed or via == "pipe" else path
-            # In a folder, the archive counts as one file.
-            progress = Progress() if via == "folder" else self._progress
-            with open_archive(contents.format, source, origin, expansion) as archive:
-                yield from self._folder(archive, "", progress)
-        elif contents.format == "parquet":
-            is_on_disk = not (contents.was_compressed or via == "pipe" or isinstance(tree, Archive))
-            source = path if is_on_disk else contents.blocks
-            progress = self._progress if via in ("path", "pipe") else Progress()
-            rows = Rows(self._labels, options)
-            items = read_parquet(source, origin, rows, Numbers(options.decimal, "."), progress)
-            yield from checked_rows(items, rows, origin, partial(self._note_unseen, origin))
-        elif contents.format == "index":
-            # Piped text may come from anyone, and must not get local files read unasked.
-            if via == "index" or (via == "pipe" and not options.format):
-                raise InvalidDocument(
-                    "Looks like an index. Name it as a PATH, or add --format index."
-                )
-            listed = read_index(contents.blocks, folder, origin, options, self._labels)
-            yield from unless_hopeless(self._files(tree, listed, "index"), origin)
-        else:
-            # An index lists single mails, whose bodies may hold what looks like a separator.
-            is_one_mail = via == "index" and "mbox" not in os.path.basename(path)
-            if contents.format == "mbox" and is_one_mail:
-                contents = contents._replace(format="mail")
-            items = documents_in(
-                contents,
-                origin,
-                options,
-                self._labels,
-                self._count_deleted,
-                partial(self._note_unseen, origin),
-            )
-            yield from self.junk.filter_mbox(items, origin) if contents.format == "mbox" else items
+        kind, blocks = contents.format, contents.blocks
+        # An index lists single mails, whose bodies may hold what looks like a separator.
+        if kind == "mbox" and via == "index" and "mbox" not in os.path.basename(path):
+            kind = "mail"
+        is_on_disk = not (contents.was_compressed or via == "pipe" or isinstance(tree, Archive))
+        source = path if is_on_disk else blocks
+        # In a folder or an index, a file counts as one, whatever it holds.
+        progress = self._progress if via in ("path", "pipe") else Progress()
+        match kind:
+            case "empty":
+                # Mail programs keep an empty file for each empty mailbox.
+                if via != "folder" or format_by_name(path):
+                    raise InvalidDocument("Empty: there is nothing to read.")
+            case "tar" | "zip":
+                if isinstance(tree, Archive) or via == "index":
+                    raise InvalidDocument("An archive in an archive or an index. Unpack it first.")
+                with open_archive(kind, source, origin, expansion) as archive:
+                    yield from self._folder(archive, "", progress)
+            case "index":
+                # Piped text may come from anyone, and must not get local files read unasked.
+                if via == "index" or (via == "pipe" and not options.format):
+                    raise InvalidDocument(
+                        "Looks like an index. Name it as a PATH, or add --format index."
+                    )
+                listed = read_index(blocks, folder, origin, options, self._labels)
+                yield from unless_hopeless(self._files(tree, listed, "index"), origin)
+            case "mail":
+                yield Document(one_mail(join(blocks), origin), origin=origin)
+            case "mbox":
+                mails = read_mbox(blocks, origin, self._count_deleted)
+                yield from self.junk.filter_mbox(mails, origin)
+            case "text":
+                text = whole_text(blocks, options.encoding)
+                yield Document(text, origin=origin, key=Rows(self._labels, options).key("", text))
+            case "fasttext":
+                items = read_fasttext(blocks, origin, Rows(self._labels, options), options)
+                yield from unless_hopeless(items, origin)
+            case "parquet":
+                rows = Rows(self._labels, options)
+                yield from self._checked(read_parquet(source, origin, rows, progress), rows, origin)
+            case "jsonl" | "csv":
+                rows = Rows(self._labels, options)
+                read = read_json if kind == "jsonl" else read_table
+                yield from self._checked(read(blocks, origin, rows, options), rows, origin)
 
     def _folder(self, tree: Tree, top: str, progress: Progress) -> Iterator[Item]:
         folder = Folder(tree, top, self.junk, progress)
@@ -219,8 +222,10 @@ class Reader:
             except (OSError, InvalidDocument) as error:
                 yield problem(tree.origin(path), error)
 
-    def _note_unseen(self, origin: str, names: Iterable[str]) -> None:
-        for name in names:
+    def _checked(self, items: Iterator[Item], rows: Rows, origin: str) -> Iterator[Item]:
+        """Pass on what `rows` makes of a file, unless the file as a whole is being misread."""
+        yield from unless_hopeless(rows.once_text_is_seen(items), origin)
+        for name in rows.columns.unseen.values():
             self.unseen_columns.setdefault(name, origin)
 
     def _count_deleted(self) -> None:

@@ -1,10 +1,7 @@
 """Rows of tables and of JSON Lines as Documents."""
 
-import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from functools import lru_cache
 from hashlib import blake2b
 from itertools import chain
 from typing import Any
@@ -13,72 +10,33 @@ from uuid import UUID
 import msgspec
 
 from streamnb.readers.columns import Columns, Row, members
-from streamnb.readers.label_lists import CLOSERS, printed_list
+from streamnb.readers.labels import CLOSERS, LabelCleaner, printed_list
 from streamnb.readers.numbers import Numbers
 from streamnb.readers.options import Options
-from streamnb.readers.paths import fold
 from streamnb.readers.problems import Item
-from streamnb.values import limits
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
-from streamnb.values.fields import POINT_ZERO, Composite, compose, plain_categories, tidy
+from streamnb.values.fields import Composite, compose, plain_categories, tidy
 
-# What pandas, R, databases and spreadsheets write for no value. `none` is a usual name for a class.
-_MISSING = re.compile(
-    r"None|NaT|\\N|(?i:#?n/?a|<na>|-?nan|np\.nan|null|\(null\)|#nv|#(?:value|ref|null)!|#name\?)"
-)
 _MOST_HELD_ROWS, _MOST_HELD_BYTES = 10_000, 8 * 1024 * 1024
-
-
-class Labels:
-    """Gives all spellings of a label the first one met, so that `Spam ` and `spam` are one.
-
-    Args:
-        kept: Labels that are classes, though they look like missing values.
-
-    Attributes:
-        in_lists: Whether any row has given its labels as a list.
-        missing: The labels that were taken for missing values.
-    """
-
-    def __init__(self, kept: Iterable[str] = ()) -> None:
-        self.in_lists = False
-        self.missing: set[str] = set()
-        self._kept = set(map(fold, kept))
-        self._spellings: dict[str, str] = {}
-        self.clean = lru_cache(4096)(self._clean)
-
-    def _clean(self, label: str) -> tuple[str, ...]:
-        """Return the label, or nothing for a blank or a missing value."""
-        # Full-width letters become plain ones, but a label in another script keeps its form.
-        plain = unicodedata.normalize("NFKC", label)
-        label = plain if plain.isascii() else unicodedata.normalize("NFC", label)
-        label = POINT_ZERO.sub(r"\1", " ".join(label.split()))
-        if not label:
-            return ()
-        if _MISSING.fullmatch(label) and fold(label) not in self._kept:
-            self.missing.add(label)
-            return ()
-        if len(self._spellings) > limits.MAX_CLASSES:
-            return (self._spellings.get(fold(label), label),)
-        return (self._spellings.setdefault(fold(label), label),)
 
 
 class Rows:
     """Makes the Documents of one file, or other source of rows."""
 
-    def __init__(self, labels: Labels, options: Options) -> None:
+    def __init__(self, labels: LabelCleaner, options: Options) -> None:
         self.columns = Columns(options)
         self._all_labels, self._clean_label = labels, labels.clean
+        self._numbers = Numbers(options.decimal, ".")
         self._occurrences: dict[bytes, int] | None = {} if options.keys else None
 
-    def with_numbers(self, row: Row, reading: Numbers) -> Row:
-        """Return an object's row with its `numbers` read, and its number columns among them."""
+    def from_object(self, row: Row, origin: str | None) -> Document:
+        """Return the Document for a row that may hold objects, as a table's may not."""
         if (given := row.get("numbers")) is not None or self.columns.numbers:
             if not isinstance(given, dict | None):
                 raise InvalidDocument('`numbers` must be numbers by name, such as {"price": 9.5}.')
-            row["numbers"] = reading.read((given or {}) | members(row, self.columns.numbers))
-        return row
+            row["numbers"] = self._numbers.read((given or {}) | members(row, self.columns.numbers))
+        return self.document(row, origin)
 
     def document(self, row: Row, origin: str | None) -> Document:
         """Return the Document for a row whose `numbers` are read."""

@@ -8,7 +8,7 @@ from itertools import chain
 
 from streamnb.readers.blocks import Blocks
 from streamnb.readers.columns import OBJECT_FIELDS, Columns, Row, members
-from streamnb.readers.label_lists import split_labels
+from streamnb.readers.labels import split_labels
 from streamnb.readers.layout import Layout, find_layout
 from streamnb.readers.lines import Lines, check_decoded, split_lines
 from streamnb.readers.numbers import Numbers

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from streamnb import Document, InvalidDocument
 from streamnb.queues.encoder import encode_document
+from streamnb.readers.columns import follow
 from streamnb.readers.events import parse_object
-from streamnb.readers.paths import follow
 from streamnb.values.nesting import MAX_DEPTH, TooDeep, shallow
 
 

@@ -4,10 +4,10 @@ import io
 import lzma
 import tarfile
 import zipfile
+from compression import zstd
 
 import pytest
 
-from streamnb.readers.blocks import zstd
 from tests.readers.samples import contents, mail, mbox, origins, rows
 
 COMPRESS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": zstd.compress}

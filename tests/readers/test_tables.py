@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamnb.readers import Options
-from streamnb.readers.rows import Labels, Rows
+from streamnb.readers.labels import LabelCleaner
+from streamnb.readers.rows import Rows
 from streamnb.readers.tables import read_table
 from streamnb.values.errors import InvalidSettings
 from tests.readers.samples import contents, origins, rows
@@ -140,7 +141,7 @@ def test_what_the_csv_module_writes_is_read_back(texts, delimiter, quoting, size
     writer.writerows([("label", "text"), *(("ham", text) for text in texts)])
     data = file.getvalue().encode()
     blocks = (data[start : start + size] for start in range(0, len(data), size))
-    items = read_table(blocks, "a.csv", Rows(Labels(), Options()), Options())
+    items = read_table(blocks, "a.csv", Rows(LabelCleaner(), Options()), Options())
     assert rows(items) == [("ham", text) for text in texts]
 
 
