@@ -8,8 +8,7 @@ from benchmarks.corpora import Mail
 from benchmarks.tables import Value
 from streamnb import Verdict
 from streamnb.arrays.jit import Array
-from streamnb.evaluation.calibration import calibration_of
-from streamnb.evaluation.metrics import roc_area
+from streamnb.evaluation.metrics import calibration_of, roc_area
 from streamnb.evaluation.tally import Tally
 
 ROC_LOSS = "100 × (1 − ROC area)"

@@ -19,7 +19,7 @@ from benchmarks.server import Server
 from benchmarks.tables import Table, Value
 from benchmarks.timing import Cost, old_objects_frozen
 from streamnb import Classifier, Client, Document
-from streamnb.processes.launcher import start_module
+from streamnb.processes.child import start_module
 from streamnb.queues import QueueName, open_queues
 from streamnb.values.config import Config
 from streamnb.worker.process import encode_orders

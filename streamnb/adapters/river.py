@@ -6,8 +6,7 @@ from typing import Any
 
 from river import base
 
-from streamnb.adapters.blanks import learnable
-from streamnb.adapters.classes import Classes
+from streamnb.adapters.conversions import Classes, learnable
 from streamnb.classifier import Classifier
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument

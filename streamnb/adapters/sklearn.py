@@ -11,8 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from streamnb.adapters.blanks import learnable
-from streamnb.adapters.classes import Classes
+from streamnb.adapters.conversions import Classes, learnable
 from streamnb.arrays.jit import Array
 from streamnb.classifier import Classifier
 from streamnb.readers.objects import read_rows

@@ -21,7 +21,7 @@ from typing import Any, BinaryIO
 import redis
 
 from streamnb.connection.program import find_server
-from streamnb.processes.locks import try_lock
+from streamnb.processes.files import try_lock
 from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError, Unavailable
 

@@ -6,12 +6,11 @@ from functools import partial
 from itertools import chain, compress, islice
 from typing import Any
 
-from streamnb.evaluation.folds import deal, sample
 from streamnb.evaluation.options import Options
 from streamnb.evaluation.report import Report, Teach
 from streamnb.evaluation.report_builder import report_on
 from streamnb.evaluation.screen import Screen
-from streamnb.evaluation.spool import spooled
+from streamnb.evaluation.splits import deal, sample, spooled
 from streamnb.evaluation.tally import Tally
 from streamnb.evaluation.trial import Judged, Trial
 from streamnb.values.document import Document

@@ -1,4 +1,7 @@
-"""Figures from true labels and probabilities, a class at a time, as scikit-learn defines them."""
+"""Figures from true labels and probabilities, as scikit-learn defines them.
+
+It is only the tests' reference, since it brings SciPy along and takes a second to import.
+"""
 
 from collections.abc import Collection, Iterable
 from statistics import fmean
@@ -6,8 +9,13 @@ from statistics import fmean
 import numpy as np
 
 from streamnb.arrays.jit import Array
-from streamnb.evaluation.report import ClassFigures, Figures, Rates
+from streamnb.evaluation.report import Bin, Calibration, ClassFigures, Figures, Rates
 from streamnb.evaluation.tally import DOUBTED, UNTRAINED, ClassScores, Scored
+
+_BINS = 10
+_EDGES = np.linspace(0, 1, _BINS + 1)
+# Without a floor, one certain mistake would make the log loss infinite. This is scikit-learn's.
+_LEAST = np.finfo(np.float64).eps
 
 
 def mistakes(scored: Scored) -> Array:
@@ -25,6 +33,10 @@ def confusion(scored: Scored) -> list[list[int]]:
         truth[class_scores.members] = place
     by_pick = [np.bincount(truth[c.picks], minlength=classes) for c in scored.by_class.values()]
     return [row.tolist() for row in np.array(by_pick).T]
+
+
+def figures_by_class(scored: Scored, beta: float) -> dict[str, ClassFigures]:
+    return {label: class_figures(each, beta) for label, each in scored.by_class.items()}
 
 
 def class_figures(class_scores: ClassScores, beta: float) -> ClassFigures:
@@ -92,6 +104,32 @@ def flaggable(class_scores: ClassScores, outcomes: Array) -> Array:
     return np.where(outcomes < DOUBTED, class_scores.probabilities, 0.0)
 
 
+def calibration_of(scored: Scored, leading: str) -> Calibration:
+    """Say whether what is forecast at 90% comes true nine times in ten.
+
+    With two classes, the bins hold the probability of `leading`.
+    """
+    by_class = scored.by_class.values()
+    squares = sum(float(np.square(c.probabilities - c.truth).sum()) for c in by_class)
+    loss = sum(_surprise(c.probabilities[c.members]) for c in by_class)
+    forecasts = scored.documents
+    if scored.multi_label:
+        of, bins = "every label", _bins((c.probabilities, c.truth) for c in by_class)
+        loss += sum(_surprise(1 - c.probabilities[~c.truth]) for c in by_class)
+        forecasts *= len(by_class)
+    elif scored.has_two_classes:
+        class_scores = scored.by_class[leading]
+        of, bins = leading, _bins([(class_scores.probabilities, class_scores.truth)])
+        squares /= 2  # Both classes' errors are the same one.
+    else:
+        confidence = np.zeros(scored.documents)
+        for class_scores in by_class:
+            np.maximum(confidence, class_scores.probabilities, out=confidence)
+        of, bins = "the likeliest class", _bins([(confidence, ~mistakes(scored))])
+    gaps = sum(each.count * abs(each.predicted - each.observed) for each in bins)
+    return Calibration(of, gaps / forecasts, squares / forecasts, loss / forecasts, bins)
+
+
 def _thresholds(negatives: Array, rates: Array) -> Array:
     """Return the lowest scores that at most these shares of the negatives are above."""
     descending = np.append(np.sort(negatives)[::-1], -np.inf)
@@ -121,3 +159,19 @@ def _ratios(hits: int, false: int, missed: int, beta: float) -> tuple[float, flo
     weighted = (1 + beta**2) * hits
     f_score = weighted / (weighted + beta**2 * missed + false)
     return hits / (hits + false), hits / (hits + missed), f_score
+
+
+def _surprise(probabilities: Array) -> float:
+    return float(-np.log(np.clip(probabilities, _LEAST, 1 - _LEAST)).sum())
+
+
+def _bins(forecasts: Iterable[tuple[Array, Array]]) -> list[Bin]:
+    sums = np.zeros((3, _BINS))
+    for probabilities, came_true in forecasts:
+        places = np.searchsorted(_EDGES[1:-1], probabilities)
+        sums += [np.bincount(places, each, _BINS) for each in (None, probabilities, came_true)]
+    return [
+        Bin(place / _BINS, (place + 1) / _BINS, int(count), predicted / count, observed / count)
+        for place, (count, predicted, observed) in enumerate(sums.T.tolist())
+        if count
+    ]

@@ -8,7 +8,6 @@ import numpy as np
 
 from streamnb.arrays.jit import Array
 from streamnb.evaluation import metrics
-from streamnb.evaluation.calibration import calibration_of
 from streamnb.evaluation.options import Options
 from streamnb.evaluation.report import Curves, Report, Spread
 from streamnb.evaluation.tally import DOUBTED, UNSURE, UNTRAINED, Scored
@@ -34,9 +33,7 @@ def report_on(
     positive = _positive_class(by_class, options)
     # Of two classes, either would give the same ROC area but for rounding.
     leading = positive or max(by_class)
-    classes = {
-        label: metrics.class_figures(class_scores, beta) for label, class_scores in by_class.items()
-    }
+    classes = metrics.figures_by_class(scored, beta)
     wrong = metrics.mistakes(scored)
     at_threshold = at_wanted_rate = folds = curves = None
     if positive:
@@ -76,7 +73,7 @@ def report_on(
         macro_roc_area=metrics.macro_roc_area(classes.values()),
         classes=classes,
         confusion=None if scored.multi_label else metrics.confusion(scored),
-        calibration=calibration_of(scored, leading),
+        calibration=metrics.calibration_of(scored, leading),
         positive=positive,
         at_threshold=at_threshold,
         wanted_rate=wanted,
@@ -100,10 +97,7 @@ def _positive_class(labels: Collection[str], options: Options) -> str | None:
 
 
 def _fold_figures(fold: Scored, leading: str, beta: float) -> dict[str, float | None]:
-    classes = {
-        label: metrics.class_figures(class_scores, beta)
-        for label, class_scores in fold.by_class.items()
-    }
+    classes = metrics.figures_by_class(fold, beta)
     return {
         "accuracy": 1 - float(metrics.mistakes(fold).mean()),
         "micro_f_score": metrics.micro_average(classes.values(), beta).f_score,
@@ -111,7 +105,7 @@ def _fold_figures(fold: Scored, leading: str, beta: float) -> dict[str, float | 
         "roc_area": classes[leading].roc_area
         if fold.has_two_classes
         else metrics.macro_roc_area(classes.values()),
-        "calibration_error": calibration_of(fold, leading).expected_error,
+        "calibration_error": metrics.calibration_of(fold, leading).expected_error,
     }
 
 

@@ -36,10 +36,10 @@ def summary(report: Report) -> ReportTable:
         ["log loss", f"{report.calibration.log_loss:.4f}"],
     ]
     if report.settings.multi_label:
-        return ReportTable("Summary", [], rows, "An error has any label too many or too few.")
-    return ReportTable(
-        "Summary", [], rows, "Errors go by the likeliest class, whatever the outcome."
-    )
+        note = "An error has any label too many or too few."
+    else:
+        note = "Errors go by the likeliest class, whatever the outcome."
+    return ReportTable("Summary", [], rows, note)
 
 
 def thresholds(report: Report) -> ReportTable | None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from streamnb.classifier import Classifier
 from streamnb.evaluation.report import Teach
 from streamnb.evaluation.screen import Screen
-from streamnb.evaluation.spool import batches
+from streamnb.evaluation.splits import batches
 from streamnb.evaluation.tally import casefolded, chosen_labels
 from streamnb.values.document import Document
 from streamnb.values.handwritten import HandRules

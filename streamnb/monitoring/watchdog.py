@@ -22,8 +22,8 @@ from numba.core import event
 from streamnb.monitoring.counters import Meter
 from streamnb.monitoring.stand_in import Note, Orders
 from streamnb.processes import encode_orders
+from streamnb.processes.child import module_command
 from streamnb.processes.files import memory_file
-from streamnb.processes.launcher import module_command
 from streamnb.processes.watch import CELLS, COMPILING, DOOMED, load_watch, watch
 from streamnb.values.config import Config
 

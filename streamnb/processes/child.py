@@ -1,16 +1,18 @@
-"""A supervisor's child.
+"""Start one of our own modules as a child process, and be a supervisor's child.
 
-It reads its orders from standard input, since other users can see a command line and a URL may
-hold a password. The end of that input means that the supervisor is gone.
+Such a child reads its orders from standard input, since other users can see a command line and
+a URL may hold a password. The end of that input means that the supervisor is gone.
 """
 
 import os
 import signal
+import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -19,6 +21,23 @@ from streamnb.values.errors import StreamnbError
 HOPELESS = 3
 """A child's exit status when a restart cannot help. Its standard output says why."""
 _ORPHAN_SECONDS = 30
+
+
+def module_command(module: str) -> tuple[list[str], dict[str, str]]:
+    """Return the arguments and environment that run a module, importing from where we do."""
+    variables = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    return [sys.executable, "-P", "-m", module], variables
+
+
+def start_module(module: str, **options: Any) -> subprocess.Popen[bytes]:
+    """Run a module. `options` are those of Popen."""
+    arguments, variables = module_command(module)
+    return subprocess.Popen(
+        arguments,
+        env=variables,
+        start_new_session=True,  # Ctrl-C reaches us alone, and we decide what to pass on.
+        **options,
+    )
 
 
 def encode_orders(orders: object) -> bytes:

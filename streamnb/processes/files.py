@@ -1,5 +1,6 @@
-"""Files that appear whole or not at all, however their writer ends."""
+"""Files that appear whole or not at all, files for children to inherit, and file locks."""
 
+import fcntl
 import os
 import secrets
 import shutil
@@ -37,6 +38,15 @@ def memory_file(name: str) -> int:
         return os.memfd_create(name)
     with tempfile.TemporaryFile() as file:
         return os.dup(file.fileno())
+
+
+def try_lock(file: IO[bytes]) -> bool:
+    """Take the exclusive lock if it is free. Closing the file, or dying, lets it go."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _unnamed_file(folder: Path, mode: int) -> IO[bytes]:

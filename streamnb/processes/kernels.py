@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import IO
 
 from streamnb.arrays.cache import cache_folder, kernel_sources
-from streamnb.processes.launcher import start_module
-from streamnb.processes.locks import try_lock
+from streamnb.processes.child import start_module
+from streamnb.processes.files import try_lock
 from streamnb.processes.signals import watching_signals
 from streamnb.values.errors import StreamnbError
 

@@ -6,8 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from streamnb.processes.child import HOPELESS
-from streamnb.processes.launcher import start_module
+from streamnb.processes.child import HOPELESS, start_module
 from streamnb.processes.signals import watching_signals
 from streamnb.values.errors import StreamnbError
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from streamnb.processes.launcher import start_module
+from streamnb.processes.child import start_module
 from tests.servers import wait_for
 
 

@@ -11,7 +11,6 @@ from sklearn.calibration import calibration_curve
 
 from streamnb import Verdict
 from streamnb.evaluation import metrics
-from streamnb.evaluation.calibration import calibration_of
 from streamnb.evaluation.tally import Tally
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -99,7 +98,7 @@ def test_single_label_figures_match_scikit_learn(case, beta):
     check_figures(scored, truth, np.eye(len(labels), dtype=bool)[guessed], probabilities, beta)
     expected = reference.confusion_matrix(actual, guessed, labels=labels)
     assert metrics.confusion(scored) == expected.tolist()
-    found = calibration_of(scored, "b")
+    found = metrics.calibration_of(scored, "b")
     assert found.log_loss == close(reference.log_loss(actual, probabilities, labels=labels))
     assert found.brier_score == close(
         reference.brier_score_loss(actual, probabilities, labels=labels)
@@ -116,7 +115,7 @@ def test_multi_label_figures_match_scikit_learn(case, beta):
     truth, probabilities = case
     scored = scored_from(*case, multi_label=True)
     check_figures(scored, truth, probabilities > 0.5, probabilities, beta)
-    found, pairs = calibration_of(scored, "b"), (truth.ravel(), probabilities.ravel())
+    found, pairs = metrics.calibration_of(scored, "b"), (truth.ravel(), probabilities.ravel())
     assert found.log_loss == close(reference.log_loss(*pairs, labels=[False, True]))
     assert found.brier_score == close(reference.brier_score_loss(*pairs, pos_label=True))
     check_bins(found, *pairs)

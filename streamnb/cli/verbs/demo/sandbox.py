@@ -15,8 +15,8 @@ from msgspec.structs import replace
 
 from streamnb.client import Client
 from streamnb.connection import find_server, stop
+from streamnb.processes.child import start_module
 from streamnb.processes.kernels import prepare_kernels
-from streamnb.processes.launcher import start_module
 from streamnb.values.config import Config
 from streamnb.values.document import Document
 from streamnb.values.errors import StreamnbError

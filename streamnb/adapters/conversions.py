@@ -1,9 +1,24 @@
-"""Other libraries' labels, which may be any value, as a model's, which are text."""
+"""Other libraries' documents and labels, as a Classifier takes them."""
 
 from collections.abc import Hashable
+from typing import Any
+
+from streamnb.classifier.inputs import document_of
+from streamnb.values.document import Document
+
+
+def learnable(item: Any) -> Document:
+    """Return a document as it is, but a blank one as one that has no features.
+
+    Other libraries count an empty text towards its class, where a Classifier refuses it.
+    """
+    document = document_of(item)
+    return Document({}) if document.is_blank else document
 
 
 class Classes:
+    """Other libraries' labels may be any value, where a model's are text."""
+
     def __init__(self) -> None:
         self._names: dict[Hashable, str] = {}
         self._labels: dict[str, Hashable] = {}
