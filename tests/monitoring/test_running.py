@@ -72,7 +72,10 @@ def test_an_outage_restarts_nothing_and_leaves_a_server_in_service(start, own_se
     work.wait_until_ready()
     late.wait_until_ready()
     keys = ["time", "level", "logger", "role", "model", "pid", "message", "error"]
-    assert {tuple(line) for line in work.logs() + serve.logs()} == {tuple(keys)}
+    of_a_mail = [*keys, "queue_id", "message_id", "user", "reason"]
+    of_a_mail += ["verdict", "score", "ms", "action"]
+    for line in work.logs() + serve.logs():
+        assert list(line) == (of_a_mail if line["message"] == "A mail." else keys)
     assert any(line["pid"] != serve.process.pid for line in serve.logs())
 
 
