@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from itertools import repeat
 from typing import Any
 
@@ -32,6 +33,10 @@ def visible(text: str) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def local_time(microseconds: int) -> datetime:
+    return datetime.fromtimestamp(microseconds / 1e6).astimezone()
 
 
 def json_lines(values: Iterable[Any]) -> bytes:
@@ -105,6 +110,16 @@ class Console:
         """Report a problem, which makes the exit status non-zero."""
         self.failures += 1
         self.note(message, logging.ERROR)
+
+    def confirm(self, question: str) -> None:
+        """Raise unless the user agrees to a deletion."""
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise StreamnbError(
+                "There is no terminal to ask on, so nothing was deleted. Add --yes."
+            )
+        print(f"{question} This cannot be undone. [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise StreamnbError("Nothing was deleted.")
 
     def rows(self, rows: Iterable[Iterable[str]]) -> None:
         """Print tab-separated cells."""

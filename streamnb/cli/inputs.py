@@ -16,7 +16,7 @@ from streamnb.readers import NAMEABLE_COLUMNS, NOT_TEXT, REFUSALS, WRONG_ENCODIN
 from streamnb.readers.imap import ImapAccess, is_imap
 from streamnb.readers.rows import no_text
 from streamnb.values.document import Document
-from streamnb.values.errors import InvalidDocument
+from streamnb.values.errors import InvalidDocument, InvalidSettings
 from streamnb.values.settings import Settings
 
 Purpose = Literal["classifying", "learning", "unlearning", "evaluating"]
@@ -194,3 +194,15 @@ def within_limits(documents: Iterable[Document], console: Console) -> Iterator[D
             console.fail(f"{document.origin}: {error}")
         else:
             yield document
+
+
+def user_of(arguments: Namespace) -> str | None:
+    user: str | None = arguments.user
+    # An unset variable in a script must not turn one user's report into everyone's.
+    if user is not None and not user.strip():
+        raise InvalidSettings("--user is blank. Name a user, or leave it out for the shared model.")
+    return user
+
+
+def for_user(documents: list[Document], user: str | None) -> list[Document]:
+    return [replace(document, user=user) for document in documents] if user else documents

@@ -7,8 +7,7 @@ from streamnb.classifier import Classifier
 from streamnb.classifier.users import teaches_everyone
 from streamnb.cli.arguments import config_of
 from streamnb.cli.console import Console, plural
-from streamnb.cli.inputs import MOST_LISTED
-from streamnb.cli.users import for_user, user_of
+from streamnb.cli.inputs import MOST_LISTED, for_user, user_of
 from streamnb.features.forwarded import attached_mails
 from streamnb.readers.mail import without_lead
 from streamnb.values.document import Document

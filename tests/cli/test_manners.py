@@ -127,7 +127,7 @@ def test_ctrl_c_inside_a_callback_from_c_still_ends_the_command(streamnb):
     code = """if True:
         import ctypes, signal, streamnb.cli, streamnb.cli.verbs.stats
         callback = ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))
-        streamnb.cli.verbs.stats.run = lambda *_: callback()
+        streamnb.cli.verbs.stats.run_stats = lambda *_: callback()
         streamnb.cli.main(["stats"])
     """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True)

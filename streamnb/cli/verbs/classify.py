@@ -7,8 +7,7 @@ from msgspec.structs import replace
 from streamnb.cli.arguments import config_of, flags
 from streamnb.cli.arguments.parser import Verb
 from streamnb.cli.console import Console
-from streamnb.cli.inputs import Inputs, within_limits
-from streamnb.cli.users import for_user, user_of
+from streamnb.cli.inputs import Inputs, for_user, user_of, within_limits
 from streamnb.protocols.headers import as_scanned
 from streamnb.protocols.scores import score_of
 from streamnb.values.document import Document
@@ -16,7 +15,7 @@ from streamnb.values.errors import InvalidDocument
 from streamnb.values.verdict import Verdict
 
 
-def add_flags(verb: Verb) -> None:
+def add_classify_flags(verb: Verb) -> None:
     flags.add_json(verb, "each verdict")
     flags.add_detail(verb)
     verb.add_argument(
@@ -26,7 +25,7 @@ def add_flags(verb: Verb) -> None:
     flags.add_input(verb, "+")
 
 
-def run(arguments: Namespace, console: Console) -> None:
+def run_classify(arguments: Namespace, console: Console) -> None:
     from streamnb.classifier import Classifier
     from streamnb.classifier.verdicts import with_likeliest
 

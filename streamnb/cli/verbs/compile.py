@@ -8,10 +8,10 @@ from streamnb.processes.kernels import compile_kernels
 from streamnb.values.errors import StreamnbError
 
 
-def add_flags(verb: Verb) -> None:
+def add_compile_flags(verb: Verb) -> None:
     """It has none of its own."""
 
 
-def run(arguments: Namespace, console: Console) -> None:
+def run_compile(arguments: Namespace, console: Console) -> None:
     if not compile_kernels():
         raise StreamnbError("Compiling was interrupted.")

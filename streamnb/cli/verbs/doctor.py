@@ -9,11 +9,11 @@ from streamnb.cli.console import Console
 _ONLY_WARNINGS = 3
 
 
-def add_flags(verb: Verb) -> None:
+def add_doctor_flags(verb: Verb) -> None:
     flags.add_json(verb, "each finding")
 
 
-def run(arguments: Namespace, console: Console) -> None:
+def run_doctor(arguments: Namespace, console: Console) -> None:
     from streamnb.upkeep import diagnose
 
     findings = diagnose(config_of(arguments))

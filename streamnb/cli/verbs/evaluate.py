@@ -25,7 +25,7 @@ _MOST_CLASSES_IN_A_MATRIX = 20
 _PATHS_NAMED = 3
 
 
-def add_flags(verb: Verb) -> None:
+def add_evaluate_flags(verb: Verb) -> None:
     flags.add_json(verb, "the report")
     add = verb.add_mutually_exclusive_group().add_argument
     add("--test", metavar="PATH", help="learn first, and then classify this")
@@ -46,7 +46,7 @@ def add_flags(verb: Verb) -> None:
     flags.add_input(verb, "+")
 
 
-def run(arguments: Namespace, console: Console) -> None:
+def run_evaluate(arguments: Namespace, console: Console) -> None:
     from streamnb import evaluation
 
     _check_outputs(arguments)

@@ -20,14 +20,14 @@ from streamnb.values.limits import MAX_DOCUMENT_BYTES
 _MAX_REPLY_BYTES = 4096
 
 
-def add_flags(verb: Verb) -> None:
+def add_filter_flags(verb: Verb) -> None:
     verb.on_error = _pass_unchanged
     flags.add_user(verb)
     flags.add_front(verb, "spamd", "ask this running server, which is much quicker")
     flags.add_shadow(verb)
 
 
-def run(arguments: Namespace, console: Console) -> None:
+def run_filter(arguments: Namespace, console: Console) -> None:
     mail = sys.stdin.buffer.read()
     try:
         config, size = config_of(arguments), header_size(mail)

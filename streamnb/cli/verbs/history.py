@@ -1,18 +1,17 @@
 """The verb `history`."""
 
 from argparse import Namespace
-from datetime import datetime
+from itertools import batched
 
 from streamnb.cli.arguments import config_of, flags, kinds, times
 from streamnb.cli.arguments.parser import Verb
-from streamnb.cli.console import Console, explanation_lines
-from streamnb.values.document import batched
+from streamnb.cli.console import Console, explanation_lines, local_time
 from streamnb.values.remembered import Remembered
 
 _LINES_AT_A_TIME = 1000
 
 
-def add_flags(verb: Verb) -> None:
+def add_history_flags(verb: Verb) -> None:
     flags.add_json(verb, "each verdict")
     add = verb.add_argument
     add("--id", help="of this document")
@@ -22,9 +21,9 @@ def add_flags(verb: Verb) -> None:
     add("--since", type=times.since, metavar="TIME", help="such as 2h, yesterday or 2027-01-31")
 
 
-def run(arguments: Namespace, console: Console) -> None:
+def run_history(arguments: Namespace, console: Console) -> None:
     from streamnb.classifier import Classifier
-    from streamnb.upkeep.snapshot import no_such_model
+    from streamnb.upkeep import no_such_model
 
     config, is_empty = config_of(arguments), True
     filters = {
@@ -33,7 +32,7 @@ def run(arguments: Namespace, console: Console) -> None:
     with Classifier(config=config) as classifier:
         if (settings := classifier.stats().settings) is None:
             raise no_such_model(config.model)
-        for some in batched(classifier.history(**filters), lambda _: 0, _LINES_AT_A_TIME, 1):
+        for some in batched(classifier.history(**filters), _LINES_AT_A_TIME, strict=False):
             is_empty = False
             if console.json:
                 console.objects(some)
@@ -49,7 +48,7 @@ def run(arguments: Namespace, console: Console) -> None:
 
 
 def _row(verdict: Remembered) -> tuple[str, ...]:
-    when = datetime.fromtimestamp(verdict.at / 1e6).astimezone().isoformat(timespec="seconds")
+    when = local_time(verdict.at).isoformat(timespec="seconds")
     labels = verdict.label if verdict.labels is None else ",".join(verdict.labels)
     probability = "-" if verdict.probability is None else f"{verdict.probability:.4f}"
     score = "-" if verdict.score is None else f"{verdict.score:.1f}"

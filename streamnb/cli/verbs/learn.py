@@ -1,4 +1,4 @@
-"""The verb `learn`."""
+"""The verbs `learn` and `unlearn`."""
 
 from argparse import Namespace
 from contextlib import closing
@@ -11,7 +11,7 @@ from streamnb.values.document import Document
 from streamnb.values.settings import Settings
 
 
-def add_flags(verb: Verb) -> None:
+def add_learn_flags(verb: Verb) -> None:
     flags.add_json(verb, "a receipt per document")
     flags.add_label(verb, "the label of them all, in place of their own")
     flags.add_reporting(verb)
@@ -23,7 +23,7 @@ def add_flags(verb: Verb) -> None:
     verb.refuse(lambda given: given.id and not given.label, "--id needs --label")
 
 
-def run(arguments: Namespace, console: Console) -> None:
+def run_learn(arguments: Namespace, console: Console) -> None:
     from streamnb.classifier import Classifier
     from streamnb.cli.downloads import Downloads
     from streamnb.cli.teacher import Teacher
@@ -64,4 +64,23 @@ def run(arguments: Namespace, console: Console) -> None:
         inputs.in_batches(teach)
         teacher.say_who_learned()
         teacher.say_what_is_forgotten()
+    teacher.sum_up()
+
+
+def add_unlearn_flags(verb: Verb) -> None:
+    flags.add_json(verb, "a receipt per document")
+    verb.add_argument("--id", action="append", default=[], help="a document's id; repeatable")
+    flags.add_reporting(verb)
+    flags.add_input(verb, "*")
+    verb.refuse(lambda given: not (given.paths or given.id), "give a PATH or --id")
+
+
+def run_unlearn(arguments: Namespace, console: Console) -> None:
+    from streamnb.classifier import Classifier
+    from streamnb.cli.teacher import Teacher
+
+    with Classifier(config=config_of(arguments)) as classifier:
+        teacher = Teacher(classifier, console, arguments, unlearn=True)
+        teacher.teach([Document(None, id=known) for known in arguments.id])
+        Inputs("unlearning", arguments, console).in_batches(teacher.teach)
     teacher.sum_up()

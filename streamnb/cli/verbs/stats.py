@@ -1,29 +1,34 @@
 """The verb `stats`."""
 
+import textwrap
 from argparse import Namespace
 from contextlib import closing
-from datetime import datetime
+from datetime import UTC, datetime
 
 from msgspec.structs import asdict
 
 from streamnb.cli.arguments import config_of, flags
 from streamnb.cli.arguments.parser import Verb
-from streamnb.cli.class_changes import drift_row, row_of
-from streamnb.cli.console import Console
-from streamnb.cli.trends import print_trends
+from streamnb.cli.console import Console, local_time
+from streamnb.cli.verbs.classes import action_of
 from streamnb.connection import connect
 from streamnb.queues import open_queues
 from streamnb.store import read_memory, read_stats
 from streamnb.store.usage import read_remembered, read_trends
+from streamnb.values.class_change import ClassChange, Drift
 from streamnb.values.remembered import RememberedSize
+from streamnb.values.trends import SKEW, Period, Trends
+
+_DAYS_SHOWN, _WIDTH = 7, 80
+_OUTCOMES = ("sure", "unsure", "untrained")
 
 
-def add_flags(verb: Verb) -> None:
+def add_stats_flags(verb: Verb) -> None:
     flags.add_json(verb, "them")
     flags.add_sources(verb.add_argument_group("count your own events in the queues' lag"))
 
 
-def run(arguments: Namespace, console: Console) -> None:
+def run_stats(arguments: Namespace, console: Console) -> None:
     config = config_of(arguments)
     with closing(open_queues(config)) as queues:
         model, memory, lag = read_stats(config), read_memory(config), queues.stats()
@@ -61,12 +66,12 @@ def run(arguments: Namespace, console: Console) -> None:
     if model.class_changes:
         console.say()
         header = "former class", "change", "documents", "when", "new lessons"
-        console.table([header, *map(row_of, model.class_changes)])
+        console.table([header, *map(_change_row, model.class_changes)])
     if model.drifts:
         console.say()
         header = "drifted from", "to", "documents", "first moved", "last moved"
-        console.table([header, *map(drift_row, model.drifts)])
-    print_trends(trends, console)
+        console.table([header, *map(_drift_row, model.drifts)])
+    _print_trends(trends, console)
     queue_rows = [
         (f"{name} and {source}" if source else name, f"{queue.unread:,}", f"{queue.pending:,}")
         for name, source, queue in (
@@ -79,5 +84,67 @@ def run(arguments: Namespace, console: Console) -> None:
 
 
 def _remembered_rows(size: RememberedSize) -> list[tuple[str, str]]:
-    since = f"{datetime.fromtimestamp(size.since / 1e6):%Y-%m-%d %H:%M}"
+    since = f"{local_time(size.since):%Y-%m-%d %H:%M}"
     return [("remembered verdicts", f"{size.bytes / 1e6:,.1f} MB"), ("remembered since", since)]
+
+
+def _change_row(change: ClassChange) -> tuple[str, ...]:
+    lessons = "follow" if change.new else "turned away"
+    return (
+        change.old,
+        action_of(change),
+        f"{change.documents:,}",
+        _time(change.at),
+        lessons if change.redirects else "keep the label",
+    )
+
+
+def _drift_row(drift: Drift) -> tuple[str, ...]:
+    return drift.old, drift.new, f"{drift.documents:,}", _time(drift.since), _time(drift.until)
+
+
+def _time(microseconds: int) -> str:
+    return local_time(microseconds).isoformat(" ", "seconds")
+
+
+def _print_trends(trends: Trends, console: Console) -> None:
+    days = [day for day in trends.days if day.verdicts or day.lessons][-_DAYS_SHOWN:]
+    if not days:
+        return
+    recent = trends.recent
+    rows = [_period_row(f"{datetime.fromtimestamp(day.start, UTC):%Y-%m-%d}", day) for day in days]
+    header = "day (UTC)", "verdicts", *_OUTCOMES, "lessons", "agreement", "corrections/1000"
+    console.say()
+    console.table([header, *rows, _period_row("last 24 hours", recent)])
+    if recent.classes:
+        classes = [
+            (
+                label,
+                f"{it.verdicts:,}",
+                _share(it.verdicts, recent.verdicts),
+                f"{it.lessons:,}",
+                _share(it.agreed, it.lessons),
+            )
+            for label, it in recent.classes.items()
+        ]
+        console.say()
+        console.table([("last 24 hours", "verdicts", "share", "lessons", "agreement"), *classes])
+    if any(day.lessons for day in days):
+        console.say()
+        console.rows([line] for line in textwrap.wrap(SKEW, _WIDTH))
+
+
+def _period_row(name: str, period: Period) -> tuple[str, ...]:
+    corrections = period.corrections_per_thousand
+    return (
+        name,
+        f"{period.verdicts:,}",
+        *(_share(period.outcomes[outcome], period.verdicts) for outcome in _OUTCOMES),
+        f"{period.lessons:,}",
+        "-" if period.agreement is None else f"{period.agreement:.1%}",
+        "-" if corrections is None else f"{corrections:,.1f}",
+    )
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part / whole:.1%}" if whole else "-"

@@ -25,7 +25,7 @@ _BATCH_MAILS, _BATCH_BYTES = 1000, 8 * 1024 * 1024
 _WITHIN_MAILBOX = re.compile(rf"(?:{UID_MARK}.*|/(?:cur|new)/[^/]+|#\d+|/[^/]+\.emlx?|/\d+\.?)$")
 
 
-def add_flags(verb: Verb) -> None:
+def add_train_flags(verb: Verb) -> None:
     add = verb.add_argument
     add("paths", nargs="+", metavar="PATH", help="a Maildir, mbox, folder of them, or IMAP URL")
     meaning = "another folder that holds spam; repeatable"
@@ -39,7 +39,7 @@ def add_flags(verb: Verb) -> None:
     verb.set_defaults(user=None, forwarded=False)
 
 
-def run(arguments: Namespace, console: Console) -> None:
+def run_train(arguments: Namespace, console: Console) -> None:
     if arguments.dry_run:
         _list(arguments, console)
     else:

@@ -3,17 +3,16 @@
 import os
 from argparse import Namespace
 from collections import Counter
-from datetime import datetime
 
 from streamnb.cli.arguments import config_of, flags, kinds, times
 from streamnb.cli.arguments.parser import Verb
-from streamnb.cli.console import Console, plural
+from streamnb.cli.console import Console, local_time, plural
 from streamnb.values.lesson import Receipt, Taught
 
 _MOST_SOURCES = 20
 
 
-def add_flags(verb: Verb) -> None:
+def add_undo_flags(verb: Verb) -> None:
     flags.add_json(verb, "each document")
     add = verb.add_argument
     add("--source", type=kinds.source, metavar="NAME", help="what this source taught")
@@ -31,9 +30,9 @@ def add_flags(verb: Verb) -> None:
     )
 
 
-def run(arguments: Namespace, console: Console) -> None:
+def run_undo(arguments: Namespace, console: Console) -> None:
     from streamnb.classifier import Classifier
-    from streamnb.upkeep.snapshot import no_such_model
+    from streamnb.upkeep import no_such_model
 
     filters = {name: getattr(arguments, name) for name in ("source", "user", "since", "until")}
     config = config_of(arguments)
@@ -53,7 +52,7 @@ def run(arguments: Namespace, console: Console) -> None:
     for name, word in (("since", "From"), ("until", "Before")):
         if filters[name]:
             console.say(f"{word} {filters[name].isoformat(' ', 'seconds')}.")
-    unlisted = stats.unlisted_until and _moment(stats.unlisted_until)
+    unlisted = stats.unlisted_until and local_time(stats.unlisted_until)
     if unlisted and not (arguments.since and arguments.since > unlisted):
         when = unlisted.isoformat(" ", "seconds")
         console.note(f"Some lessons up to {when} are too old to list, count or undo.")
@@ -90,12 +89,8 @@ def _sum_up(taught: list[Taught], receipts: list[Receipt], dry_run: bool, consol
         )
 
 
-def _moment(microseconds: int) -> datetime:
-    return datetime.fromtimestamp(microseconds / 1e6).astimezone()
-
-
 def _row(taught: Taught) -> tuple[str, ...]:
-    when = _moment(taught.submitted).isoformat(timespec="seconds")
+    when = local_time(taught.submitted).isoformat(timespec="seconds")
     labels, state = ",".join(taught.labels), "undoable" if taught.can_undo else "expired"
     return when, taught.id, labels or "-", taught.source or "-", taught.user or "-", state
 

@@ -22,11 +22,11 @@ _MAX_DOCUMENTS = 20_000
 _MAX_BYTES = 200 * 1024 * 1024
 
 
-def add_flags(verb: Verb) -> None:
+def add_demo_flags(verb: Verb) -> None:
     flags.add_input(verb, "?")
 
 
-def run(arguments: Namespace, console: Console) -> None:
+def run_demo(arguments: Namespace, console: Console) -> None:
     config = config_of(arguments)
     to_learn, to_classify = _halves(arguments, console) if arguments.path else sample_mail()
     console.say(f"Starting a temporary Redis and {WORKERS} workers. The first run compiles them.")

@@ -1,11 +1,11 @@
-"""What `allow` and `block` share."""
+"""The verbs on sender lists: `allow` and `block`."""
 
 from argparse import Namespace
 
 from streamnb.cli.arguments import config_of, flags
 from streamnb.cli.arguments.parser import Verb
 from streamnb.cli.console import Console, plural
-from streamnb.cli.users import user_of
+from streamnb.cli.inputs import user_of
 from streamnb.values.senders import ListedSender, Listing
 
 _NO_AUTHSERV = (
@@ -14,7 +14,13 @@ _NO_AUTHSERV = (
 )
 
 
-def add_flags(verb: Verb) -> None:
+def add_allow_flags(verb: Verb) -> None:
+    add_block_flags(verb)
+    meaning = "believe From alone, which anyone can forge"
+    verb.add_argument("--unauthenticated", action="store_true", help=meaning)
+
+
+def add_block_flags(verb: Verb) -> None:
     flags.add_json(verb, "each entry")
     add = verb.add_argument
     meaning = "an address, or a domain with its subdomains; with none, print the list"
@@ -24,7 +30,15 @@ def add_flags(verb: Verb) -> None:
     verb.refuse(lambda given: given.remove and not given.senders, "--remove needs a SENDER")
 
 
-def edit_or_print(
+def run_allow(arguments: Namespace, console: Console) -> None:
+    _edit_or_print(arguments, console, "allow", arguments.unauthenticated)
+
+
+def run_block(arguments: Namespace, console: Console) -> None:
+    _edit_or_print(arguments, console, "block")
+
+
+def _edit_or_print(
     arguments: Namespace, console: Console, listing: Listing, unauthenticated: bool = False
 ) -> None:
     from streamnb.classifier import Classifier

@@ -1,13 +1,14 @@
-"""The verb `send`."""
+"""The verbs on queues: `send`, `results` and `dead`."""
 
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import batched
 
 from streamnb.cli.arguments import config_of, flags
 from streamnb.cli.arguments.parser import Verb
 from streamnb.cli.console import Console, plural
-from streamnb.cli.inputs import Inputs
+from streamnb.cli.inputs import BATCH_DOCUMENTS, Inputs
 from streamnb.queues import QueueName, open_queues
 from streamnb.queues.encoder import encode_document, encode_lesson
 from streamnb.queues.interface import Fields
@@ -19,7 +20,7 @@ from streamnb.values.lesson import Lesson
 from streamnb.values.settings import Settings
 
 
-def add_flags(verb: Verb) -> None:
+def add_send_flags(verb: Verb) -> None:
     lesson = verb.add_mutually_exclusive_group()
     flags.add_label(lesson, "have them learned under this label")
     lesson.add_argument("--learn", action="store_true", help="have them learned under their own")
@@ -39,7 +40,7 @@ def add_flags(verb: Verb) -> None:
     )
 
 
-def run(arguments: Namespace, console: Console) -> None:
+def run_send(arguments: Namespace, console: Console) -> None:
     to_learn = bool(arguments.learn or arguments.label)
     queue: QueueName = "learn" if to_learn else "classify"
     inputs = Inputs("learning" if to_learn else "classifying", arguments, console)
@@ -74,3 +75,45 @@ def run(arguments: Namespace, console: Console) -> None:
         finally:
             # Above all after a failure, the sender needs to know how far it got.
             console.say(f"Queued {plural(queued, 'document')} to {queue}.")
+
+
+def add_results_flags(verb: Verb) -> None:
+    flags.add_json(verb, "each verdict")
+    verb.add_argument("--follow", action="store_true", help="then wait for more")
+
+
+def run_results(arguments: Namespace, console: Console) -> None:
+    with closing(open_queues(config_of(arguments))) as queues:
+        # When following, the next verdict may be hours away.
+        size = 1 if arguments.follow else BATCH_DOCUMENTS
+        for verdicts in batched(queues.verdicts(arguments.follow), size, strict=False):
+            console.verdicts(verdicts)
+
+
+def add_dead_flags(verb: Verb) -> None:
+    flags.add_json(verb, "each dead letter")
+    verb.add_argument("letters", nargs="*", metavar="LETTER", help="these only, by first column")
+    add = verb.add_mutually_exclusive_group().add_argument
+    add("--retry", action="store_true", help="queue them again")
+    add("--discard", action="store_true", help="delete them")
+
+
+def run_dead(arguments: Namespace, console: Console) -> None:
+    chosen = set(arguments.letters)
+    with closing(open_queues(config_of(arguments))) as queues:
+        letters = [d for d in queues.dead_letters() if not chosen or d.letter in chosen]
+        for unknown in sorted(chosen - {d.letter for d in letters}):
+            console.fail(f"There is no dead letter {unknown}. `streamnb dead` lists them.")
+        if arguments.retry:
+            for lost in (d for d in letters if not d.retryable):
+                console.fail(f"The message of {lost.letter} is gone. Send {lost.id} again.")
+            letters = [d for d in letters if d.retryable]
+        if console.json:
+            console.objects(letters)
+        else:
+            console.rows((d.letter, d.queue, d.id, d.reason) for d in letters)
+        names = [d.letter for d in letters]
+        if arguments.retry:
+            console.say(f"Queued {plural(queues.retry_dead(names), 'dead letter')} again.")
+        elif arguments.discard:
+            console.say(f"Discarded {plural(queues.discard_dead(names), 'dead letter')}.")
