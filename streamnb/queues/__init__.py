@@ -34,6 +34,6 @@ def open_queues(config: Config) -> Queues:
     """Connect to the queues of `config.model`: on `config.queue_url`, or else in its Redis."""
     if not config.queue_url:
         return StreamQueues(config)
-    from streamnb.queues.brokers.factory import open_broker_queues
+    from streamnb.queues.brokers.queues import BrokerQueues
 
-    return open_broker_queues(config.queue_url, config)
+    return BrokerQueues(config.queue_url, config)

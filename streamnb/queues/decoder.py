@@ -15,9 +15,9 @@ from streamnb.queues.messages import (
     VERSIONS,
     Detail,
     check_lesson,
+    choose_labels,
     first_entry,
 )
-from streamnb.queues.validation import choose_labels
 from streamnb.values.config import check_model_name
 from streamnb.values.document import Content, Document
 from streamnb.values.errors import InvalidDocument, InvalidSettings

@@ -1,13 +1,15 @@
 """What both ends know of a message, which is a set of named fields. See docs/queues.md."""
 
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 
 from streamnb.queues.interface import Delivery, Fields
-from streamnb.queues.validation import ContentFields
 from streamnb.readers.mail import LOOKS_LIKE_MAIL
+from streamnb.values.document import Content
 from streamnb.values.errors import IncompatibleFormat, InvalidDocument
 from streamnb.values.lesson import Lesson
 from streamnb.values.verdict import Verdict
@@ -20,7 +22,6 @@ CONTENT_FIELDS = (b"mail", b"text", b"features")
 MAX_TOP_DIGITS = 9
 CLOCK_SKEW_MICROSECONDS = 3600 * 10**6
 """How far ahead a lesson's time may be. One from the future would outrank every correction."""
-CONTENT = ContentFields(*map(bytes.decode, CONTENT_FIELDS))
 EXCERPT_BYTES = 2000
 _SNIFFED_BYTES = 2**16
 _OWN_FIELDS = b"content content_key entry first_entry queued submitted version".split()
@@ -38,6 +39,10 @@ class Detail(NamedTuple):
 
 
 NO_DETAIL = Detail()
+
+
+def microseconds() -> int:
+    return time.time_ns() // 1000
 
 
 def size_of(fields: Fields) -> int:
@@ -79,3 +84,41 @@ def decode_verdict(fields: Fields, json: bytes | None) -> Verdict:
         if fields.get(b"version", VERSION) == VERSION:
             return _decode_verdict(json or b"")
     raise IncompatibleFormat("A verdict is in a format that this streamnb cannot read. Upgrade it.")
+
+
+class ContentFields:
+    """The fields that can hold a message's content, under one interface's names for them."""
+
+    def __init__(self, *names: str) -> None:
+        self._too_many = f"The message may have only one of {_listed(*names)}."
+        every = _listed(*names, "texts", "categories", "numbers")
+        self.missing = f"The message needs one of the fields {every}."
+
+    def choose(self, given: Sequence[Content], has_others: bool, has_id: bool) -> Content | None:
+        """Return the content, from those of the fields that a message has. None is a bare id.
+
+        `has_others` says that it has texts, categories or numbers, which need no content.
+        """
+        if len(given) > 1:
+            raise InvalidDocument(self._too_many)
+        if given:
+            return given[0]
+        if not (has_others or has_id):
+            raise InvalidDocument(self.missing)
+        return "" if has_others else None
+
+
+def choose_labels[T](label: T | None, labels: Sequence[T] | None) -> tuple[T, ...] | None:
+    if labels is None:
+        return None if label is None else (label,)
+    if label is not None:
+        raise InvalidDocument("The message may have only one of `label` and `labels`.")
+    return tuple(labels)
+
+
+def _listed(*names: str) -> str:
+    *others, last = (f"`{name}`" for name in names)
+    return f"{', '.join(others)} and {last}"
+
+
+CONTENT = ContentFields(*map(bytes.decode, CONTENT_FIELDS))

@@ -3,9 +3,13 @@
 import time
 from collections.abc import Callable
 
+from streamnb.values.errors import QueueFull
 
-def wait_while_full(position: Callable[[], object | None], seconds: float) -> bool:
-    """Wait for as long as a full queue keeps moving. Return False if it stood for `seconds`.
+
+def wait_while_full(
+    position: Callable[[], object | None], seconds: float, queue: str, limits: str
+) -> None:
+    """Wait for as long as a full queue keeps moving. Raise QueueFull if it stands for `seconds`.
 
     `position` gives None once there is room, and until then a value that changes as it drains.
     """
@@ -15,6 +19,8 @@ def wait_while_full(position: Callable[[], object | None], seconds: float) -> bo
         if now != last:
             last, moved = now, time.monotonic()
         elif still >= seconds:
-            return False
+            raise QueueFull(
+                f"The {queue} is full and has not moved for {seconds:g} s. "
+                f"Start a worker (`streamnb work`), or raise {limits}."
+            )
         time.sleep(min(0.002 + still / 4, 0.1))
-    return True

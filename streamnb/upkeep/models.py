@@ -3,19 +3,18 @@
 from collections import defaultdict
 from contextlib import closing
 from functools import partial
+from itertools import batched
 
 from streamnb.connection import ask_redis, client_for, connect, retry, scan_keys
 from streamnb.review.review_list import ReviewList
 from streamnb.store.keys import Keys
 from streamnb.store.state import stats_of
 from streamnb.store.wire import Wire
-from streamnb.upkeep.replacing import ANY_MODEL, replacing
+from streamnb.upkeep.replacing import ANY_MODEL, KEYS_AT_A_TIME, replacing
 from streamnb.upkeep.snapshot import read_state
 from streamnb.values.config import Config
 from streamnb.values.errors import IncompatibleFormat
 from streamnb.values.stats import Stats
-
-_KEYS_AT_A_TIME = 200
 
 
 def list_models(config: Config) -> dict[str, Stats | None]:
@@ -59,8 +58,8 @@ def delete_queues(config: Config) -> None:
             partitions[_tag_of(key)].append(key)
         for tag, keys in partitions.items():
             with client_for(client, tag) as holder:
-                for at in range(0, len(keys), _KEYS_AT_A_TIME):
-                    ask_redis(holder, partial(holder.unlink, *keys[at : at + _KEYS_AT_A_TIME]))
+                for some in batched(keys, KEYS_AT_A_TIME, strict=False):
+                    ask_redis(holder, partial(holder.unlink, *some))
 
 
 def is_being_replaced(config: Config) -> bool:

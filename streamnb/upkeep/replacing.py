@@ -12,7 +12,7 @@ import re
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from itertools import chain
+from itertools import batched, chain
 from pathlib import Path
 from typing import Any
 
@@ -32,13 +32,13 @@ from streamnb.values.settings import PRESETS
 
 # What `switch` may expect in place of a stamp.
 ANY_MODEL, NO_MODEL = "*", ""
+KEYS_AT_A_TIME = 200
 
 _CLAIM, _SWEEP, _SWITCH = (
     Script(Path(__file__).with_name(f"{name}.lua"), Path(__file__).with_name("shared.lua"))
     for name in ("claim", "sweep", "switch")
 )
 _CLAIM_MILLISECONDS = 120_000
-_KEYS_AT_A_TIME = 200
 _GENERATION = re.compile(rb"}:(\d+):")
 
 
@@ -113,9 +113,9 @@ class Replacement:
 
     def sweep(self) -> None:
         """Delete the hashes of every generation but the one in use."""
-        hashes = list(hash_generations(self._client, self._keys))
-        for at in range(0, len(hashes), _KEYS_AT_A_TIME):
-            self._run(_SWEEP, hashes[at : at + _KEYS_AT_A_TIME])
+        hashes = hash_generations(self._client, self._keys)
+        for some in batched(hashes, KEYS_AT_A_TIME, strict=False):
+            self._run(_SWEEP, some)
 
     def release(self) -> None:
         if self._wire.send([pack("GET", self._keys.replacer)]) == [self._name]:

@@ -10,6 +10,7 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import batched
 from typing import Protocol
 
 from streamnb.connection import Moving, retry
@@ -112,7 +113,7 @@ class _Reading:
             self._lease.end()
         return self._state
 
-    def _scan(self, names: list[str]) -> None:
+    def _scan(self, names: Sequence[str]) -> None:
         cursors = dict.fromkeys(names, b"0")
         while cursors:
             commands = [
@@ -140,8 +141,8 @@ class _Reading:
 
     def _scan_personal(self, users: list[bytes]) -> None:
         names = [name for user in users for name in personal_names(user.decode())]
-        for at in range(0, len(names), 2 * _USERS_AT_A_TIME):
-            self._scan(names[at : at + 2 * _USERS_AT_A_TIME])
+        for some in batched(names, 2 * _USERS_AT_A_TIME, strict=False):
+            self._scan(some)
 
     def _follow(self) -> None:
         """Note what has changed since the last look, and keep the lease if we have it."""
@@ -163,9 +164,7 @@ class _Reading:
             self._take_lease(following=True)
         while self._stale:
             name, changed = self._stale.popitem()
-            fields = list(changed)
-            for at in range(0, len(fields), scan_step(name)):
-                some = fields[at : at + scan_step(name)]
+            for some in batched(changed, scan_step(name), strict=False):
                 (values,) = self._wire.send([pack("HMGET", self._key(name), *some)])
                 self._sink.add(name, some, values)
                 self._follow()

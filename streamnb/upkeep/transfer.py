@@ -53,10 +53,8 @@ def import_model(
     """Load an export, all at once or not at all, and return its counters."""
     config = config or load_config(model=model, redis_url=redis_url)
     _refuse_to_overwrite(config, replace)
-    with _naming_errors("read", file), ExitStack() as stack:
-        is_path = isinstance(file, str | os.PathLike)
-        source = stack.enter_context(open(file, "rb")) if is_path else file  # type: ignore[arg-type]
-        return _import(_seekable(source, stack), _name_of(file), config, replace)  # type: ignore[arg-type]
+    with _naming_errors("read", file), _input(file) as source:
+        return _import(source, _name_of(file), config, replace)
 
 
 def copy_model(config: Config, target: str, *, replace: bool = False) -> Stats:
@@ -131,12 +129,18 @@ def _refuse_other_file(path: Path) -> None:
                 raise StreamnbError(f"{path} exists and is not an export. Use another name.")
 
 
-def _seekable(file: IO[bytes], stack: ExitStack) -> IO[bytes]:
-    if file.seekable() and file.tell() == 0:
-        return file
-    spool = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    shutil.copyfileobj(file, spool)
-    return spool
+@contextmanager
+def _input(file: File) -> Iterator[IO[bytes]]:
+    """Give a seekable file, since an export is verified before it is read."""
+    with ExitStack() as stack:
+        if isinstance(file, str | os.PathLike):
+            file = stack.enter_context(open(file, "rb"))
+        if file.seekable() and file.tell() == 0:
+            yield file
+        else:
+            spool = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(file, spool)
+            yield spool
 
 
 def _name_of(file: File) -> str:

@@ -29,9 +29,9 @@ from streamnb.values.errors import InvalidDocument
 from streamnb.values.lesson import Lesson, Receipt, Taught
 from streamnb.values.trends import Trends
 from streamnb.web.documents import DocumentApi, unless_refused
-from streamnb.web.history import HistoryApi
 from streamnb.web.messages import Label, as_labels
 from streamnb.web.requests import Page, read_json, read_query
+from streamnb.web.scans import ScanApi
 
 _SOURCE = "review"
 _NAMING_CHARACTERS = 100
@@ -109,8 +109,8 @@ class _Remote[S]:
 
 
 class AdminApi:
-    def __init__(self, documents: DocumentApi, history: HistoryApi, config: Config) -> None:
-        self._teach, self._history, self._config = documents.teach, history, config
+    def __init__(self, documents: DocumentApi, scans: ScanApi, config: Config) -> None:
+        self._teach, self._scans, self._config = documents.teach, scans, config
         self._redis: _Remote[redis.Redis] = _Remote(lambda: connect(config), 2)
         # One, since RabbitMQ hides the dead letters from others while they are being listed.
         self._queues: _Remote[Queues] = _Remote(lambda: open_queues(config), 1)
@@ -148,7 +148,7 @@ class AdminApi:
         lessons = await self._recent()
         ids = [each.id for each in lessons]
         labelled = await self._on_list(lambda kept: kept.labelled(ids))
-        message_ids = await self._history.message_ids(set(ids))
+        message_ids = await self._scans.message_ids(set(ids))
         return [
             Recent(
                 **asdict(each), message=_naming(kept.preview) if kept else message_ids.get(each.id)

@@ -24,13 +24,12 @@ from streamnb.values.senders import ListedSender
 from streamnb.web.admin import AdminApi, Labels, Letters, Undo
 from streamnb.web.classes import ClassApi, OneLabel, Relabel, SenderQuery
 from streamnb.web.documents import ClassifyQuery, DocumentApi, ExplainQuery, LessonQuery
-from streamnb.web.features import FeatureApi
 from streamnb.web.guard import Guard
-from streamnb.web.history import HistoryApi, HistoryQuery
 from streamnb.web.messages import MAX_BATCH, Message
 from streamnb.web.openapi import Operation, describe
 from streamnb.web.replies import JSON, json_reply, problem, reply
 from streamnb.web.requests import Page
+from streamnb.web.scans import HistoryQuery, ScanApi
 
 log = logging.getLogger("streamnb.web")
 
@@ -58,15 +57,13 @@ def web_app(
     watchdog: Watchdog,
     token: str,
 ) -> Iterator[ASGIApp]:
-    history = HistoryApi(model, config)
+    scans = ScanApi(model, config)
     with (
         closing(DocumentApi(model, config, meter, keeper, watchdog)) as documents,
-        closing(AdminApi(documents, history, config)) as admin,
+        closing(AdminApi(documents, scans, config)) as admin,
         closing(Exporter(config, "server", counters)) as exporter,
     ):
-        operations = _operations(
-            documents, admin, history, FeatureApi(model, config), ClassApi(model, config)
-        )
+        operations = _operations(documents, admin, scans, ClassApi(model, config))
         files = {
             "/" + file.name.removesuffix("index.html"): (file.read_bytes(), kind)
             for file in _PAGE.iterdir()
@@ -88,11 +85,7 @@ def web_app(
 
 
 def _operations(
-    documents: DocumentApi,
-    admin: AdminApi,
-    history: HistoryApi,
-    features: FeatureApi,
-    classes: ClassApi,
+    documents: DocumentApi, admin: AdminApi, scans: ScanApi, classes: ClassApi
 ) -> list[Operation]:
     """Routes are tried in order, so the busiest comes first."""
     return [
@@ -103,14 +96,14 @@ def _operations(
         Operation("POST", "/v1/preview", documents.preview, Message, takes_mail=True),
         Operation("GET", "/v1/stats", documents.stats),
         Operation("GET", "/v1/trends", admin.trends),
-        Operation("GET", "/v1/features", features.features),
+        Operation("GET", "/v1/features", scans.features),
         Operation("GET", "/v1/queues", admin.queues),
         Operation("GET", "/v1/fleet", admin.fleet),
         Operation("GET", "/v1/review", admin.review, query=Page),
         Operation("GET", "/v1/review/{name}", admin.whole),
         Operation("POST", "/v1/review/{name}", admin.label, Labels),
         Operation("DELETE", "/v1/review/{name}", admin.dismiss),
-        Operation("GET", "/v1/history", history.history, query=HistoryQuery),
+        Operation("GET", "/v1/history", scans.history, query=HistoryQuery),
         Operation("GET", "/v1/recent", admin.recent),
         Operation("POST", "/v1/recent/undo", admin.undo, Undo),
         Operation("POST", "/v1/relabel", classes.relabel, Relabel),

@@ -9,7 +9,7 @@ from msgspec import Meta, Raw
 from starlette.exceptions import HTTPException
 
 from streamnb.protocols.headers import as_scanned
-from streamnb.queues.validation import ContentFields, choose_labels
+from streamnb.queues.messages import ContentFields, choose_labels
 from streamnb.values.document import Content, Document, batched
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.fields import Category

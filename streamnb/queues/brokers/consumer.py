@@ -7,8 +7,13 @@ from contextlib import closing
 from streamnb.queues.brokers.address import Address
 from streamnb.queues.brokers.attempts import Attempts
 from streamnb.queues.brokers.broker import Broker
-from streamnb.queues.brokers.envelope import Envelope, Received
-from streamnb.queues.brokers.results import dead_envelope, routed_envelope, verdict_envelope
+from streamnb.queues.brokers.envelope import (
+    Envelope,
+    Received,
+    dead_envelope,
+    routed_envelope,
+    verdict_envelope,
+)
 from streamnb.queues.interface import Batch, Delivery, QueueName, Rejection, Result, Routed
 from streamnb.values.config import Config
 from streamnb.values.document import batched

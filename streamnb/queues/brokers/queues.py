@@ -1,16 +1,14 @@
-"""One model's queues on a broker."""
+"""One model's queues on a broker, which its URL chooses."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 
-from streamnb.queues.brokers.address import Address
+from streamnb.queues.brokers.address import Address, parse_address
 from streamnb.queues.brokers.broker import Broker
 from streamnb.queues.brokers.consumer import BrokerConsumer
-from streamnb.queues.brokers.replies import Replies
-from streamnb.queues.brokers.results import LETTER, read_letter, read_verdict, revived
-from streamnb.queues.brokers.sender import Sender
-from streamnb.queues.brokers.source import BrokerSource
+from streamnb.queues.brokers.envelope import LETTER, read_letter, read_verdict, revived
+from streamnb.queues.brokers.sender import Replies, Sender
 from streamnb.queues.interface import (
     Consumer,
     DeadLetter,
@@ -21,21 +19,26 @@ from streamnb.queues.interface import (
     Rejection,
     Ticket,
 )
-from streamnb.queues.sources import Sources
+from streamnb.queues.sources import Source, Sources
 from streamnb.values.config import Config
-from streamnb.values.errors import InvalidDocument
+from streamnb.values.errors import InvalidDocument, InvalidSettings
 from streamnb.values.verdict import Verdict
+
+_EXTRAS = {"amqp": "rabbitmq", "amqps": "rabbitmq", "kafka": "kafka", "kafkas": "kafka"}
 
 
 class BrokerQueues:
     """See `Queues`."""
 
-    def __init__(
-        self, connect: Callable[[Address], Broker], address: Address, config: Config
-    ) -> None:
-        self._broker = broker = connect(address)
-        self._sources = Sources(config, partial(BrokerSource, connect, address, config))
-        self._address = address
+    def __init__(self, url: str, config: Config) -> None:
+        if url.partition("://")[0].lower() not in _EXTRAS:
+            raise InvalidSettings(
+                "The queue URL must start with amqp://, amqps://, kafka:// or kafkas://. "
+                "Leave it unset to keep the queues in Redis."
+            )
+        self._address = address = parse_address(url, config.model)
+        self._broker = broker = _connect(address, config)
+        self._sources = Sources(config, partial(_Source, address, config))
         self._config = config
         self._sender = Sender(broker, address, config)
         self._replies = Replies(broker, self._sender.suffix)
@@ -90,3 +93,39 @@ class BrokerQueues:
                 remove()
                 count += 1
         return count
+
+
+class _Source:
+    """See `OpenSource`. It has its own connections, so it can wait while other queues go on."""
+
+    def __init__(self, own: Address, config: Config, source: Source) -> None:
+        self._name, self._config = source.name, config
+        self._address = own.of_source(source)
+        self._broker = _connect(self._address, config)
+
+    def consumers(self) -> list[Consumer]:
+        return [BrokerConsumer(self._broker, self._address, self._config)]
+
+    def lag(self) -> Lag:
+        return Lag(self._broker.backlog(self._name), 0)
+
+    def close(self) -> None:
+        self._broker.close()
+
+
+def _connect(address: Address, config: Config) -> Broker:
+    """A broker's client is an extra, so it is imported only now."""
+    extra = _EXTRAS[address.url.scheme]
+    try:
+        if extra == "kafka":
+            from streamnb.queues.kafka.broker import KafkaBroker
+
+            return KafkaBroker(address, config)
+        from streamnb.queues.rabbitmq.broker import RabbitBroker
+
+        return RabbitBroker(address, config)
+    except ModuleNotFoundError as error:
+        raise InvalidSettings(
+            f"This queue URL needs the package {error.name}. Install streamnb with its `{extra}` "
+            f"extra: in a checkout, `pip install '.[{extra}]'`."
+        ) from None

@@ -9,9 +9,14 @@ from functools import partial
 from confluent_kafka import KafkaError, KafkaException
 
 from streamnb.queues.brokers.address import Address
-from streamnb.queues.brokers.envelope import Envelope
-from streamnb.queues.brokers.results import LETTER
-from streamnb.queues.kafka.clients import REQUEST_SECONDS, TOPIC, Clients, gravest, headers_of
+from streamnb.queues.brokers.envelope import LETTER, Envelope
+from streamnb.queues.kafka.clients import (
+    REQUEST_SECONDS,
+    Clients,
+    check_topic_name,
+    gravest,
+    headers_of,
+)
 from streamnb.queues.kafka.feed import KafkaFeed
 from streamnb.queues.kafka.topics import Offsets, Reader, Topics
 from streamnb.values.config import Config
@@ -64,8 +69,7 @@ class KafkaBroker:
     def prepare(self, names: Collection[str]) -> dict[str, str]:
         problems, deadline = {}, time.monotonic() + REQUEST_SECONDS
         for name in names:
-            if not TOPIC.fullmatch(name):
-                raise InvalidSettings(f"{name!a} is no topic name. Use letters, digits, . _ and -.")
+            check_topic_name(name)
             if not self._has_topic.get(name):
                 # Only the first question can be ahead of the topic's creation.
                 until = 0 if name in self._has_topic else deadline
@@ -80,7 +84,7 @@ class KafkaBroker:
         return self._topics.length(name) if name == self._verdicts else self._topics.lag(name)
 
     def feed(self) -> KafkaFeed:
-        return KafkaFeed(self._clients, self._topics, self._address, self._config)
+        return KafkaFeed(self._topics, self._address, self._config)
 
     def expect_replies(self) -> None:
         with self._lock:

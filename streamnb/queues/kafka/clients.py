@@ -16,7 +16,7 @@ from streamnb.values.errors import InvalidSettings, StreamnbError, Unavailable
 
 REQUEST_SECONDS = 10
 
-TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
+_TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
 # The guarantees rest on these, so a URL cannot change them.
 _PRODUCER = {"enable.idempotence": True, "acks": "all"}
 _CONSUMER = {"enable.auto.commit": False, "enable.partition.eof": True}
@@ -72,12 +72,14 @@ class Clients:
         self.name = f"Kafka at {address.hosts}"
         self.trouble: KafkaError | None = None
         """Why a connection last failed. A call that it holds up only times out."""
+        self.has_failed = False
+        """A client met an error after which it is of no more use."""
         self._config = config
         self._group = options.pop("group.id", f"streamnb.{config.model}") + address.group_suffix
         if url.path.strip("/"):
             raise InvalidSettings("A Kafka URL has no path. Name a topic as in ?classify=TOPIC.")
-        if bad := [name for name in address.all_names if not TOPIC.fullmatch(name)]:
-            raise InvalidSettings(f"{bad[0]!a} is no topic name. Use letters, digits, . _ and -.")
+        for name in address.all_names:
+            check_topic_name(name)
         if fixed := sorted(options.keys() & {*_PRODUCER, *_CONSUMER}):
             raise InvalidSettings(f"Leave {fixed[0]} out of the queue URL; streamnb must set it.")
         protocol = "SSL" if url.scheme == "kafkas" else "PLAINTEXT"
@@ -131,6 +133,7 @@ class Clients:
             raise self.translate(error.args[0]) from None
 
     def translate(self, error: KafkaError) -> StreamnbError:
+        self.has_failed |= _is_fatal(error)
         if error.code() in _TIMEOUTS and self.trouble:
             error, self.trouble = self.trouble, None  # Such as a password that has been changed.
         text = error.str().rstrip(".")
@@ -143,7 +146,7 @@ class Clients:
             )
         if cure := _REFUSALS.get(error.code()):
             return InvalidSettings(f"{self.name} refused: {text}. {cure}")
-        if is_fatal(error):
+        if _is_fatal(error):
             return StreamnbError(f"{self.name} failed for good: {text}. Start streamnb again.")
         return Unavailable(f"{self.name} is unavailable ({text}). Check that it is running.")
 
@@ -159,13 +162,18 @@ class Clients:
             self.trouble = error
 
 
+def check_topic_name(name: str) -> None:
+    if not _TOPIC.fullmatch(name):
+        raise InvalidSettings(f"{name!a} is no topic name. Use letters, digits, . _ and -.")
+
+
 def gravest(problems: Iterable[StreamnbError]) -> StreamnbError:
     """An outage must not hide a fault that lasts."""
     return min(problems, key=lambda problem: isinstance(problem, Unavailable))
 
 
-def is_fatal(error: KafkaError) -> bool:
-    """Say if the client is of no more use. A consumer hears that from a poll, without the flag."""
+def _is_fatal(error: KafkaError) -> bool:
+    """A consumer hears of a fatal error from a poll, without the flag."""
     return error.fatal() or error.code() == KafkaError._FATAL
 
 

@@ -1,8 +1,8 @@
 """A worker's membership of the consumer group."""
 
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
@@ -10,7 +10,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from streamnb.queues.brokers.address import Address
 from streamnb.queues.brokers.envelope import Envelope, Received, unpack
 from streamnb.queues.interface import QueueName
-from streamnb.queues.kafka.clients import Clients, gravest, is_fatal, read_envelope
+from streamnb.queues.kafka.clients import Clients, gravest, read_envelope
 from streamnb.queues.kafka.topics import Offsets, Place, Topics, as_partitions
 from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError
@@ -30,8 +30,8 @@ _REBALANCING = {
 class KafkaFeed:
     """See `Feed`. Partitions change hands only inside `fetch` and `wait`, between batches."""
 
-    def __init__(self, clients: Clients, topics: Topics, address: Address, config: Config) -> None:
-        self._clients = clients
+    def __init__(self, topics: Topics, address: Address, config: Config) -> None:
+        self._clients = Clients(address, config)  # Its own, so that a failure is this client's.
         self._topics = topics
         self._address = address
         self._config = config
@@ -42,14 +42,13 @@ class KafkaFeed:
         self._ends: Offsets = {}
         self._finished: Offsets = {}
         self._committed: Offsets = {}
-        self._has_failed = False
-        self._client = clients.consumer()
+        self._client = self._clients.consumer()
         self._client.subscribe(
             list(address.routes), on_assign=self._on_assign, on_revoke=self._on_revoke
         )
 
     def fetch(self, queues: Collection[QueueName]) -> None:
-        with self._translated_errors():
+        with self._clients.translated_errors():
             # Records come mixed, so those that we cannot work on must not pile up.
             unwanted = {p for p in self._owned if self._queue_of(p) not in queues}
             if unwanted != self._paused:
@@ -72,7 +71,7 @@ class KafkaFeed:
         for _ in messages:
             place, offset = self._fetched[queue].popleft().receipt
             self._finished[place] = offset + 1
-        with self._translated_errors():
+        with self._clients.translated_errors():
             self._commit()
 
     def has_more(self, queue: QueueName, held: int) -> bool:
@@ -82,7 +81,7 @@ class KafkaFeed:
 
     def wait(self, queues: Collection[QueueName], seconds: float) -> None:
         if not any(map(self.fetched, queues)):
-            with self._translated_errors():
+            with self._clients.translated_errors():
                 record = self._client.poll(seconds)
                 self._take_in([] if record is None else [record])
 
@@ -90,22 +89,11 @@ class KafkaFeed:
         """librdkafka's own threads fetch, and send the heartbeats."""
 
     def close(self) -> None:
-        with suppress(StreamnbError), self._translated_errors():
+        with suppress(StreamnbError), self._clients.translated_errors():
             self._commit()
-        if not self._has_failed:  # Or its `close` would never return.
-            with self._translated_errors():
+        if not self._clients.has_failed:  # Or its `close` would never return.
+            with self._clients.translated_errors():
                 self._client.close()
-
-    @contextmanager
-    def _translated_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except KafkaException as error:
-            raise self._translate(error.args[0]) from None
-
-    def _translate(self, error: KafkaError) -> StreamnbError:
-        self._has_failed |= is_fatal(error)
-        return self._clients.translate(error)
 
     def _queue_of(self, place: Place) -> QueueName:
         return self._address.routes[place[0]].queue
@@ -128,7 +116,8 @@ class KafkaFeed:
         for record in records:
             place, error = (record.topic(), record.partition()), record.error()
             if error is not None and error.code() != KafkaError._PARTITION_EOF:
-                problems.append(self._translate(error))  # The records after it must not be lost.
+                # Raised later: the records after it must not be lost.
+                problems.append(self._clients.translate(error))
             elif place not in self._owned:
                 continue
             elif error is None:

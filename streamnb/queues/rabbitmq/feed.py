@@ -10,8 +10,9 @@ from typing import Any
 import pika
 
 from streamnb.queues.brokers.address import Address
-from streamnb.queues.brokers.envelope import HEADER_PREFIX, Received, microseconds, unpack
+from streamnb.queues.brokers.envelope import HEADER_PREFIX, Received, unpack
 from streamnb.queues.interface import QueueName
+from streamnb.queues.messages import microseconds
 from streamnb.queues.rabbitmq.link import LOCKED, Refusal
 from streamnb.queues.rabbitmq.renewal import was_delivered
 from streamnb.queues.rabbitmq.subscription import Subscription

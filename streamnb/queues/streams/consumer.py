@@ -8,7 +8,7 @@ from itertools import groupby
 
 from streamnb.queues.interface import Batch, Delivery, QueueName, Result
 from streamnb.queues.messages import first_entry
-from streamnb.queues.streams.group import new_member_name
+from streamnb.queues.streams.group import new_member_name, time_of_entry
 from streamnb.queues.streams.partition_consumer import PartitionConsumer
 from streamnb.queues.streams.partitions import Partitions, Watch
 from streamnb.values.config import Config
@@ -94,7 +94,7 @@ class StreamConsumer:
         if entry is None:
             raise InvalidDocument("The entry's id is not a time. Let XADD choose it, with `*`.")
         identity = f"{self._partitions.first.keys.queue(queue)}:{entry[0].decode()}"
-        return identity, int(entry[1]) * 1000 + min(int(entry[2]), 999)
+        return identity, time_of_entry(entry[1], entry[2])
 
     def prepare(self, destinations: Collection[str]) -> dict[str, str]:
         return {}  # These streams hold no events.

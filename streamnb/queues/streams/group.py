@@ -1,5 +1,6 @@
 """What every member of a consumer group has in common, whichever stream it reads."""
 
+import logging
 import os
 import secrets
 import socket
@@ -7,13 +8,28 @@ import socket
 import redis
 
 from streamnb.connection import translated_errors
+from streamnb.processes.throttle import Throttle
 from streamnb.values.config import Config
 
+log = logging.getLogger("streamnb.worker")
+
+SETTLE_BYTES = 4 * 2**20
+SHEDDING = "The {} have passed {}, so the oldest are being deleted."
+_QUIET_SECONDS = 60
 _PAST_EVERY_ENTRY = f"{2**64 - 1}-0"
 
 
 def new_member_name() -> str:
     return f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(4)}"
+
+
+def new_throttle() -> Throttle:
+    return Throttle(log, _QUIET_SECONDS)
+
+
+def time_of_entry(milliseconds: bytes, sequence: bytes) -> int:
+    """Return the two parts of an entry's id as microseconds, which keep the entries' order."""
+    return int(milliseconds) * 1000 + min(int(sequence), 999)
 
 
 def claim_arguments(name: str, config: Config) -> list[str | int]:

@@ -1,26 +1,25 @@
 """A worker's membership of one partition: claim a batch, then settle it."""
 
-import logging
 from collections.abc import Sequence
 from typing import Any
 
 from streamnb.connection import translated_errors
-from streamnb.processes.throttle import Throttle
 from streamnb.queues.interface import Batch, Delivery, QueueName, Rejection, Result
 from streamnb.queues.messages import CONTENT_FIELDS, encode_verdict
-from streamnb.queues.streams.group import claim_arguments, show_alive
+from streamnb.queues.streams.group import (
+    SETTLE_BYTES,
+    SHEDDING,
+    claim_arguments,
+    new_throttle,
+    show_alive,
+)
 from streamnb.queues.streams.keys import GROUP, load_script
 from streamnb.queues.streams.partitions import Partition
 from streamnb.values.config import Config
 
-log = logging.getLogger("streamnb.worker")
-
 _CLAIM = load_script("claim", "group")
 _SETTLE = load_script("settle")
 _REVIVE = load_script("revive")
-SETTLE_BYTES = 4 * 2**20
-_QUIET_SECONDS = 60
-SHEDDING = "The {} have passed {}, so the oldest are being deleted."
 
 
 class PartitionConsumer:
@@ -37,7 +36,7 @@ class PartitionConsumer:
         self._client, self._keys = partition.client, partition.keys
         self._suffix = partition.suffix.encode()
         self._retention = int(config.verdict_retention * 1000)
-        self._warn = Throttle(log, _QUIET_SECONDS).warn
+        self._warn = new_throttle().warn
         self.partitions = 1
         self.watched: dict[Any, Any] = {}
         self.claim_again = False

@@ -21,7 +21,6 @@ from streamnb.queues.streams.keys import Keys, load_script
 from streamnb.queues.streams.partitions import Partition, Partitions
 from streamnb.values.config import Config
 from streamnb.values.document import batched
-from streamnb.values.errors import QueueFull
 
 # Lua copies and hashes all that passes through it, blocking Redis for up to 5 ms a megabyte. So a
 # batch is small, and larger content than this travels in a key of its own.
@@ -118,12 +117,9 @@ class Sender:
             reply = retry(ask, self._config.send_timeout)
             return reply[1] if reply[0] == b"full" else None
 
-        if not wait_while_full(head_if_full, self._config.send_timeout):
-            raise QueueFull(
-                f"The {queue} queue of model {self._config.model!r} is full and has not moved "
-                f"for {self._config.send_timeout:g} s. Start a worker (`streamnb work`), or "
-                "raise queue_capacity and queue_bytes."
-            )
+        name = f"{queue} queue of model {self._config.model!r}"
+        limits = "queue_capacity and queue_bytes"
+        wait_while_full(head_if_full, self._config.send_timeout, name, limits)
 
 
 def _in_commands(batch: list[Fields]) -> Iterator[list[Fields]]:

@@ -1,50 +1,87 @@
-"""A worker's membership of streamnb's group on one stream of events."""
+"""A stream of the user's own events, and a worker's membership of streamnb's group on it."""
 
-import logging
 import time
 from collections.abc import Collection, Sequence
+from functools import partial
 
-from streamnb.connection import translated_errors
-from streamnb.processes.throttle import Throttle
-from streamnb.queues.interface import Batch, Delivery, Event, QueueName, Rejection, Result, Routed
-from streamnb.queues.messages import CLOCK_SKEW_MICROSECONDS, encode_verdict
+from streamnb.connection import retry, translated_errors
+from streamnb.queues.interface import (
+    Batch,
+    Consumer,
+    Delivery,
+    Event,
+    Lag,
+    QueueName,
+    Rejection,
+    Result,
+    Routed,
+)
+from streamnb.queues.messages import CLOCK_SKEW_MICROSECONDS, encode_verdict, microseconds
 from streamnb.queues.sources import Source
-from streamnb.queues.streams.events.letters import MAX_FIELDS, dead_fields, revived
-from streamnb.queues.streams.events.slots import Slots
-from streamnb.queues.streams.events.writer import Output, Writer
-from streamnb.queues.streams.group import claim_arguments, new_member_name, show_alive
+from streamnb.queues.streams.event_writer import Output, Slots, Writer
+from streamnb.queues.streams.group import (
+    claim_arguments,
+    log,
+    new_member_name,
+    new_throttle,
+    show_alive,
+    time_of_entry,
+)
 from streamnb.queues.streams.keys import Keys, load_script
+from streamnb.queues.streams.partitions import Partition
 from streamnb.values.config import Config
 from streamnb.values.errors import InvalidSettings
 
-log = logging.getLogger("streamnb.worker")
-
+_LAG = load_script("lag_of_events")
 _CLAIM = load_script("claim_events", "group")
-_QUIET_SECONDS = 60
 _LOST = "The event was lost: something deleted it from its stream while a worker held it."
-_TOO_WIDE = f"The event has over {MAX_FIELDS:,} fields, so it cannot be passed on or kept here."
+# The most that a script can pass on. Lua's `unpack` fails near 8,000 values.
+_MAX_FIELDS = 3000
+_TOO_WIDE = f"The event has over {_MAX_FIELDS:,} fields, so it cannot be passed on or kept here."
 _YEAR_2000 = 946_684_800 * 10**6
+# An event's own `id` or `content_key` must not be taken for ours.
+_PREFIX = b"event."
 
 
-def group_of(config: Config) -> str:
+class StreamSource:
+    """See `OpenSource`. Its retried dead letters come through a second stream, which is ours."""
+
+    def __init__(self, home: Partition, config: Config, source: Source) -> None:
+        self._config, self._source = config, source
+        self._slots = Slots(home.client)
+        self._keys = source.name, home.keys.retried(source.name)
+
+    def consumers(self) -> list[Consumer]:
+        return [_EventConsumer(self._slots, self._source, key, self._config) for key in self._keys]
+
+    def lag(self) -> Lag:
+        group = [_group_of(self._config)]
+        rows = [retry(partial(_LAG, self._slots.client(k), [k], group), 0) for k in self._keys]
+        return Lag(*map(sum, zip(*rows, strict=True)))
+
+    def close(self) -> None:
+        self._slots.close()
+
+
+def _group_of(config: Config) -> str:
     """Each model has its own, so that each sees every event."""
     return f"streamnb.{config.model}"
 
 
-class EventConsumer:
+class _EventConsumer:
     """See `Consumer`. `key` is the source itself, or the stream of its retried events."""
 
     def __init__(self, slots: Slots, source: Source, key: str, config: Config) -> None:
         self._source, self._key, self._config = source, key, config
         self._client, self._home = slots.client(key), Keys(config.model)
-        self._group, self._name = group_of(config), new_member_name()
+        self._group, self._name = _group_of(config), new_member_name()
         self._is_retried = key != source.name
         self._writer = Writer(slots, key, self._group, self._is_retried, config)
         self._entry_prefix = source.name.encode() + b":"
         self._ids: list[bytes] = []
         self._cursor = b""
         self._should_exist = not self._is_retried
-        self._warn = Throttle(log, _QUIET_SECONDS).warn
+        self._warn = new_throttle().warn
 
     def claim(self, order: Sequence[QueueName], learn_first: bool = False) -> Batch:
         queue = self._source.queue
@@ -76,8 +113,7 @@ class EventConsumer:
             self._client.xread({self._key: self._cursor}, 1, max(1, int(seconds * 1000)))
 
     def identify(self, queue: QueueName, delivery: Delivery) -> tuple[str, int]:
-        milliseconds, sequence = map(int, delivery.entry.rpartition(b":")[2].split(b"-"))
-        queued, now = milliseconds * 1000 + min(sequence, 999), time.time_ns() // 1000
+        queued, now = time_of_entry(*delivery.entry.rpartition(b":")[2].split(b"-")), microseconds()
         # A producer may number its entries itself.
         is_time = _YEAR_2000 < queued < now + CLOCK_SKEW_MICROSECONDS
         return delivery.entry.decode(), queued if is_time else now
@@ -101,14 +137,14 @@ class EventConsumer:
 
     def _delivery(self, id_: bytes, fields: list[bytes]) -> Delivery:
         if self._is_retried:
-            return revived(self._source.name, fields)
+            return _revived(self._source.name, fields)
         return Delivery(self._entry_prefix + id_, {}, Event(self._source.name, fields))
 
     def _failure(
         self, id_: bytes, reason: bytes = b"", fields: list[bytes] | None = None
     ) -> Output:
         if fields is None:
-            letter = dead_fields(self._source.queue, self._entry_prefix + id_, [], _LOST)
+            letter = _dead_fields(self._source.queue, self._entry_prefix + id_, [], _LOST)
             return b"", letter, (self._home.dead,)
         return self._output(id_, self._delivery(id_, fields), Rejection(reason.decode()))
 
@@ -121,11 +157,31 @@ class EventConsumer:
         assert delivery.event
         event = delivery.event.data
         assert isinstance(event, list)
-        if len(event) > 2 * MAX_FIELDS:
+        if len(event) > 2 * _MAX_FIELDS:
             event, result = [], Rejection(_TOO_WIDE)
         if isinstance(result, Rejection):
-            letter = dead_fields(self._source.queue, delivery.entry, event, result.reason)
+            letter = _dead_fields(self._source.queue, delivery.entry, event, result.reason)
             return id_, letter, (self._home.dead,)
         if b"verdict" in event and b"verdict" in event[::2]:
             self._warn("Events have a field `verdict` already. Routed ones get ours after it.")
         return id_, [*event, b"verdict", encode_verdict(result.verdict)], result.destinations
+
+
+def source_of(entry: bytes) -> str:
+    """Return the stream that an event's name, `STREAM:ID`, holds. Our own entries have none."""
+    return entry.rpartition(b":")[0].decode(errors="replace")
+
+
+def _dead_fields(queue: QueueName, entry: bytes, event: list[bytes], reason: str) -> list[bytes]:
+    """Return a letter's names and values. Given no event, it cannot be retried."""
+    fields = event.copy()
+    fields[::2] = [_PREFIX + name for name in event[::2]]
+    why = reason.encode(errors="replace")
+    return [*fields, b"dead_queue", queue.encode(), b"dead_entry", entry, b"dead_reason", why]
+
+
+def _revived(source: str, fields: list[bytes]) -> Delivery:
+    """Return the event of a retried letter, to which revive.lua has added `first_entry`."""
+    event = fields[:-2]
+    event[::2] = [name.removeprefix(_PREFIX) for name in event[::2]]
+    return Delivery(fields[-1], {}, Event(source, event))

@@ -1,8 +1,9 @@
-"""Remembered verdicts: searching them, and naming the mail that a lesson was about."""
+"""The operations that scan a whole model: its strongest features, and its remembered verdicts."""
 
 import asyncio
+import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated
 
 import msgspec
@@ -14,7 +15,11 @@ from streamnb.classifier import Classifier, LiveModel
 from streamnb.values.config import Config
 from streamnb.values.remembered import Remembered
 from streamnb.web.requests import Page, read_query
-from streamnb.web.rested import Rested
+
+Features = dict[str, list[tuple[str, float]]]
+
+_PER_CLASS = 15
+_REST_PER_SECOND_OF_WORK = 20
 
 
 class HistoryQuery(Page, frozen=True):
@@ -31,11 +36,17 @@ class History(msgspec.Struct, frozen=True):
     verdicts: list[Remembered]
 
 
-class HistoryApi:
+class ScanApi:
     def __init__(self, model: LiveModel, config: Config) -> None:
         self._model, self._config = model, config
         self._lock = asyncio.Lock()  # So that waiting requests do not take up the loop's threads.
-        self._cached: Rested[dict[str, str]] = Rested({})
+        self._features: _ScanCache[Features] = _ScanCache({})
+        self._message_ids: _ScanCache[dict[str, str]] = _ScanCache({})
+
+    async def features(self, request: Request) -> Features:
+        """List each class's strongest features. The list lags behind a model that is learning."""
+        stats = self._model.stats()
+        return await self._features(stats, self._best_features) if stats.classes else {}
 
     async def history(self, request: Request) -> History:
         """Find remembered verdicts, as they were given. A lesson needs only the `id` of one."""
@@ -50,7 +61,13 @@ class HistoryApi:
             return {it.id: it.message_id for it in self._all() if it.id in ids and it.message_id}
 
         settings = self._model.settings
-        return await self._cached(ids, scan) if ids and settings and settings.remember else {}
+        if not (ids and settings and settings.remember):
+            return {}
+        return await self._message_ids(ids, scan)
+
+    def _best_features(self) -> Features:
+        with self._classifier() as classifier:
+            return classifier.best_features(_PER_CLASS)
 
     def _search(self, query: HistoryQuery) -> History:
         words = [word.strip("<>") for word in query.search.casefold().split()]
@@ -64,6 +81,36 @@ class HistoryApi:
         return History(matches, sorted(latest, key=lambda each: -each.at))
 
     def _all(self) -> Iterator[Remembered]:
-        # On a connection of its own: the model's writer would keep lessons waiting meanwhile.
-        with Classifier(config=replace(self._config, mirror=False)) as classifier:
+        with self._classifier() as classifier:
             yield from classifier.history()
+
+    def _classifier(self) -> Classifier:
+        # On a connection of its own: the model's writer would keep lessons waiting meanwhile.
+        return Classifier(config=replace(self._config, mirror=False))
+
+
+class _ScanCache[T]:
+    """For answers that the page asks for every few seconds.
+
+    It scans in a thread, one at a time, and for a twentieth of the time at most.
+    """
+
+    def __init__(self, empty: T) -> None:
+        self._found = empty
+        self._found_for: object = None
+        self._rest_until = 0.0
+        self._lock = asyncio.Lock()
+
+    async def __call__(self, question: object, scan: Callable[[], T]) -> T:
+        """Return the latest answer, which may be to an earlier `question`."""
+        # A client that hangs up cannot stop a scan, so it must not free the lock for another.
+        return await asyncio.shield(self._latest(question, scan))
+
+    async def _latest(self, question: object, scan: Callable[[], T]) -> T:
+        async with self._lock:
+            started = time.monotonic()
+            if question != self._found_for and started >= self._rest_until:
+                self._found, self._found_for = await asyncio.to_thread(scan), question
+                now = time.monotonic()
+                self._rest_until = now + _REST_PER_SECOND_OF_WORK * (now - started)
+            return self._found

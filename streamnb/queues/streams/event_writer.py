@@ -1,28 +1,41 @@
 """Write what became of a batch of events, and acknowledge them."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from functools import partial
+from functools import lru_cache, partial
 
 import msgpack
+import redis
 
-from streamnb.connection import ask_redis
-from streamnb.processes.throttle import Throttle
-from streamnb.queues.streams.events.slots import Slots
+from streamnb.connection import ask_redis, client_for, slot_of
+from streamnb.queues.streams.group import SETTLE_BYTES, SHEDDING, new_throttle
 from streamnb.queues.streams.keys import Keys, load_script
-from streamnb.queues.streams.partition_consumer import SETTLE_BYTES, SHEDDING
 from streamnb.values.config import Config
 from streamnb.values.document import batched
 from streamnb.values.errors import Unavailable
 
-log = logging.getLogger("streamnb.worker")
-
 _SETTLE = load_script("settle_events")
-_QUIET_SECONDS = 60
 
 Output = tuple[bytes, list[bytes], Collection[str]]
 """An event's id in its source, or none if it is gone; what to write; and the streams to get it."""
+
+
+class Slots:
+    """Threads may share it. Outside a cluster, all keys are in one slot."""
+
+    def __init__(self, client: redis.Redis) -> None:
+        self._template = client
+        self._clients: dict[int, redis.Redis] = {}
+        self.of = lru_cache(4096)(partial(slot_of, client))
+
+    def client(self, key: str) -> redis.Redis:
+        if (slot := self.of(key)) not in self._clients:
+            self._clients.setdefault(slot, client_for(self._template, key))
+        return self._clients[slot]
+
+    def close(self) -> None:
+        for client in list(self._clients.values()):
+            client.close()
 
 
 class Writer:
@@ -36,7 +49,7 @@ class Writer:
         self._usable: set[str] = set()
         # While one node is down, each try would otherwise repeat the writes to the others.
         self._written: set[tuple[bytes, str]] = set()
-        self._warn = Throttle(log, _QUIET_SECONDS).warn
+        self._warn = new_throttle().warn
 
     def prepare(self, destinations: Collection[str]) -> dict[str, str]:
         problems = {}
