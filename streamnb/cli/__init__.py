@@ -1,5 +1,6 @@
 """The `streamnb` command. See docs/command-line.md."""
 
+import atexit
 import gc
 import os
 import signal
@@ -18,6 +19,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Documents make no cycles, and each full collection walks all of Numba's objects.
     gc.set_threshold(50_000)
+    # So do the collections as Python exits, which would add a quarter to a short command's time.
+    atexit.register(gc.freeze)
     console = Console()
     former_hook = sys.unraisablehook
 
