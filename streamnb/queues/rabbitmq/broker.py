@@ -14,7 +14,7 @@ from streamnb.queues.rabbitmq.feed import RabbitFeed
 from streamnb.queues.rabbitmq.link import LOCKED, Refusal, parameters_of
 from streamnb.queues.rabbitmq.publisher import Publisher
 from streamnb.queues.rabbitmq.subscription import Subscription
-from streamnb.queues.rabbitmq.wire import REPLY_PREFIX, publication_of, read_envelope
+from streamnb.queues.rabbitmq.wire import CLASSIC, REPLY_PREFIX, publication_of, read_envelope
 from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError, Unavailable
 
@@ -22,7 +22,7 @@ _PAGE = 1000
 _LISTING_PAGE = 20_000
 _RETURN_SECONDS = 2
 _REPLY_QUEUE = {
-    "x-queue-type": "classic",
+    **CLASSIC,
     "x-max-length": MAX_KEPT_REPLIES,
     "x-expires": 24 * 3600 * 1000,  # In case its sender is killed.
 }
@@ -49,7 +49,7 @@ class RabbitBroker:
         self._name = secrets.token_hex(12)
         self._replies: Reader | None = None
         # A quorum queue, which may be the default, must be written again to be listed.
-        queues: dict[str, Any] = {name: {"x-queue-type": "classic"} for name in address.all_names}
+        queues: dict[str, Any] = {name: dict(CLASSIC) for name in address.all_names}
         # A queue that the user named has a consumer, which must miss nothing.
         if verdicts == default_name(config.model, "verdicts"):
             queues[verdicts]["x-message-ttl"] = min(int(config.verdict_retention * 1000), 2**32 - 1)

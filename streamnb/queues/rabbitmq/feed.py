@@ -16,12 +16,11 @@ from streamnb.queues.messages import microseconds
 from streamnb.queues.rabbitmq.link import LOCKED, Refusal
 from streamnb.queues.rabbitmq.renewal import was_delivered
 from streamnb.queues.rabbitmq.subscription import Subscription
-from streamnb.queues.rabbitmq.wire import REPLY_PREFIX, as_bytes, read_envelope
+from streamnb.queues.rabbitmq.wire import CLASSIC, REPLY_PREFIX, as_bytes, read_envelope
 from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError
 
 _IN_EXCLUSIVE_USE = 403
-_CLASSIC = {"x-queue-type": "classic"}
 _LESSON_POLL_SECONDS = 0.1
 # Lessons are kept while Redis is full or away, but not for ever: another worker may reach it.
 _HOLD_SECONDS = 60
@@ -147,7 +146,7 @@ class RabbitFeed:
             # Quorum queues ignore an exclusive subscription, so an exclusive queue is the lock.
             # Its name is one that the user already has permission for.
             lock = f"{REPLY_PREFIX}learner.{hashlib.sha256(name.encode()).hexdigest()[:32]}"
-            subscription.link.call("queue_declare", lock, exclusive=True, arguments=_CLASSIC)
+            subscription.link.call("queue_declare", lock, exclusive=True, arguments=CLASSIC)
         # The broker sends the next batch while we work on this one.
         subscription.start(2 * self._config.batch_size, exclusive=lessons)
 

@@ -16,8 +16,7 @@ from pika import exceptions
 
 from streamnb.connection import AccessDenied
 from streamnb.queues.brokers.address import Address
-from streamnb.queues.rabbitmq.deliveries import QuickConnection
-from streamnb.queues.rabbitmq.frames import Publication, frames_of
+from streamnb.queues.rabbitmq.frames import Publication, QuickConnection, frames_of
 from streamnb.values.errors import InvalidSettings, StreamnbError, Unavailable
 
 LOCKED = 405

@@ -14,6 +14,7 @@ from streamnb.queues.rabbitmq.frames import (
     encode_properties,
 )
 
+CLASSIC = {"x-queue-type": "classic"}
 REPLY_PREFIX = "streamnb.reply."
 _PREFIX = HEADER_PREFIX.encode()
 # `CC` would send an event to those queues again, and its source may be among them.
