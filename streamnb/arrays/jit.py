@@ -13,7 +13,7 @@ from typing import Any, cast
 
 import numba
 from numba import types
-from numba.core import codegen, compiler
+from numba.core import caching, codegen, compiler
 from numba.core.registry import cpu_target
 from numba.core.typing import templates
 from numba.extending import lower_builtin
@@ -36,12 +36,21 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
     ours = cache_folder(Path(function.__code__.co_filename))
     if not ours.exists():
         _announce_compiling()
-    # Numba reads the folder as it decorates. Put it back for the program's own kernels.
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    # Numba reads the folder as a cache is made. Put it back for the program's own kernels.
     folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(ours)
     try:
-        return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        dispatcher._cache = _Cache(function)
     finally:
         numba.config.CACHE_DIR = folder
+    return cast(F, dispatcher)
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own first readies the compiler, which is a quarter of a short command's time."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def kernel_of_fixed_types[F: Callable[..., Any]](function: F) -> F:

@@ -26,7 +26,7 @@ def read(text):
 
 
 def matches(pattern, text):
-    return Matcher([HandRule(pattern, "spam")])([[(TEXT, text.encode())]], bytes)[0, 0]
+    return Matcher([HandRule(pattern, "spam")])([[(TEXT, text.encode())]])[0, 0]
 
 
 @pytest.mark.parametrize(
