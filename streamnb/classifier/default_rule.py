@@ -13,7 +13,6 @@ from streamnb.arrays.segments import BEYOND
 from streamnb.classifier.verdicts import ANSWERS, NO_KNOWN_WORD, SURE, UNFAMILIAR, UNSURE, normalize
 from streamnb.classifier.weight_cache import (
     DOCUMENT,
-    SPARSE,
     START,
     STOP,
     UNLISTED,
@@ -30,6 +29,8 @@ from streamnb.rules.passages import odds_of, padded_class, plus, worst_passage
 from streamnb.rules.weights import EVIDENCE, MASS, NORM, finish
 from streamnb.store.state import ModelState
 from streamnb.store.table import Cells
+
+_TERMS_PER_LINE, _LOADED_AHEAD = 16, 160
 
 
 class Results(Record):
@@ -194,7 +195,9 @@ def _sum_terms(cache: Cache, words: Array, sums: Array) -> None:
             squares + entry[NORM],
             unlisted + entry[UNLISTED],
         )
-        prefetch(terms, numbers[unsigned(row), START])
+        start, stop = numbers[unsigned(row), START], numbers[unsigned(row), STOP]
+        for ahead in range(start, min(stop, start + _LOADED_AHEAD), _TERMS_PER_LINE):
+            prefetch(terms, ahead)
     by_class = sums[EVIDENCE:]
     for row in words:
         own = terms[numbers[unsigned(row), START] : numbers[unsigned(row), STOP]]
@@ -202,10 +205,8 @@ def _sum_terms(cache: Cache, words: Array, sums: Array) -> None:
             for column in range(len(by_class)):
                 by_class[column] += own[column]
         else:
-            for at in range(unsigned(0), unsigned(len(own)), unsigned(SPARSE)):
-                place = unsigned(own[at])
-                by_class[place] += own[at + unsigned(1)]
-                by_class[place + unsigned(classes)] += own[at + unsigned(2)]
+            for pair in range(len(own) // 2):
+                by_class[unsigned(np.int32(own[2 * pair]))] += own[2 * pair + 1]
     sums[MASS], sums[NORM] = mass, squares
     for place in range(classes):
         by_class[place] += unlisted

@@ -91,8 +91,8 @@ class Judge:
         names: Sequence[str | None],
         metadata: Sequence[Any],
     ) -> list[Verdict]:
-        # One flat list, since a list per document would keep waking the garbage collector.
-        values = iter(probabilities.ravel().tolist())
+        # One flat run, since a list per document would keep waking the garbage collector.
+        values = iter(probabilities.ravel().data)
         by_label: Iterable[dict[str, float]]
         if len(self._labels) == 2:  # A literal saves a sixth of a short text's whole time.
             first, second = self._labels

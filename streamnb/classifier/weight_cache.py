@@ -32,10 +32,10 @@ DOCUMENT, OLDEST, _ENTRIES, _TERMS = range(4)
 
 _FEWEST_ENTRIES, _MOST_ENTRIES = 1 << 12, 1 << 18
 _TERMS_PER_ENTRY = 16
-# A word's terms are an evidence and a correction for every class, or where that is far shorter,
-# these three for each class in which it has either.
-SPARSE = 3
-_DENSE_FROM = 1 / 6
+# A word's terms are an evidence for every class, and then a correction. A word with few cells has
+# only a pair for each: which of those terms it is, and the value. Summing them is bound by memory,
+# so they are 32-bit, which is still finer than the logarithm that they come from.
+_DENSE_FROM = 1 / 3  # Cells to a class.
 
 
 class Model(Record):
@@ -81,7 +81,7 @@ def _new_cache(entries: int, terms: int) -> Cache:
     return Cache(
         weights,
         weights.view(np.int64),
-        np.empty(terms),
+        np.empty(terms, np.float32),
         np.array((2, 1, 0, 0)),
         SEEDS,
         np.empty(most, np.int64),
@@ -159,7 +159,7 @@ def has_count(cache: Cache, row: int, place: int, model: Model, table: Cells) ->
 
 @inner
 def _weigh_missing(cache: Cache, count: int, model: Model, table: Cells) -> bool:
-    missing, spare, classes = cache.missing, cache.spare, len(model.per_document)
+    missing, classes = cache.missing, len(model.per_document)
     for word in range(count):
         key = cache.numbers[missing[word, 0], KEY]
         missing[word, 1], missing[word, 2] = cells_of(table, key ^ model.salt)
@@ -168,10 +168,13 @@ def _weigh_missing(cache: Cache, count: int, model: Model, table: Cells) -> bool
     for word in range(count):
         row = missing[word, 0]
         if classes > 2:
-            weights = spare[: EVIDENCE + 2 * classes]
-            seen = _read_cells(weights, missing[word, 1], missing[word, 2], model, table)
-            if not _keep_terms(cache, row, weights, seen, model):
+            first, last = missing[word, 1], missing[word, 2]
+            if cache.state[_TERMS] + 2 * classes > len(cache.terms):
                 return False
+            if last - first < classes * _DENSE_FROM:
+                _keep_pairs(cache, row, first, last, model, table)
+            else:
+                _keep_all_terms(cache, row, first, last, model, table)
         hashed = cache.numbers[row, KEY] ^ model.salt
         if len(model.stop_hashes) and search(model.stop_hashes, hashed) >= 0:
             cache.weights[row, NORM] = 0  # It has no counts, so its other weights are zero.
@@ -179,19 +182,28 @@ def _weigh_missing(cache: Cache, count: int, model: Model, table: Cells) -> bool
 
 
 @inlined
-def _read_cells(weights: Array, start: int, stop: int, model: Model, table: Cells) -> int:
+def _read_cell(at: int, model: Model, table: Cells) -> tuple[int, float, int]:
+    """Return which term a cell is for, or -1; its rate or correction; and its count, if any."""
+    counter, value = cell_at(table, at)
+    column = counter % COUNTERS_PER_KIND
+    if counter >= SELECTED or column >= len(model.places) or model.places[column] < 0:
+        return -1, 0.0, 0
+    place, is_count = model.places[column], counter < CORRECTIONS
+    scaled = value * (model.per_document[place] if is_count else 1.0)
+    term = either(is_count, place, len(model.per_document) + place)
+    return term, scaled, either(is_count, value, 0)
+
+
+@inlined
+def _read_cells(weights: Array, first: int, last: int, model: Model, table: Cells) -> int:
     """Put a word's rates and corrections where its weights will be. Return its total count."""
-    classes, seen = len(model.per_document), 0
+    seen = 0
     for column in range(len(weights)):
         weights[column] = 0
-    for at in range(start, stop):
-        counter, value = cell_at(table, at)
-        column = counter % COUNTERS_PER_KIND
-        if counter < SELECTED and column < len(model.places) and model.places[column] >= 0:
-            place, is_count = model.places[column], counter < CORRECTIONS
-            scaled = value * (model.per_document[place] if is_count else 1.0)
-            weights[EVIDENCE + either(is_count, place, classes + place)] = scaled
-            seen += either(is_count, value, 0)
+    for at in range(first, last):
+        term, scaled, count = _read_cell(at, model, table)
+        if term >= 0:
+            weights[EVIDENCE + term], seen = scaled, seen + count
     return seen
 
 
@@ -212,29 +224,38 @@ def _weigh_for_two(cache: Cache, count: int, model: Model, table: Cells) -> None
 
 
 @inlined
-def _keep_terms(cache: Cache, row: int, weights: Array, seen: int, model: Model) -> bool:
-    """Weigh a word of more than two classes, and keep the result if there is room."""
-    classes, terms = len(model.per_document), cache.terms
-    start = stop = cache.state[_TERMS]
-    if start + SPARSE * classes > len(terms):
-        return False
-    unlisted = -1
-    for place in range(classes):
-        if weights[EVIDENCE + place] or weights[EVIDENCE + classes + place]:
-            terms[stop], stop = place, stop + SPARSE
-        else:
-            unlisted = place
+def _keep_all_terms(
+    cache: Cache, row: int, first: int, last: int, model: Model, table: Cells
+) -> None:
+    classes, start = len(model.per_document), cache.state[_TERMS]
+    weights = cache.spare[: EVIDENCE + 2 * classes]
+    weigh_rates(weights, _read_cells(weights, first, last, model, table), classes, model.documents)
+    for term in range(2 * classes):
+        cache.terms[unsigned(start + term)] = weights[EVIDENCE + term]
+    _fill_entry(cache, row, weights, 0.0, 2 * classes)
+
+
+@inlined
+def _keep_pairs(cache: Cache, row: int, first: int, last: int, model: Model, table: Cells) -> None:
+    """Weigh each cell as a class of its own, beside one more that stands for all the rest."""
+    classes, width = len(model.per_document), last - first + 1
+    weights, pairs = cache.spare[: EVIDENCE + 2 * width], cache.terms[cache.state[_TERMS] :]
+    rates, corrections = weights[EVIDENCE:], weights[EVIDENCE + width :]
+    rates[width - 1] = corrections[width - 1] = seen = 0
+    for cell in range(width - 1):
+        term, scaled, count = _read_cell(first + cell, model, table)
+        rates[cell], corrections[cell] = scaled * (term < classes), scaled * (term >= classes)
+        pairs[2 * cell], seen = max(term, 0), seen + count
     weigh_rates(weights, seen, classes, model.documents)
-    entry = cache.weights[row]
-    if stop - start < SPARSE * classes * _DENSE_FROM:
-        entry[UNLISTED] = weights[EVIDENCE + unlisted]
-        for at in range(start, stop, SPARSE):
-            terms[at + 1] = weights[EVIDENCE + int(terms[at])] - entry[UNLISTED]
-            terms[at + 2] = weights[EVIDENCE + classes + int(terms[at])]
-    else:
-        entry[UNLISTED], stop = 0, start + 2 * classes
-        for column in range(2 * classes):
-            terms[start + column] = weights[EVIDENCE + column]
-    entry[MASS], entry[NORM], cache.state[_TERMS] = weights[MASS], weights[NORM], stop
-    cache.numbers[row, START], cache.numbers[row, STOP] = start, stop
-    return True
+    unlisted = rates[width - 1]
+    for cell in range(width - 1):  # Each has an evidence or a correction, and not both.
+        pairs[2 * cell + 1] = rates[cell] - unlisted + corrections[cell]
+    _fill_entry(cache, row, weights, unlisted, 2 * (width - 1))
+
+
+@inlined
+def _fill_entry(cache: Cache, row: int, weights: Array, unlisted: float, terms: int) -> None:
+    entry, start = cache.weights[row], cache.state[_TERMS]
+    entry[MASS], entry[NORM], entry[UNLISTED] = weights[MASS], weights[NORM], unlisted
+    cache.numbers[row, START], cache.numbers[row, STOP] = start, start + terms
+    cache.state[_TERMS] += terms
