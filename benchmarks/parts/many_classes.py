@@ -1,7 +1,7 @@
 """How the cost of learning grows with the classes."""
 
 import tracemalloc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from statistics import median
 
 from benchmarks.bench import Bench
@@ -17,7 +17,8 @@ _COLUMNS = {
     "Documents": ",",
     "CPU seconds to learn": ".2f",
     "× the first row": ".1f",
-    f"MB more to learn {_LONG_WORDS:,} words": ".0f",
+    f"MB more to classify {_LONG_WORDS:,} words": ".0f",
+    "To learn them": ".0f",
 }
 
 
@@ -27,24 +28,31 @@ def measure(bench: Bench) -> Iterator[Table]:
     rows: list[list[Value]] = []
     first = None
     for classes in (3, 30) if bench.small else (100, 1000):
-        seconds, megabytes = zip(*(_run(bench, classes) for _ in range(bench.repeats)), strict=True)
+        seconds, *peaks = zip(*(_run(bench, classes) for _ in range(bench.repeats)), strict=True)
         first = first or median(seconds)
-        figures = median(seconds), median(seconds) / first, max(megabytes)
+        figures = median(seconds), median(seconds) / first, *map(max, peaks)
         rows.append([classes, classes * _PER_CLASS, *figures])
     yield Table("Learning with many classes", _COLUMNS, rows)
 
 
-def _run(bench: Bench, classes: int) -> tuple[float, float]:
+def _run(bench: Bench, classes: int) -> tuple[float, float, float]:
     documents, text = topical_texts(classes, _PER_CLASS), long_text(_LONG_WORDS)
     with (
         bench.server() as server,
         Classifier(preset="text", config=server.config, max_words=0) as classifier,
     ):
         cost = cost_of(lambda: classifier.learn_many(documents), server)
-        # Unlike the process's size, this also shows arrays that reuse freed memory.
-        tracemalloc.start()
-        try:
-            classifier.learn(text, documents[0].labels)
-            return cost.cpu, tracemalloc.get_traced_memory()[1] / 1e6
-        finally:
-            tracemalloc.stop()
+        classifier.warm_up()
+        classifying = _peak_megabytes(lambda: classifier.classify(text))
+        learning = _peak_megabytes(lambda: classifier.learn(text, documents[0].labels))
+    return cost.cpu, classifying, learning
+
+
+def _peak_megabytes(work: Callable[[], object]) -> float:
+    """Unlike the process's size, this also shows arrays that reuse freed memory."""
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1] / 1e6
+    finally:
+        tracemalloc.stop()

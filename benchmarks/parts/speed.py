@@ -19,6 +19,7 @@ from streamnb import Classifier, Verdict
 
 # Enough that the work outweighs the noise in a command's start-up.
 _EXTRA_PASSES = 4
+_MODERN_MAILS = 2000
 
 Command = Callable[[list[Mail]], Cost]
 Call = Callable[[Classifier, list[bytes]], list[Verdict]]
@@ -28,7 +29,7 @@ def measure(bench: Bench) -> Iterator[Table]:
     mails = bench.corpora.mail()
     yield _race(bench, "new mails", learned=mails[::2], mails=mails[1::2])
     yield _race(bench, "mails that the model has learned", learned=mails, mails=mails)
-    modern = modernized(mails[::3], bench.new_folder())
+    modern = modernized(mails[:: max(len(mails) // _MODERN_MAILS, 1)], bench.new_folder())
     yield _race(bench, "new mails of 40 KB, generated", learned=modern[::2], mails=modern[1::2])
 
 

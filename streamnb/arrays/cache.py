@@ -37,16 +37,20 @@ def kernel_dependencies(*sources: Path) -> list[Path]:
     return sorted(found)
 
 
-@cache
 def cache_folder(*sources: Path) -> Path:
     """Return the folder for the kernels of some files."""
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("streamnb")
+    return Path(root, f"kernels-{_stamp(sources):08x}")
+
+
+@cache
+def _stamp(sources: tuple[Path, ...]) -> int:
     # Numba notices a change to a kernel's own file, but not to the functions that it calls or the
     # constants that it freezes. So the folder's name covers them all.
     stamp = zlib.crc32(str(os.environ.get("NUMBA_BOUNDSCHECK")).encode())
     for source in kernel_dependencies(*sources):
         stamp = zlib.crc32(_code(source), stamp)
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("streamnb")
-    return Path(root, f"kernels-{stamp:08x}")
+    return stamp
 
 
 @cache

@@ -24,7 +24,7 @@ from streamnb.monitoring.stand_in import Note, Orders
 from streamnb.processes import encode_orders
 from streamnb.processes.child import module_command
 from streamnb.processes.files import memory_file
-from streamnb.processes.watch import CELLS, COMPILING, DOOMED, load_watch, watch
+from streamnb.processes.watch import CELLS, COMPILING, DOOMED, WATCHING, load_watch, watch
 from streamnb.values.config import Config
 
 _SECONDS_A_BYTE = 0.25 / 2**20
@@ -63,6 +63,9 @@ class Watchdog:
             target=self._watch, args=(meter,), name="streamnb-watchdog", daemon=True
         )
         self._thread.start()
+        # The thread needs the GIL to reach its kernel, and a scan that is stuck may never yield it.
+        while self._thread.is_alive() and not self._cells[WATCHING]:
+            time.sleep(0.001)
 
     def scan(self, client: int, note: Note, size: int, mail: bytes | mmap = b"") -> None:
         """Watch a scan of `size` bytes until `rest`, which must come before the client's reply.

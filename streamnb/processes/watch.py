@@ -10,7 +10,8 @@ from numba.types import ExternalFunction, float64, int32, int64
 from streamnb.arrays.jit import Array, kernel
 
 # The cells. A `Watchdog` writes the first seven at once. NOTE and MAIL are addresses.
-TURN, PATIENCE, CLIENT, NOTE, NOTE_SIZE, MAIL, MAIL_SIZE, COMPILING, DOOMED, CELLS = range(10)
+TURN, PATIENCE, CLIENT, NOTE, NOTE_SIZE, MAIL, MAIL_SIZE = range(7)
+COMPILING, DOOMED, WATCHING, CELLS = range(7, 11)
 
 _STEP_MILLISECONDS = 100
 _KILL = int(signal.SIGKILL)
@@ -31,7 +32,7 @@ def watch(
     That takes over the process. It finds the cells from CLIENT to MAIL_SIZE, the note and the mail
     appended to the file `record`, and the client at the descriptor `spare`. `tally` counts clients.
     """
-    turn, waited = -1, 0
+    turn, waited, cells[WATCHING] = -1, 0, 1
     while _poll(wake.ctypes.data, 1, _STEP_MILLISECONDS) <= 0:
         # Steps are counted, and no clock is read, so that a paused process is not a stuck one.
         waited += _STEP_MILLISECONDS

@@ -27,6 +27,11 @@ def from_counts(model, texts):
     return softmax(state.calibration.scale * scores, axis=1)[:, np.argsort(state.labels)]
 
 
+def precision(classes):
+    """More than two classes have 32-bit terms."""
+    return 1e-12 if classes == 2 else 1e-7
+
+
 def probabilities(verdicts):
     return np.array([list(each.probabilities.values()) for each in verdicts])
 
@@ -42,7 +47,9 @@ def in_a_new_thread(work):
 def test_verdicts_are_those_of_the_counts_singly_and_together(classes, stop_words):
     model, texts = trained(classes, stop_words=stop_words)
     together = model.classify_many(texts)
-    assert probabilities(together) == pytest.approx(from_counts(model, texts), abs=1e-12)
+    assert probabilities(together) == pytest.approx(
+        from_counts(model, texts), abs=precision(classes)
+    )
     assert list(map(model.classify, texts)) == together
 
 

@@ -43,6 +43,7 @@ def run(redis_url):
 
     def run(line, data=b"", **settings):
         env = environment(redis_url, **settings)
-        return subprocess.run([*STREAMNB, *line.split()], input=data, env=env, capture_output=True)
+        command = [*STREAMNB, *line.split()]
+        return subprocess.run(command, input=data, env=env, capture_output=True, timeout=180)
 
     return run
