@@ -73,7 +73,8 @@ def test_a_cache_that_fills_up_or_is_too_small_gives_the_same(classes, documents
         for _ in range(documents)
     ]
     found = in_a_new_thread(lambda: model.classify_many(texts))
-    assert probabilities(found[-2:]) == pytest.approx(from_counts(model, texts[-2:]), abs=1e-12)
+    expected = from_counts(model, texts[-2:])
+    assert probabilities(found[-2:]) == pytest.approx(expected, abs=precision(classes))
 
 
 @pytest.mark.parametrize("rule", ["multinomial", "bernoulli", "complement", "corrected"])
