@@ -100,7 +100,7 @@ def test_each_race_has_the_peer_in_it(tables):
 
 
 def test_each_server_is_timed_beside_rspamd(tables):
-    (rows,) = tables["servers"]
+    rows, _ = tables["servers"]
     assert rows[0]["Server"].startswith("rspamd")
     assert [row["Judged"] for row in rows[1:]] == [1] * (len(rows) - 1)
 

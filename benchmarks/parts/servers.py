@@ -69,7 +69,7 @@ def measure(bench: Bench) -> Iterator[Table]:
             fronts[name] = Front(peer.pid, redis, encode, ask, [b"BAYES_"])
         server = stack.enter_context(bench.server())
         server.run("learn", bench.index_of(learned))
-        fronts |= _our_fronts(server, stack) | _site_fronts(server, mails, stack)
+        fronts |= _our_fronts(server, stack)
 
         for front in fronts.values():
             _time(front, mails[:_WARM_UP_MAILS])
@@ -77,7 +77,8 @@ def measure(bench: Bench) -> Iterator[Table]:
         for _ in range(bench.repeats):
             for name, front in fronts.items():
                 passes[name].append(_time(front, mails))
-    yield _table(len(mails), passes, has_peer=bool(bench.peers))
+        yield _table(len(mails), passes, has_peer=bool(bench.peers))
+        yield _side_by_side(_site_fronts(server, mails, stack), mails, bench.repeats)
 
 
 def _our_fronts(server: Server, stack: ExitStack) -> dict[str, Front]:
@@ -116,13 +117,31 @@ def _site_fronts(server: Server, mails: Sequence[bytes], stack: ExitStack) -> di
 
     fronts = {}
     for name, flag in {
-        "spamd, no log line": "--log-level=warning",
-        f"spamd, log line and {_LISTED:,} listed senders": f"--config={settings}",
+        "With neither": "--log-level=warning",
+        f"With the log and {_LISTED:,} listed senders": f"--config={settings}",
     }.items():
         pid, sockets = stack.enter_context(serving(server, flags=[flag]))
         ask = partial(clients.exchange, sockets["spamd"])
         fronts[name] = Front(pid, server, encode, ask, _JUDGED)
     return fronts
+
+
+def _side_by_side(fronts: dict[str, Front], mails: Sequence[bytes], repeats: int) -> Table:
+    """Take turns at each mail, since the machine's speed wanders by more than they differ."""
+    for front in fronts.values():
+        _time(front, mails[:_WARM_UP_MAILS])
+    before = [cpu_seconds_of_tree(front.pid) for front in fronts.values()]
+    for mail in [*mails] * repeats:
+        for front in fronts.values():
+            if not any(map(front.ask(front.encode(mail)).__contains__, front.marks)):
+                raise BenchmarkError("spamd did not judge a mail.")
+    after = [cpu_seconds_of_tree(front.pid) for front in fronts.values()]
+    rates = [len(mails) * repeats / max(b - a, 1e-9) for a, b in zip(before, after, strict=True)]
+    rows: list[list[Value]] = [
+        [name, rate, rate / rates[0]] for name, rate in zip(fronts, rates, strict=True)
+    ]
+    columns = {"spamd": "", "Per CPU second": ",.0f", "Share": ".0%"}
+    return Table("The cost of the log and the lists", columns, rows)
 
 
 def _time(front: Front, mails: Sequence[bytes]) -> Pass:

@@ -6,7 +6,6 @@ import os
 import re
 import select
 import time
-from typing import NamedTuple
 
 from streamnb.monitoring.logs import LineFormatter
 from streamnb.processes.batcher import Batcher
@@ -23,16 +22,9 @@ _MOST_WAITING = 10_000
 _LONGEST_VALUE = 300
 _OUTGOING = "outgoing", 0.0, None
 _PLAIN = re.compile(r"[!#-\[\]-~]+")
+_SMALL_MAIL = 8192  # The thread finds such a mail's header, which is quicker in a batch.
 
-
-class _Entry(NamedTuple):
-    at: float
-    header: bytes
-    queue_id: str | None
-    user: str | None
-    score: Score | None
-    seconds: float
-    action: str
+_Entry = tuple[float, bytes, str | None, str | None, Score | None, float, str]
 
 
 class MailLog:
@@ -56,9 +48,9 @@ class MailLog:
     ) -> None:
         """A `queue_id` of None is looked for in the mail. Outgoing mail has no `score`."""
         if self._batcher:
-            header, seconds = header_of(mail), time.monotonic() - started
-            entry = _Entry(time.time(), header, queue_id, user, score, seconds, action)
-            self._batcher.offer(entry, len(header))
+            start = mail if len(mail) <= _SMALL_MAIL else header_of(mail)
+            entry = time.time(), start, queue_id, user, score, time.monotonic() - started, action
+            self._batcher.offer(entry, len(start))
 
     def close(self) -> None:
         if self._batcher:
@@ -75,7 +67,8 @@ class MailLog:
         os.write(2, lines)
 
     def _line(self, entry: _Entry) -> str:
-        at, header, queue_id, user, score, seconds, action = entry
+        at, start, queue_id, user, score, seconds, action = entry
+        header = header_of(start)
         queue_id, message_id = queue_id_of(header, queue_id), message_id_of(header)
         kind, points, reason = (score.kind, score.points, score.reason) if score else _OUTGOING
         if self._json:
