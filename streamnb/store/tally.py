@@ -40,6 +40,8 @@ class Tally:
 
     def add(self, state: ModelState, verdicts: Sequence[Verdict]) -> None:
         with self._lock:
+            if self._state and self._state.generation != state.generation:  # It was replaced.
+                self._counts, self._labels, self._outcomes = Counter(), [], []
             self._state, self._added_at = state, time.time()
             for verdict in verdicts:
                 self._outcomes.append(verdict.outcome)

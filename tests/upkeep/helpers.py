@@ -34,7 +34,9 @@ def contents(config):
         state = parse_state(fields)
         fields[b"books"] = repr(replace(state, generation=0, stamp="", journal_end=0))
         prefix += f"{state.generation}:"
-        hashes = {key[len(prefix) :]: client.hgetall(key) for key in client.keys(prefix + "*")}
+        # The tally of verdicts is no part of what was learned, and is written only now and then.
+        keys = set(client.keys(prefix + "*")) - set(client.keys(prefix + "tally*"))
+        hashes = {key[len(prefix) :]: client.hgetall(key) for key in keys}
     return hashes | {b"model": fields}
 
 
