@@ -28,7 +28,8 @@ Call = Callable[[Classifier, list[bytes]], list[Verdict]]
 def measure(bench: Bench) -> Iterator[Table]:
     mails = bench.corpora.mail()
     yield _race(bench, "new mails", learned=mails[::2], mails=mails[1::2])
-    yield _race(bench, "mails that the model has learned", learned=mails, mails=mails)
+    if not bench.small:
+        yield _race(bench, "mails that the model has learned", learned=mails, mails=mails)
     modern = modernized(mails[:: max(len(mails) // _MODERN_MAILS, 1)], bench.new_folder())
     yield _race(bench, "new mails of 40 KB, generated", learned=modern[::2], mails=modern[1::2])
 
