@@ -1,6 +1,7 @@
 """Servers that run beside a benchmark, and the CPU time that they take."""
 
 import ctypes
+import socket
 import subprocess
 import sys
 import tempfile
@@ -22,9 +23,15 @@ def socket_folder() -> Iterator[Path]:
 
 
 def wait_for_sockets(name: str, process: subprocess.Popen[bytes], *sockets: Path) -> None:
-    wait_until(name, lambda: process.poll() is not None or all(map(Path.exists, sockets)))
+    wait_until(name, lambda: process.poll() is not None or all(map(_is_listening, sockets)))
     if process.returncode is not None:
         raise BenchmarkError(f"{name} exited with {process.returncode}.")
+
+
+def _is_listening(path: Path) -> bool:
+    """A socket's file is there a moment before it takes connections."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0
 
 
 @contextmanager
