@@ -84,10 +84,11 @@ class Predictor:
         scorer = self._scorer
         if not (scorer and scorer.is_plain and len(content) <= MAX_DOCUMENT_BYTES):
             return None
-        view, state = self._store.mirrored(max_age), scorer.state
-        if not view or view[0] is not state or (is_counted and state.settings.remember):
+        state = scorer.state
+        if (is_counted and state.settings.remember) or (user and may_have_corrections(state, user)):
             return None
-        if user and may_have_corrections(state, user):
+        view = self._store.mirrored(max_age)  # Only now, since it may ask Redis.
+        if not view or view[0] is not state:
             return None
         if not (work := scorer.featurizer.write_one(content, scorer.in_blocks)):
             return None
