@@ -15,6 +15,7 @@ from numba.core import cgutils
 from streamnb.arrays.jit import Array, inlined
 
 PADDING = 32
+PAD = bytes(PADDING)
 LOOK_AHEAD = 12
 """How many turns of a loop it takes for a `prefetch` to arrive."""
 
@@ -30,7 +31,8 @@ _INT32, _INT64, _INT128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, to: Any) -> Any:
     view = context.make_array(array_type)(context, builder, array)
     if context.enable_boundscheck and to != ir.IntType(8):  # A prefetch may point anywhere.
-        for place in (index, builder.add(index, index.type(context.get_abi_sizeof(to) - 1))):
+        last = context.get_abi_sizeof(to) * 8 // array_type.dtype.bitwidth - 1
+        for place in (index, builder.add(index, index.type(last))):
             cgutils.do_boundscheck(context, builder, place, view.nitems)
     return builder.bitcast(builder.gep(view.data, [index]), to.as_pointer())
 
@@ -76,6 +78,22 @@ def _copy_block(_: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
         origin = _address(context, builder, source, values[0], values[1], _BLOCK)
         destination = _address(context, builder, target, values[2], values[3], _BLOCK)
         builder.store(builder.load(origin, align=1), destination, align=1)
+
+    return types.void(source, types.int64, target, types.int64), generate
+
+
+@intrinsic
+def add_four(_: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
+    """Add source[start:start + 4], of any float type, to target[at:at + 4], of float64."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        given, doubles = (
+            ir.VectorType(context.get_data_type(a.dtype), 4) for a in (source, target)
+        )
+        origin = _address(context, builder, source, values[0], values[1], given)
+        total = _address(context, builder, target, values[2], values[3], doubles)
+        terms = builder.fpext(builder.load(origin, align=1), doubles)
+        builder.store(builder.fadd(builder.load(total, align=1), terms), total, align=1)
 
     return types.void(source, types.int64, target, types.int64), generate
 
@@ -130,6 +148,20 @@ def copy(source: Array, start: int, end: int, target: Array, at: int) -> int:
         _copy_block(source, start + done, target, at + done)
         done += PADDING
     return at + end - start
+
+
+@inlined
+def copy_until(text: bytes, at: int, byte: int, target: Array, written: int) -> tuple[int, int]:
+    """Copy text[at:] up to a byte, and return both new places. Neither side needs padding."""
+    while at + PADDING <= len(text):
+        _copy_block(text, at, target, written)
+        bits = bits_between(text, at, byte, byte)
+        if bits:
+            return at + lowest_bit(bits), written + lowest_bit(bits)
+        at, written = at + PADDING, written + PADDING
+    while at < len(text) and text[at] != byte:
+        target[written], at, written = text[at], at + 1, written + 1
+    return at, written
 
 
 @inlined

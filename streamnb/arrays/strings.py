@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined, kernel
-from streamnb.arrays.machine import PADDING, copy, folded_product, load_eight
+from streamnb.arrays.machine import PAD, PADDING, copy, folded_product, load_eight
 
 # Hashes never leave the process, and a secret seed keeps senders from making words collide.
 SEEDS = np.frombuffer(secrets.token_bytes(32), np.uint64).copy()
 _LOW_BYTES = np.array([(1 << 8 * min(max(n - 8, 0), 8)) - 1 for n in range(25)], np.uint64)
-_PAD = bytes(PADDING)
 
 
 class Strings(NamedTuple):
@@ -76,7 +75,7 @@ def from_list(strings: Sequence[bytes]) -> Strings:
 
 
 def _padded(parts: Sequence[bytes]) -> Array:
-    return np.frombuffer(bytearray().join([*parts, _PAD]), np.uint8)
+    return np.frombuffer(bytearray().join([*parts, PAD]), np.uint8)
 
 
 def concatenate(groups: Sequence[Strings]) -> Strings:

@@ -7,18 +7,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined, inner, kernel_of_fixed_types
-from streamnb.arrays.machine import prefetch, unsigned
+from streamnb.arrays.machine import add_four, prefetch, unsigned
 from streamnb.arrays.records import Record
-from streamnb.arrays.segments import BEYOND
 from streamnb.classifier.verdicts import ANSWERS, NO_KNOWN_WORD, SURE, UNFAMILIAR, UNSURE, normalize
 from streamnb.classifier.weight_cache import (
-    DOCUMENT,
     START,
     STOP,
+    TURN,
     UNLISTED,
-    VISIT,
     Cache,
     Model,
+    dense_terms,
     has_count,
     look_up,
     this_thread,
@@ -29,8 +28,6 @@ from streamnb.rules.passages import odds_of, padded_class, plus, worst_passage
 from streamnb.rules.weights import EVIDENCE, MASS, NORM, finish
 from streamnb.store.state import ModelState
 from streamnb.store.table import Cells
-
-_TERMS_PER_LINE, _LOADED_AHEAD = 16, 160
 
 
 class Results(Record):
@@ -139,19 +136,28 @@ def _score(
     for document in range(start, stop):
         first, last = work.first_segments[document], work.first_segments[document + 1]
         bounds = work.buffer.segment_bounds[first : last + 1]
-        if not look_up(cache, work.buffer, bounds[0], bounds[-1], rule.model, table):
-            return document
         kinds, scores = work.buffer.segment_kinds[first:last], results.scores[document]
-        words = cache.distinct[: _list_distinct(cache, bounds, kinds)]
+        count = look_up(cache, work.buffer, bounds, kinds, rule.model, table)
+        if count < 0:
+            return document
+        words = cache.distinct[:count]
         if len(scores) == 2:
             sums = 0.0, 0.0, 0.0, 0.0, 0.0
             for row in words:
-                sums = plus(sums, cache.weights, unsigned(row), 1.0)
+                sums = plus(sums, cache.weights, unsigned(row))
             tail, head, odds, discount = worst_passage(
-                cache.weights, cache.rows, bounds, kinds, sums, rule.cut
+                cache.weights,
+                cache.numbers,
+                cache.rows,
+                bounds,
+                kinds,
+                cache.state[TURN],
+                sums,
+                rule.cut,
+                cache.by_age,
             )
             # Every feature of a mail that was taught as ham is known from ham, and that stands.
-            if head and _known(cache, words, 0, rule.model, table) < _counted(cache, words):
+            if head and _known(cache, words, 0) < _counted(cache, words):
                 results.spans[document, 0], results.spans[document, 1] = first + tail, first + head
                 results.discounts[document] = discount
             else:
@@ -159,63 +165,46 @@ def _score(
                 results.spans[document, 0] = results.spans[document, 1] = 0
             scores[rule.yes], scores[1 - rule.yes] = odds, 0
         else:
-            sums_by_class = cache.spare[: EVIDENCE + 2 * len(scores)]
-            _sum_terms(cache, words, sums_by_class)
-            finish(sums_by_class, sums_by_class, scores)
-        results.answers[document] = _answer(cache, words, rule, table, results, document)
+            _sum_terms(cache, words, len(scores), cache.spare)
+            finish(cache.spare, cache.spare, scores)
+        results.answers[document] = _answer(cache, words, rule, results, document)
     return stop
 
 
-@inlined
-def _list_distinct(cache: Cache, bounds: Array, kinds: Array) -> int:
-    """List a document's distinct words, less those that only passages have. Return how many."""
-    numbers, words, count = cache.numbers, cache.distinct, unsigned(0)
-    visit = cache.state[DOCUMENT]
-    for segment in range(len(kinds)):
-        if kinds[segment] != BEYOND:
-            first, stop = bounds[segment] - bounds[0], bounds[segment + 1] - bounds[0]
-            for place in range(unsigned(first), unsigned(stop)):
-                words[count] = row = cache.rows[place]
-                count += unsigned(numbers[unsigned(row), VISIT] == visit)
-                numbers[unsigned(row), VISIT] = visit + 1
-    return int(np.int64(count))
-
-
 @inner
-def _sum_terms(cache: Cache, words: Array, sums: Array) -> None:
+def _sum_terms(cache: Cache, words: Array, classes: int, sums: Array) -> None:
     """Sum some words' weights, of more than two classes."""
-    classes, terms, numbers = (len(sums) - EVIDENCE) // 2, cache.terms, cache.numbers
-    for column in range(len(sums)):
-        sums[column] = 0
+    terms, numbers, width = cache.terms, cache.numbers, dense_terms(classes)
     mass = squares = unlisted = 0.0
+    # Each sort of word has its own loop, since which comes next cannot be predicted.
+    dense = sparse = unsigned(0)
+    lists = cache.ranges
     for row in words:
         entry = cache.weights[unsigned(row)]
-        mass, squares, unlisted = (
-            mass + entry[MASS],
-            squares + entry[NORM],
-            unlisted + entry[UNLISTED],
-        )
+        mass, squares = mass + entry[MASS], squares + entry[NORM]
+        unlisted += entry[UNLISTED]
         start, stop = numbers[unsigned(row), START], numbers[unsigned(row), STOP]
-        for ahead in range(start, min(stop, start + _LOADED_AHEAD), _TERMS_PER_LINE):
-            prefetch(terms, ahead)
-    by_class = sums[EVIDENCE:]
-    for row in words:
-        own = terms[numbers[unsigned(row), START] : numbers[unsigned(row), STOP]]
-        if len(own) == len(by_class):
-            for column in range(len(by_class)):
-                by_class[column] += own[column]
-        else:
-            for pair in range(len(own) // 2):
-                by_class[unsigned(np.int32(own[2 * pair]))] += own[2 * pair + 1]
-    sums[MASS], sums[NORM] = mass, squares
-    for place in range(classes):
-        by_class[place] += unlisted
+        prefetch(terms, start)
+        prefetch(terms, stop - 1)
+        lists[dense, 0], lists[sparse, 1], lists[sparse, 2] = start, start, stop
+        dense += unsigned(stop - start == width)
+        sparse += unsigned((stop - start != width) & (stop > start))
+    sums[MASS], sums[NORM], by_class = mass, squares, sums[EVIDENCE:]
+    for column in range(width):
+        by_class[column] = unlisted if column < classes else 0.0
+    for word in range(sparse):
+        for at in range(lists[word, 1], lists[word, 2], 2):
+            by_class[unsigned(cache.term_numbers[unsigned(at)])] += terms[unsigned(at + 1)]
+    for word in range(dense):
+        start, ahead = lists[word, 0], lists[min(word + unsigned(2), dense - unsigned(1)), 0]
+        for column in range(0, width, 8):
+            prefetch(terms, ahead + column)
+            add_four(terms, start + column, by_class, column)
+            add_four(terms, start + column + 4, by_class, column + 4)
 
 
 @inlined
-def _answer(
-    cache: Cache, words: Array, rule: _Rule, table: Cells, results: Results, document: int
-) -> int:
+def _answer(cache: Cache, words: Array, rule: _Rule, results: Results, document: int) -> int:
     scores, added, probabilities = (
         results.scores[document],
         results.added[document],
@@ -225,7 +214,9 @@ def _answer(
     for place in range(len(scores)):
         scores[place] = rule.scale * scores[place] + added[place]
         has_evidence |= scores[place] != 0
-    is_unknown = not (has_evidence or _known(cache, words, -1, rule.model, table))
+    is_unknown = not has_evidence
+    for place in range(len(scores) if is_unknown else 0):
+        is_unknown &= not _known(cache, words, place)
     for place in range(len(scores)):
         scores[place] += rule.guess[place] if is_unknown else rule.priors[place]
     best = normalize(scores, probabilities)
@@ -239,17 +230,17 @@ def _answer(
         and rule.least_familiar > 0
         and not results.is_corrected[document]
     ):
-        known = _known(cache, words, best, rule.model, table)
+        known = _known(cache, words, best)
         if share_known(known, _counted(cache, words)) < rule.least_familiar:
             return ANSWERS * best + UNFAMILIAR
     return ANSWERS * best + (SURE if is_sure else UNSURE)
 
 
 @inner
-def _known(cache: Cache, words: Array, place: int, model: Model, table: Cells) -> int:
+def _known(cache: Cache, words: Array, place: int) -> int:
     known = 0
     for row in words:
-        known += has_count(cache, row, place, model, table)
+        known += has_count(cache, row, place)
     return known
 
 

@@ -9,16 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from streamnb.arrays.jit import Array, inner, kernel
+from streamnb.arrays.jit import Array, inlined, inner, kernel
+from streamnb.arrays.machine import either
 from streamnb.values.errors import InvalidSettings
 from streamnb.values.settings import Settings
-from streamnb.values.verdict import Explanation, Outcome, Verdict
+from streamnb.values.verdict import Explanation, Outcome, Verdict, packed_probabilities
 
 NOTHING_LEARNED = "Nothing has been learned yet."
 _OTHER_MAIL_CLASS = {"ham": "spam", "spam": "ham"}
 # Without smoothing a term can be infinite, which JSON cannot hold.
 _HUGE = 1e6
-
+# Adding _ROUNDER leaves a number's nearest whole one in its lowest bits. The first part of log 2
+# ends in zero bits, so that its multiples are exact.
+_ROUNDER, _LEAST_POWER = 1.5 * 2**52, -708.0
+_LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 
 # An answer is ANSWERS × the likeliest class's place + one of these.
 UNSURE, SURE, NO_KNOWN_WORD, UNFAMILIAR, IMPOSSIBLE, ANSWERS = range(6)
@@ -54,14 +58,14 @@ class Judge:
         _answer_all(scores, self._settings.threshold, probabilities, answers)
         return self.verdicts(probabilities, answers, names, metadata)
 
-    def verdict(self, probabilities: Sequence[float], answer: int) -> Verdict:
+    def verdict(self, probabilities: memoryview[float], answer: int) -> Verdict:
         """Return one verdict, with no id or metadata."""
         label, outcome, reason = self._answers(answer)
         labels = self._labels
         if len(labels) == 2:
             by_label = {labels[0]: probabilities[0], labels[1]: probabilities[1]}
         else:
-            by_label = dict(zip(labels, probabilities, strict=True))
+            by_label = packed_probabilities(labels, probabilities.tobytes())
         return Verdict(None, label, outcome, by_label, reason, None, None, None, None, self._model)
 
     def _decide_each_label(
@@ -91,14 +95,14 @@ class Judge:
         names: Sequence[str | None],
         metadata: Sequence[Any],
     ) -> list[Verdict]:
-        # One flat run, since a list per document would keep waking the garbage collector.
-        values = iter(probabilities.ravel().data)
         by_label: Iterable[dict[str, float]]
         if len(self._labels) == 2:  # A literal saves a sixth of a short text's whole time.
-            first, second = self._labels
+            # One flat run, since a list per document would keep waking the garbage collector.
+            values, (first, second) = iter(probabilities.ravel().data), self._labels
             by_label = [{first: value, second: next(values)} for value in values]
         else:
-            by_label = map(dict, map(zip, repeat(self._labels, len(answers)), repeat(values)))
+            rows = probabilities.ravel().view(f"V{8 * len(self._labels)}").tolist()
+            by_label = map(packed_probabilities, repeat(self._labels), rows)
         chosen = map(self._answers, answers.tolist())
         model = self._model
         return [
@@ -154,17 +158,33 @@ def _answer_all(scores: Array, threshold: float, probabilities: Array, answers: 
 @inner
 def normalize(scores: Array, probabilities: Array) -> int:
     """Fill in one document's probabilities, and return the place of the likeliest class."""
-    best = 0
+    best, top, total = 0, scores[0], 0.0
     for label in range(len(scores)):
-        best = label if scores[label] > scores[best] else best
+        best, top = either(scores[label] > top, label, best), max(top, scores[label])
     # Long documents score below -745, where exp() gives zero. A shift keeps the ratios.
-    top, total = scores[best], 0.0
     for label in range(len(scores)):
-        probabilities[label] = 1.0 if scores[label] == top else math.exp(scores[label] - top)
+        probabilities[label] = 1.0 if scores[label] == top else _exp(scores[label] - top)
+    for label in range(len(scores)):
         total += probabilities[label]
     for label in range(len(scores)):
         probabilities[label] /= total
     return best
+
+
+@inlined
+def _exp(power: float) -> float:
+    """Return e to a power that is not positive, to within two units in the last place.
+
+    Unlike math.exp it has no branches and no call, so a loop over classes takes several at once.
+    """
+    shifted = max(power, _LEAST_POWER) * (1 / math.log(2)) + _ROUNDER
+    twos = shifted - _ROUNDER
+    x = power - twos * _LOG_2_HIGH - twos * _LOG_2_LOW
+    series = 1.0
+    for term in range(13, 0, -1):
+        series = 1 + series * (x * (1 / term))
+    scale = np.int64(np.float64(shifted).view(np.int64) + 1023 << 52).view(np.float64)
+    return float(series * scale) if power > _LEAST_POWER else 0.0
 
 
 def shortfall(settings: Settings, sizes: Mapping[str, int], documents: int) -> str | None:

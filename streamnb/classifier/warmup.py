@@ -10,6 +10,7 @@ from streamnb.classifier.learner import Learner
 from streamnb.classifier.predictor import Predictor
 from streamnb.features.folding import plain_text
 from streamnb.features.html import new_page, visible_text
+from streamnb.features.mime import whole_mail
 from streamnb.store.commands import load_wire_kernels
 from streamnb.store.scratch import ScratchStore
 from streamnb.store.table import WordTable
@@ -33,6 +34,7 @@ def load_kernels(settings: Settings) -> None:
         learner.teach([Lesson(document), Lesson(replace(document, user="a"))])
         predictor(batch_of(["a"]), max_age=0, explain=1, perplexity=False)
     plain_text(b"", 0)  # For handwritten rules.
+    whole_mail(b"Content-Transfer-Encoding: quoted-printable\r\n").content()
     load_wire_kernels()
 
 

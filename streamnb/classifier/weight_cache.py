@@ -2,7 +2,7 @@
 
 Any commit changes every weight, since N_c is in them all. So a word's key is its hash mixed with a
 number that stands for one state of one model, and old entries just fall out of use. Each thread has
-one cache for all models. When that fills up it is emptied, and until it is large it also grows.
+one cache for all models. It starts small and grows once. After that, it is emptied when full.
 """
 
 import threading
@@ -12,29 +12,30 @@ import numpy as np
 from streamnb.arrays.jit import Array, inlined, inner
 from streamnb.arrays.machine import either, prefetch, unsigned
 from streamnb.arrays.records import Record
+from streamnb.arrays.segments import BEYOND
 from streamnb.arrays.strings import SEEDS, hash_of
 from streamnb.features.buffer import FeatureBuffer
 from streamnb.features.names import search
-from streamnb.rules.passages import LEAST_SPAMS, PITCH
+from streamnb.rules.passages import BLOCKS, COLUMNS, LEAST_SPAMS, PITCH, VISIT, turns_for
 from streamnb.rules.weights import EVIDENCE, MASS, NORM, YES_OR_NO, weigh_rates, weigh_yes_or_no
 from streamnb.store.keys import CORRECTIONS, COUNTERS_PER_KIND, SELECTED
 from streamnb.store.table import Cells, cell_at, cells_of, prefetch_word
 
-# An entry is one line of the processor's cache. Of two classes it has the columns that `passages`
-# names. Of more it has MASS and NORM, the evidence of any class that it does not list, and where
-# its terms start and stop. Then come two whole numbers.
-UNLISTED, START, STOP = 2, 3, 4
-KEY, VISIT = 6, 7
-_COLUMNS = 8
+# An entry is one line of the processor's cache. Of two classes it starts with the columns that
+# `passages` names. Of more it has MASS and NORM, and the evidence of any class that it does not
+# list. The rest are whole numbers: where its terms START and STOP, its KEY, and its VISIT.
+UNLISTED, STOP, START, KEY = 2, 4, 5, 6
 
-# The places in `state`. An entry is in use if its VISIT is at least OLDEST.
-DOCUMENT, OLDEST, _ENTRIES, _TERMS = range(4)
+# The places in `state`: the latest document's turn, the last that it may take, and how many
+# entries, terms and slots are in use.
+TURN, _LAST_TURN, _ENTRIES, _TERMS, _SLOTS = range(5)
 
 _FEWEST_ENTRIES, _MOST_ENTRIES = 1 << 12, 1 << 18
 _TERMS_PER_ENTRY = 16
 # A word's terms are an evidence for every class, and then a correction. A word with few cells has
 # only a pair for each: which of those terms it is, and the value. Summing them is bound by memory,
-# so they are 32-bit, which is still finer than the logarithm that they come from.
+# so they are 32-bit, which is still finer than the logarithm that they come from. Before its terms
+# comes a bit for each class that has had the word.
 _DENSE_FROM = 1 / 3  # Cells to a class.
 
 
@@ -59,35 +60,43 @@ class Model(Record):
 class Cache(Record):
     """`weights` and `numbers` are the same entries, as fractions and as whole numbers.
 
-    `rows` has the entry of each feature of the latest document. The rest is working space.
+    They are in order of arrival, which keeps common words together, and `slots` is a hash table of
+    their rows, each under some bits of its key. Row 0 stands for none. `terms` and `term_numbers`
+    are also the same. `rows` has the entry of each feature of the latest document, and `distinct`
+    those of its words. The rest is working space.
     """
 
+    slots: Array
     weights: Array
     numbers: Array
     terms: Array
+    term_numbers: Array
     state: Array
     seeds: Array
     rows: Array
     distinct: Array
-    missing: Array
+    ranges: Array
     spare: Array
+    by_age: Array
 
 
 def _new_cache(entries: int, terms: int) -> Cache:
-    memory = np.zeros((entries + 1) * _COLUMNS)
-    weights = memory[-memory.ctypes.data // 8 % _COLUMNS :][: entries * _COLUMNS]
-    weights = weights.reshape(entries, _COLUMNS)
-    most = entries // 2
+    memory, term_memory = np.zeros((entries + 1) * COLUMNS), np.empty(terms, np.float32)
+    weights = memory[-memory.ctypes.data // 8 % COLUMNS :][: entries * COLUMNS]
+    weights = weights.reshape(entries, COLUMNS)
     return Cache(
+        np.empty(2 * entries, np.uint32),
         weights,
         weights.view(np.int64),
-        np.empty(terms, np.float32),
-        np.array((2, 1, 0, 0)),
+        term_memory,
+        term_memory.view(np.int32),
+        np.array((0, 0, 1, 0, 0)),
         SEEDS,
-        np.empty(most, np.int64),
-        np.empty(most + 1, np.int64),
-        np.empty((most, 3), np.int64),
-        np.empty(max(YES_OR_NO * most, EVIDENCE + 2 * COUNTERS_PER_KIND)),
+        np.empty(entries, np.int64),
+        np.empty(entries, np.int64),
+        np.empty((entries, 3), np.int64),
+        np.empty(EVIDENCE + max(YES_OR_NO * entries, 2 * COUNTERS_PER_KIND + 8)),
+        np.empty((BLOCKS + 1, COLUMNS)),
     )
 
 
@@ -97,14 +106,14 @@ class _PerThread(threading.local):
 
     def make_room(self, was_empty: bool) -> Cache:
         """Return an empty cache. One that grew for a huge document shrinks again after it."""
-        cache, state = self.cache, self.cache.state
-        entries = min(4 * len(cache.weights), _MOST_ENTRIES)
+        cache = self.cache
+        entries = _MOST_ENTRIES
         if was_empty:
             self.cache = _new_cache(2 * len(cache.weights), 2 * len(cache.terms))
         elif entries != len(cache.weights):
             self.cache = _new_cache(entries, entries * _TERMS_PER_ENTRY)
         else:
-            state[OLDEST], state[_ENTRIES], state[_TERMS] = state[DOCUMENT] + 2, 0, 0
+            cache.state[_ENTRIES:] = 1, 0, 0
         return self.cache
 
 
@@ -113,68 +122,122 @@ this_thread = _PerThread()
 
 @inlined
 def look_up(
-    cache: Cache, buffer: FeatureBuffer, first: int, stop: int, model: Model, table: Cells
-) -> bool:
-    """Put the entries of a document's features in `cache.rows`. Return whether there was room.
+    cache: Cache, buffer: FeatureBuffer, bounds: Array, kinds: Array, model: Model, table: Cells
+) -> int:
+    """Fill in `rows` and `distinct` for a document's segments, at a new TURN.
 
-    Each entry's VISIT is then the state's DOCUMENT, which is even and new with every call.
+    Return how many distinct words it has, less those that only passages have; -1 if it did not fit.
     """
-    numbers, rows, state, missing = cache.numbers, cache.rows, cache.state, cache.missing
-    if 2 * (state[_ENTRIES] + stop - first) > len(numbers):
-        return False
-    state[DOCUMENT] += 2
-    visit, oldest, mask, count = state[DOCUMENT], state[OLDEST], len(numbers) - 1, 0
-    # Two passes, so that the entries load while the other words are hashed.
-    for place in range(unsigned(stop - first)):
-        start, end = (
-            buffer.bounds[unsigned(first) + place],
-            buffer.bounds[unsigned(first + 1) + place],
-        )
-        rows[place] = key = np.int64(hash_of(buffer.data, start, end, cache.seeds)) ^ model.salt
-        prefetch(numbers, (key & mask) * _COLUMNS)
-    for place in range(unsigned(stop - first)):
-        key = rows[place]
-        row = unsigned(key & mask)
-        while (numbers[row, KEY] != key) & (numbers[row, VISIT] >= oldest):
-            row = unsigned(np.int64(row) + 1 & mask)
-        if numbers[row, VISIT] < oldest:
-            numbers[row, KEY], missing[count, 0] = key, row
-            prefetch_word(table, key ^ model.salt)
-            count += 1
-        rows[place], numbers[row, VISIT] = row, visit
-    state[_ENTRIES] += count
-    return count == 0 or _weigh_missing(cache, count, model, table)
+    slots, numbers, rows, state = cache.slots, cache.numbers, cache.rows, cache.state
+    first, features, known = bounds[0], unsigned(bounds[-1] - bounds[0]), state[_ENTRIES]
+    if known + bounds[-1] - first > len(numbers):
+        return -1
+    # Words that only passages have get the turn before.
+    state[TURN] = turn = state[_LAST_TURN] + 2
+    state[_LAST_TURN] = turn + turns_for(kinds)
+    if state[_SLOTS] < 2 * (known + bounds[-1] - first):
+        _spread(cache, 2 * (known + bounds[-1] - first))
+    mask, ends = state[_SLOTS] - 1, buffer.bounds[first:]
+    # Three passes, each loading what the next will need.
+    for place in range(features):
+        hashed = hash_of(buffer.data, ends[place], ends[place + unsigned(1)], cache.seeds)
+        rows[place] = key = np.int64(hashed) ^ model.salt
+        prefetch(slots, key & mask)
+    for place in range(features):
+        prefetch(numbers, (slots[unsigned(rows[place] & mask)] & len(numbers) - 1) * COLUMNS)
+    start, words = 0, unsigned(0)
+    for segment in range(len(kinds)):
+        is_beyond = kinds[segment] == BEYOND
+        if segment + 1 < len(kinds) and is_beyond == (kinds[segment + 1] == BEYOND):
+            continue
+        own_turn, stop = turn - is_beyond, bounds[segment + 1] - first
+        for place in range(unsigned(start), unsigned(stop)):
+            row = unsigned(_row_of(cache, rows[place], mask))
+            last = numbers[row, VISIT]
+            numbers[row, VISIT] = max(last, own_turn)
+            rows[place] = cache.distinct[words] = row
+            words += unsigned((last < turn) & (not is_beyond))
+        start = stop
+    is_weighed = state[_ENTRIES] == known or _weigh_new(cache, known, model, table)
+    return int(np.int64(words)) if is_weighed else -1
 
 
 @inlined
-def has_count(cache: Cache, row: int, place: int, model: Model, table: Cells) -> bool:
-    """Whether the class at a place has had an entry's word; with -1, whether any has."""
-    start, stop = cells_of(table, cache.numbers[row, KEY] ^ model.salt)
-    for at in range(start, stop):
-        counter, value = cell_at(table, at)
-        if counter < len(model.places) and value > 0 and place in (-1, model.places[counter]):
-            return True
-    return False
+def _row_of(cache: Cache, key: int, mask: int) -> int:
+    """Return the row of a key's entry. A new one is yet to be weighed."""
+    slot, tag = key & mask, _tag(cache, key)
+    while cache.slots[unsigned(slot)]:
+        row = int(cache.slots[unsigned(slot)] ^ tag)
+        if row < len(cache.numbers) and cache.numbers[unsigned(row), KEY] == key:
+            return row
+        slot = slot + 1 & mask
+    row = int(cache.state[_ENTRIES])
+    cache.slots[unsigned(slot)], cache.numbers[unsigned(row), KEY] = tag | row, key
+    cache.state[_ENTRIES] += 1
+    return row
+
+
+@inlined
+def _tag(cache: Cache, key: int) -> int:
+    """Return the bits of a slot that no row needs. They spare loading another key's entry."""
+    return key >> 31 & 0xFFFFFFFF & -len(cache.numbers)
+
+
+@inlined
+def _spread(cache: Cache, least: int) -> None:
+    """Use more slots. The fewer there are, the more of them stay in the processor's cache."""
+    size = 1
+    while size < least:
+        size *= 2
+    for slot in range(size):
+        cache.slots[slot] = 0
+    entries, cache.state[_ENTRIES], cache.state[_SLOTS] = cache.state[_ENTRIES], 1, size
+    for row in range(1, entries):
+        _row_of(cache, cache.numbers[row, KEY], size - 1)
+
+
+@inlined
+def has_count(cache: Cache, row: int, place: int) -> int:
+    """Return 1 if the class at a place has had an entry's word; else 0."""
+    bits = cache.term_numbers[unsigned(cache.numbers[unsigned(row), START] - 1 - (place >> 5))]
+    return int(bits >> (place & 31) & 1)
+
+
+@inlined
+def dense_terms(classes: int) -> int:
+    """Return how many terms a word has if it has them all. Zeros pad them to a multiple of 8."""
+    return 2 * classes + 7 & ~7
 
 
 @inner
-def _weigh_missing(cache: Cache, count: int, model: Model, table: Cells) -> bool:
-    missing, classes = cache.missing, len(model.per_document)
+def _weigh_new(cache: Cache, known: int, model: Model, table: Cells) -> bool:
+    """Weigh the entries from row `known` on. Return whether their terms fit."""
+    ranges, classes, count = cache.ranges, len(model.per_document), cache.state[_ENTRIES] - known
     for word in range(count):
-        key = cache.numbers[missing[word, 0], KEY]
-        missing[word, 1], missing[word, 2] = cells_of(table, key ^ model.salt)
+        prefetch_word(table, cache.numbers[known + word, KEY] ^ model.salt)
+    for word in range(count):
+        hashed = cache.numbers[known + word, KEY] ^ model.salt
+        ranges[word, 0], ranges[word, 1] = cells_of(table, hashed)
+    for word in range(count):
+        row, first, last = known + word, ranges[word, 0], ranges[word, 1]
+        start = cache.state[_TERMS] + (classes + 31 >> 5)
+        if start + dense_terms(classes) > len(cache.terms):
+            return False
+        for bits in range(cache.state[_TERMS], start):
+            cache.term_numbers[unsigned(bits)] = 0
+        cache.numbers[row, START] = cache.state[_TERMS] = start
+        if classes == 2:
+            cache.weights[row, PITCH] = _read_for_two(cache, word, first, last, model, table)
+        elif last - first < classes * _DENSE_FROM:
+            _keep_pairs(cache, row, first, last, model, table)
+        else:
+            _keep_all_terms(cache, row, first, last, model, table)
     if classes == 2:
-        _weigh_for_two(cache, count, model, table)
+        weigh_yes_or_no(cache.spare[: count * YES_OR_NO], model.documents)
     for word in range(count):
-        row = missing[word, 0]
-        if classes > 2:
-            first, last = missing[word, 1], missing[word, 2]
-            if cache.state[_TERMS] + 2 * classes > len(cache.terms):
-                return False
-            if last - first < classes * _DENSE_FROM:
-                _keep_pairs(cache, row, first, last, model, table)
-            else:
-                _keep_all_terms(cache, row, first, last, model, table)
+        row = known + word
+        for column in range(YES_OR_NO if classes == 2 else 0):
+            cache.weights[row, column] = cache.spare[word * YES_OR_NO + column]
         hashed = cache.numbers[row, KEY] ^ model.salt
         if len(model.stop_hashes) and search(model.stop_hashes, hashed) >= 0:
             cache.weights[row, NORM] = 0  # It has no counts, so its other weights are zero.
@@ -182,45 +245,49 @@ def _weigh_missing(cache: Cache, count: int, model: Model, table: Cells) -> bool
 
 
 @inlined
-def _read_cell(at: int, model: Model, table: Cells) -> tuple[int, float, int]:
-    """Return which term a cell is for, or -1; its rate or correction; and its count, if any."""
+def _read_cell(cache: Cache, at: int, model: Model, table: Cells) -> tuple[int, float, int]:
+    """Return which term a cell is for, or -1; its rate or correction; and its count, if any.
+
+    A count also sets its class's bit, before the terms that are about to be written.
+    """
     counter, value = cell_at(table, at)
     column = counter % COUNTERS_PER_KIND
     if counter >= SELECTED or column >= len(model.places) or model.places[column] < 0:
         return -1, 0.0, 0
     place, is_count = model.places[column], counter < CORRECTIONS
+    bits = unsigned(cache.state[_TERMS] - 1 - (place >> 5))
+    cache.term_numbers[bits] |= (is_count & (value > 0)) << (place & 31)
     scaled = value * (model.per_document[place] if is_count else 1.0)
     term = either(is_count, place, len(model.per_document) + place)
     return term, scaled, either(is_count, value, 0)
 
 
 @inlined
-def _read_cells(weights: Array, first: int, last: int, model: Model, table: Cells) -> int:
+def _read_cells(
+    cache: Cache, weights: Array, first: int, last: int, model: Model, table: Cells
+) -> int:
     """Put a word's rates and corrections where its weights will be. Return its total count."""
     seen = 0
     for column in range(len(weights)):
         weights[column] = 0
     for at in range(first, last):
-        term, scaled, count = _read_cell(at, model, table)
+        term, scaled, count = _read_cell(cache, at, model, table)
         if term >= 0:
             weights[EVIDENCE + term], seen = scaled, seen + count
     return seen
 
 
 @inlined
-def _weigh_for_two(cache: Cache, count: int, model: Model, table: Cells) -> None:
-    missing, spare = cache.missing, cache.spare
-    for word in range(count):
-        entry, at = cache.weights[missing[word, 0]], word * YES_OR_NO
-        seen = _read_cells(entry[:KEY], missing[word, 1], missing[word, 2], model, table)
-        no, yes = entry[EVIDENCE], entry[EVIDENCE + 1]
-        spare[at], spare[at + 1], spare[at + 2] = no, yes, seen
-        spare[at + 3] = entry[EVIDENCE + 3] - entry[EVIDENCE + 2]
-        entry[PITCH], entry[PITCH + 1] = no == 0 and seen >= LEAST_SPAMS, 0
-    weigh_yes_or_no(spare[: count * YES_OR_NO], model.documents)
-    for word in range(count):
-        for column in range(YES_OR_NO):
-            cache.weights[missing[word, 0], column] = spare[word * YES_OR_NO + column]
+def _read_for_two(
+    cache: Cache, word: int, first: int, last: int, model: Model, table: Cells
+) -> bool:
+    """Put a word's row of `weigh_yes_or_no`'s table in `spare`. Return whether it is of a pitch."""
+    row = cache.spare[word * YES_OR_NO :]
+    weights = row[: EVIDENCE + 4]
+    seen = _read_cells(cache, weights, first, last, model, table)
+    no, yes = weights[EVIDENCE], weights[EVIDENCE + 1]
+    row[0], row[1], row[2], row[3] = no, yes, seen, weights[EVIDENCE + 3] - weights[EVIDENCE + 2]
+    return bool(no == 0 and seen >= LEAST_SPAMS)
 
 
 @inlined
@@ -228,11 +295,12 @@ def _keep_all_terms(
     cache: Cache, row: int, first: int, last: int, model: Model, table: Cells
 ) -> None:
     classes, start = len(model.per_document), cache.state[_TERMS]
-    weights = cache.spare[: EVIDENCE + 2 * classes]
-    weigh_rates(weights, _read_cells(weights, first, last, model, table), classes, model.documents)
-    for term in range(2 * classes):
+    weights = cache.spare[: EVIDENCE + dense_terms(classes)]
+    seen = _read_cells(cache, weights, first, last, model, table)
+    weigh_rates(weights[: EVIDENCE + 2 * classes], seen, classes, model.documents)
+    for term in range(dense_terms(classes)):
         cache.terms[unsigned(start + term)] = weights[EVIDENCE + term]
-    _fill_entry(cache, row, weights, 0.0, 2 * classes)
+    _fill_entry(cache, row, weights, 0.0, dense_terms(classes))
 
 
 @inlined
@@ -243,9 +311,9 @@ def _keep_pairs(cache: Cache, row: int, first: int, last: int, model: Model, tab
     rates, corrections = weights[EVIDENCE:], weights[EVIDENCE + width :]
     rates[width - 1] = corrections[width - 1] = seen = 0
     for cell in range(width - 1):
-        term, scaled, count = _read_cell(first + cell, model, table)
+        term, scaled, count = _read_cell(cache, first + cell, model, table)
         rates[cell], corrections[cell] = scaled * (term < classes), scaled * (term >= classes)
-        pairs[2 * cell], seen = max(term, 0), seen + count
+        cache.term_numbers[cache.state[_TERMS] + 2 * cell], seen = max(term, 0), seen + count
     weigh_rates(weights, seen, classes, model.documents)
     unlisted = rates[width - 1]
     for cell in range(width - 1):  # Each has an evidence or a correction, and not both.
@@ -255,7 +323,6 @@ def _keep_pairs(cache: Cache, row: int, first: int, last: int, model: Model, tab
 
 @inlined
 def _fill_entry(cache: Cache, row: int, weights: Array, unlisted: float, terms: int) -> None:
-    entry, start = cache.weights[row], cache.state[_TERMS]
+    entry = cache.weights[row]
     entry[MASS], entry[NORM], entry[UNLISTED] = weights[MASS], weights[NORM], unlisted
-    cache.numbers[row, START], cache.numbers[row, STOP] = start, start + terms
-    cache.state[_TERMS] += terms
+    cache.numbers[row, STOP] = cache.state[_TERMS] = cache.state[_TERMS] + terms

@@ -55,7 +55,22 @@ def codec_of(charset: bytes) -> str | None:
     return None
 
 
-def codec_of_page(html: bytes) -> str | None:
+def part_to_utf8(text: bytes, charset: bytes, is_html: bool) -> bytes:
+    """Convert a body that is said to be in a charset. HTML may name its own instead."""
+    codec = codec_of(charset[:60])
+    is_open = is_html and codec in (None, "utf_8") and b"utf" not in charset.lower()
+    # Most text is ASCII. The escape starts a charset of seven bits.
+    if (is_open or _extends_ascii(codec)) and text.isascii() and b"\x1b" not in text:
+        return text
+    return to_utf8(text, _codec_of_page(text) if is_open else codec)
+
+
+@cache
+def _extends_ascii(codec: str | None) -> bool:
+    return not codec or _table_of(codec).startswith(_SEVEN_BITS[:128].decode())
+
+
+def _codec_of_page(html: bytes) -> str | None:
     """Return the codec that HTML names in a meta tag."""
     codec = (meta := _META.search(html, 0, _META_WITHIN)) and codec_of(meta[1])
     # A tag that could be read as ASCII is in neither of these.

@@ -18,7 +18,7 @@ from streamnb.features.folding import encode
 from streamnb.features.names import (
     MATCH_CASE,
     code_at,
-    digit_value,
+    escaped_byte,
     extend_code,
     is_digit,
     is_letter,
@@ -152,15 +152,6 @@ def domain_code(source: Array, start: int, end: int, hosts: Hosts, must_be_publi
     stop = read_host(source, start, end, hosts)
     first = registered_start(hosts, stop) if must_be_public else domain_start(hosts, stop)
     return code_at(hosts.text, first, stop, MATCH_CASE) if first else 0
-
-
-@inlined
-def escaped_byte(source: Array, at: int, end: int, mark: int) -> int:
-    """Return the byte that an escape such as `%2F` stands for; -1 if there is none there."""
-    if source[at] != mark or at + 2 >= end:
-        return -1
-    high, low = digit_value(source[at + 1], 16), digit_value(source[at + 2], 16)
-    return high << 4 | low if high >= 0 and low >= 0 else -1
 
 
 @inlined

@@ -13,7 +13,8 @@ from streamnb.arrays.jit import Array
 from streamnb.arrays.strings import Strings
 from streamnb.features.buffer import WRITTEN
 from streamnb.features.html import MAX_HTML_BYTES
-from streamnb.features.mail import parse_mail, with_plain_line_ends
+from streamnb.features.mail import parse_mail
+from streamnb.features.mime import whole_mail
 from streamnb.features.pieces import (
     FEATURE,
     RESTART,
@@ -87,7 +88,7 @@ class Featurizer:
             if is_mail and isinstance(content, str):
                 content = _encode(content)
             if isinstance(content, bytes):
-                if not parse_mail(with_plain_line_ends(content), is_mail, most, kinds, pieces):
+                if not parse_mail(whole_mail(content), is_mail, most, kinds, pieces):
                     undecodable.append(place)
             elif isinstance(content, str):
                 kinds.append(TEXT)

@@ -1,13 +1,12 @@
 """Find the header fields of raw mail."""
 
 import codecs
-import threading
+from typing import Any
 
-import numpy as np
+from numba.cpython.unsafe.tuple import tuple_setitem
 
 from streamnb.arrays.jit import Array, inlined, inner, kernel_of_fixed_types
-from streamnb.arrays.machine import PADDING, bits_between, copy, find, lowest_bit
-from streamnb.arrays.records import Record
+from streamnb.arrays.machine import PADDING, bits_between, find, lowest_bit
 from streamnb.features.names import IGNORE_CASE, code_at, codes
 
 MAX_HEADER_BYTES = 256 * 1024
@@ -19,31 +18,32 @@ _BYTE_ORDER_MARK = tuple(codecs.BOM_UTF8)
 _FROM = codes("from")[0]
 
 
-class _Header(Record):
-    raw: Array
-    picked: Array
+@kernel_of_fixed_types
+def find_fields(
+    mail: Any, start: int, end: int, names: Array, longest: int, skips_strays: bool
+) -> tuple[int, ...]:
+    """Find the first field of each of five names' codes, in padded bytes.
 
-
-class _PerThread(threading.local):
-    def __init__(self) -> None:
-        raw, picked = np.empty((2, MAX_HEADER_BYTES + 1 + PADDING), np.uint8)
-        self.buffers = _Header(raw, picked), raw.data, picked.data
-
-
-_thread = _PerThread()
-
-
-def pick_fields(mail: bytes, names: Array, if_encoded: int = 0) -> tuple[bytes, int]:
-    """Return a mail's first field of each given name, joined, and where its fields end.
-
-    `names` holds name codes, of which `if_encoded` is picked only if it may hold an encoded word.
-    A mail with no header fields ends them at zero.
+    Return the bounds of each one's value, cut to the `longest`, or zeros; then those of the last
+    field of all. Fields end at a line that is none, unless it `skips_strays`.
     """
-    header, raw, picked = _thread.buffers
-    mail = mail[:MAX_HEADER_BYTES]
-    raw[: len(mail)] = mail
-    size, end = _pick(header, len(mail), names, if_encoded)
-    return picked[:size].tobytes(), end
+    found = 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
+    start = last = start or first_field(mail, 0, end)
+    while start < end:
+        name_end, colon, stop = next_field(mail, start, end)
+        if stop > start:
+            name = code_at(mail, start, name_end, IGNORE_CASE)
+            for place in range(len(names)):
+                if names[place] == name and not found[2 * place + 1]:
+                    value_end = min(stop - (mail[stop - 1] == _NEWLINE), colon + 1 + longest)
+                    found = tuple_setitem(found, 2 * place, colon + 1)
+                    found = tuple_setitem(found, 2 * place + 1, value_end)
+            last, start = start, stop
+        elif skips_strays:
+            start = find(mail, start, end, _NEWLINE) + 1
+        else:
+            break
+    return (*found, last, start)
 
 
 @inner
@@ -86,25 +86,3 @@ def next_field(mail: Array, start: int, end: int) -> tuple[int, int, int]:
     while stop < end and (mail[stop] == _SPACE or mail[stop] == _TAB):
         stop = find(mail, stop, end, _NEWLINE) + 1
     return name_end, colon, min(stop, end)
-
-
-@kernel_of_fixed_types
-def _pick(header: _Header, end: int, names: Array, if_encoded: int) -> tuple[int, int]:
-    mail, picked = header.raw, header.picked
-    start = first_field(mail, 0, end)
-    at = taken = 0
-    while True:
-        name_end, colon, stop = next_field(mail, start, end)
-        # A field cut by the limit is left to the MIME parser, with all that follows it.
-        if stop in (start, MAX_HEADER_BYTES):
-            return at, start
-        name = code_at(mail, start, name_end, IGNORE_CASE)
-        for wanted in range(len(names)):
-            if names[wanted] == name and not taken >> wanted & 1:
-                taken |= 1 << wanted
-                if name == if_encoded and find(mail, colon, stop, ord("?")) == stop:
-                    break
-                at = copy(mail, colon, stop, picked, copy(mail, start, name_end, picked, at))
-                picked[at] = _NEWLINE
-                at += picked[at - 1] != _NEWLINE
-        start = stop

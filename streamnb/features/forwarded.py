@@ -1,15 +1,12 @@
 """Mail that was forwarded as attachments."""
 
-from streamnb.features.mail import with_plain_line_ends
-from streamnb.features.mime import MAIL_TYPES, RAW, leaves
+from streamnb.features.mime import MAIL_TYPES, RAW, leaves, whole_mail
 from streamnb.values.errors import InvalidDocument
 
 
 def attached_mails(report: bytes) -> list[bytes]:
     """Return each mail attached to a report. Their own attachments stay in them."""
-    if report.startswith(b"From "):
-        report = report.partition(b"\n")[2]
-    parts = list(leaves(with_plain_line_ends(report)))
+    parts = list(leaves(whole_mail(report)))
     if any(part.type == RAW for part in parts):
         raise InvalidDocument("The report's MIME is damaged. Have it sent again.")
     # Webmail often sends a saved mail as application/octet-stream.

@@ -2,8 +2,9 @@
 
 import hashlib
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import batched, pairwise
 from typing import Any
 
 import msgpack
@@ -11,9 +12,9 @@ import numpy as np
 
 from streamnb.arrays import strings
 from streamnb.arrays.jit import Array, kernel
-from streamnb.arrays.machine import unsigned
+from streamnb.arrays.machine import PAD, unsigned
 from streamnb.arrays.strings import Strings
-from streamnb.features.fields import OLD_VERDICT, pick_fields
+from streamnb.features.fields import MAX_HEADER_BYTES, OLD_VERDICT, find_fields
 from streamnb.features.names import code_set
 from streamnb.values.document import Document
 from streamnb.values.fields import Composite
@@ -23,7 +24,7 @@ _LASTING_FIELDS = code_set("from to date subject message-id")
 # Servers refold lines and change line ends, and an mbox quotes "From " with ">".
 _IS_LASTING = np.array([byte not in b" \t\r\n>" for byte in range(256)], np.uint64)
 _MAILS_AT_A_TIME = 64  # So that each is still in the cache when its turn comes.
-_TAGGED_SUBJECT = re.compile(rb"(?i)(\nsubject:)" + OLD_VERDICT.encode())
+_TAGGED_SUBJECT = re.compile(rb"(?i)(\nsubject[ \t]*:)" + OLD_VERDICT.encode())
 
 
 def digests(documents: Sequence[Document]) -> list[str | None]:
@@ -61,14 +62,26 @@ def _lasting(mails: list[bytes]) -> Iterator[memoryview]:
     """Yield what survives delivery of each mail."""
     for first in range(0, len(mails), _MAILS_AT_A_TIME):
         some = mails[first : first + _MAILS_AT_A_TIME]
-        parts: list[bytes] = []
-        for mail in some:
-            fields, end = pick_fields(mail, _LASTING_FIELDS)
-            parts += _TAGGED_SUBJECT.sub(lambda found: found[1], b"\n" + fields), mail[end:]
-        texts = strings.from_list(parts)
+        texts = strings.from_list([part for mail in some for part in _fields_and_body(mail)])
         _squeeze(texts, _IS_LASTING)
         data = texts.data.data
         yield from (data[start:stop] for start, stop in pairwise(texts.bounds[::2].tolist()))
+
+
+def _fields_and_body(mail: bytes) -> tuple[bytes, bytes]:
+    header = mail[:MAX_HEADER_BYTES]
+    size = len(header)
+    *bounds, last, end = find_fields(header + PAD, 0, size, _LASTING_FIELDS, size, False)
+    end = last if end == MAX_HEADER_BYTES else end  # A field cut by the limit counts as body.
+    spans = sorted(batched(bounds, 2, strict=True))
+    fields = b"".join(
+        [
+            b"\n" + header[header.rfind(b"\n", 0, at) + 1 : stop]
+            for at, stop in spans
+            if 0 < at <= end
+        ]
+    ).replace(b"\n" + BOM_UTF8, b"\n", 1)
+    return _TAGGED_SUBJECT.sub(lambda found: found[1], fields), mail[end:]
 
 
 @kernel

@@ -1,33 +1,20 @@
 """Raw mail to pieces: its header, its subject, the text that is shown, its attachments."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from streamnb.features.charsets import codec_of, codec_of_page, to_utf8
-from streamnb.features.fields import MAX_HEADER_BYTES, OLD_VERDICT, pick_fields
+from streamnb.features.charsets import part_to_utf8
+from streamnb.features.fields import MAX_HEADER_BYTES, OLD_VERDICT
 from streamnb.features.html import MAX_HTML_BYTES
-from streamnb.features.mime import MAIL_TYPES, RAW, Part, Walker, parse_part, picked_part
-from streamnb.features.names import code, code_set
-from streamnb.features.pieces import FEATURE, HEADERS, HTML, SENDER, TEXT, TITLE
-from streamnb.features.transfer import decode_words, from_base64, is_text
+from streamnb.features.mime import MAIL_TYPES, RAW, Part, Walker
+from streamnb.features.pieces import FEATURE, HEADERS, HTML, SENDER, TEXT, TITLE, Piece
+from streamnb.features.transfer import decode_words, from_base64, is_text, with_plain_line_ends
 
 _MAX_ATTACHMENTS = 100
 _LONGEST_INNER_SUBJECT = 500
 _SAMPLE_BYTES = 400
 
-_NEEDED = code_set("from subject content-type content-transfer-encoding content-disposition")
-_FROM = code("from")
-# Fields that leave nothing to take apart or to decode, as most mail's do.
-_NOTHING_TO_DECODE = re.compile(
-    rb"""(?: subject: (?P<subject> [^\n=]*+ ) \n
-    | content- (?: transfer-encoding:[ ][78]bit | disposition:[ ]inline
-        | type:[ ]text/ (?: plain | (?P<html> html ) )
-          (?: ;\s*+ (?:
-              charset="? (?: us-ascii | utf-8 | (?P<if_ascii> iso-8859-1?\d | windows-125\d ) ) "?
-              | (?! charset | name | delsp ) [a-z]++ = [\w-]++ ) )*+
-        ) \n )*+""",
-    re.IGNORECASE | re.VERBOSE,
-)
+_BODY_TYPES = (b"text/plain", b"text/html")
 _OLD_VERDICT = re.compile(OLD_VERDICT.encode(), re.IGNORECASE)
 _MARKED_UP = (b"text/html", b"text/enriched", b"text/richtext", b"application/xhtml+xml")
 _VALID_TYPE = re.compile(rb"[\w.+-]++/[\w.+-]++")
@@ -44,17 +31,12 @@ _BASE64_BLOCK = re.compile(
 _MIME_LINES = re.compile(
     rb"\n(?:--\S++[ \t]*+|(?:content-|mime-)[\w-]++:.*+(?:\n[ \t].*+)*+)(?=\n|\Z)", re.IGNORECASE
 )
-_FIELD_NAME = re.compile(rb"[!-9;-~]{1,100}+:")
 _NAME_WORDS = re.compile(r"\.?[^\W\d_]+")
 _UNDECODABLE = b"trick:undecodable"
 
 
-def with_plain_line_ends(mail: bytes) -> bytes:
-    return mail.replace(b"\r\n", b"\n") if b"\r" in mail else mail
-
-
 def parse_mail(
-    mail: bytes,
+    mail: Part,
     with_structure: bool,
     most: int | None,
     kinds: list[int],
@@ -62,40 +44,32 @@ def parse_mail(
 ) -> bool:
     """Add a mail's pieces, each of `most` bytes at most. Return whether any of it could be read.
 
-    Its lines must end in LF. Without structure, only its subject and text are kept.
+    Without structure, only its subject and text are kept.
     """
-    fields, end = pick_fields(mail, _NEEDED, _FROM)
+    header, sender = mail.source[: mail.fields_end][:MAX_HEADER_BYTES], mail.sender
     if with_structure:
         kinds.append(HEADERS)
-        contents.append(mail[:end])
-    is_whole = 0 < end < MAX_HEADER_BYTES and mail.startswith(b"\n", end)
-    if is_whole and (simple := _NOTHING_TO_DECODE.fullmatch(fields)):
-        subject, html, if_ascii = simple.groups()
-        body = mail[end + 1 : end + MAX_HTML_BYTES if html else most and end + most]
-        # HTML may name its own charset, and the escape starts a charset of seven bits.
-        if not (if_ascii or html or body[:1] > b"\xfd") or (body.isascii() and b"\x1b" not in body):
-            kinds += TITLE, HTML if html else TEXT
-            contents += _untagged(subject or b""), body
-            return True
-    if not end and b"\0" in mail[:1000]:
+        contents.append(header)
+    if not header and b"\0" in mail.source[: min(mail.end, 1000)]:
         return False  # It is no mail and no text: perhaps it is compressed, or encrypted.
-    top = picked_part(fields, mail, end + 1) if is_whole else _with_odd_header(mail, fields, end)
-    reading = _Reading(len(mail), most, with_structure)
-    for kind, content in reading.pieces(top):
+    subject = decode_words(mail.subject)
+    old_verdict = _OLD_VERDICT.match(subject)
+    kinds.append(TITLE)
+    contents.append(subject[old_verdict.end() :] if old_verdict else subject)
+    features: Sequence[bytes] = ()
+    if mail.type in _BODY_TYPES and not mail.form.is_attached:
+        pieces = [_text_of(mail, most)]
+    else:
+        pieces, features = _Reading(mail.end, most, with_structure).of(mail)
+    has_stray_line = mail.start > len(header) + 1
+    if with_structure and (b"?" in sender or (has_stray_line and sender not in header)):
+        pieces += _sender_pieces(decode_words(sender[:2000]))
+    if with_structure and features:
+        pieces += ((FEATURE, feature) for feature in features)
+    for kind, content in pieces:
         kinds.append(kind)
         contents.append(content)
     return True
-
-
-def _with_odd_header(mail: bytes, fields: bytes, end: int) -> Part:
-    """Its header is missing or huge, or does not end in a blank line."""
-    if not end and not _FIELD_NAME.match(mail):
-        return picked_part(b"", b"\n" + mail, 1)
-    rest = parse_part(b"-:\n" + mail[end:], 0, len(mail) - end + 3)
-    if not rest.fields:
-        return picked_part(fields, rest.source, rest.start)
-    more = b"".join(b"%b:%b\n" % field for field in rest.fields.items())
-    return picked_part(fields + more, rest.source, rest.start)
 
 
 class _Reading:
@@ -106,31 +80,27 @@ class _Reading:
 
     def __init__(self, size: int, most: int | None, with_structure: bool) -> None:
         self._walker, self._most, self._with_structure = Walker(size), most, with_structure
-        self._shown: list[tuple[int, bytes]] = []
+        self._shown: list[Piece] = []
         self._attachments: list[tuple[Part, int]] = []
         self._is_damaged = False
 
-    def pieces(self, mail: Part) -> Iterator[tuple[int, bytes]]:
-        yield TITLE, _untagged(decode_words(mail.fields.get(b"subject", b"")))
+    def of(self, mail: Part) -> tuple[list[Piece], list[bytes]]:
+        """Return the text that is shown, and the features of the attachments and of any damage."""
         self._add(mail, 0)
         described: list[tuple[Part, bytes]] = []
-        has_text = any(text.strip() for _, text in self._shown)
+        has_text = bool(self._attachments) and any(text.strip() for _, text in self._shown)
         for part, depth in self._attachments:  # It may grow as we go.
             name = part.name() if len(described) < _MAX_ATTACHMENTS else b""
             described.append((part, name))
             if part.type in _MARKED_UP or _PAGE_NAME.search(name):
-                self._show(part._replace(type=b"text/html"), depth)
+                self._show(part.read_as(b"text/html"), depth)
             elif _is_mistyped_text(part, has_text):
                 kind = b"text/html" if b"html" in part.type else b"text/plain"
-                self._show(part._replace(type=kind), depth)
-            elif part.type in _CALENDARS or not (part.is_attached and has_text):
+                self._show(part.read_as(kind), depth)
+            elif part.type in _CALENDARS or not (part.form.is_attached and has_text):
                 self._show(part, depth)
-        yield from self._shown
-        if self._with_structure:
-            if sender := mail.fields.get(b"from"):
-                yield from _sender_pieces(decode_words(sender[:2000]))
-            features = [each for part in described[:_MAX_ATTACHMENTS] for each in _describe(*part)]
-            yield from ((FEATURE, each) for each in features + [_UNDECODABLE] * self._is_damaged)
+        features = [each for part in described[:_MAX_ATTACHMENTS] for each in _describe(*part)]
+        return self._shown, features + [_UNDECODABLE] * self._is_damaged
 
     def _add(self, part: Part, depth: int) -> None:
         if part.type.startswith(b"multipart"):
@@ -139,7 +109,7 @@ class _Reading:
                 children = _without_unseen(children)
             for child in children:
                 self._add(child, depth + 1)
-        elif part.type in (b"text/plain", b"text/html", RAW) and not part.is_attached:
+        elif part.type in (*_BODY_TYPES, RAW) and not part.form.is_attached:
             self._show(part, depth)
         else:
             self._attachments.append((part, depth))
@@ -148,7 +118,7 @@ class _Reading:
         """Add a part's text, if it is of a type that has any."""
         if part.type in MAIL_TYPES:
             inner = self._walker.forwarded(part, depth, MAX_HTML_BYTES)
-            subject = inner.fields.get(b"subject", b"")[:_LONGEST_INNER_SUBJECT]
+            subject = inner.subject[:_LONGEST_INNER_SUBJECT]
             self._shown.append((TEXT, decode_words(subject)))
             self._add(inner, depth + 1)
         elif part.type == RAW:
@@ -158,30 +128,26 @@ class _Reading:
             text = _MIME_LINES.sub(b"", _BASE64_BLOCK.sub(b"\n", raw))
             self._shown += (TEXT, text), (HTML, b"\n".join(blocks))
         elif part.type == b"text/plain" or part.type in _MARKED_UP or part.type in _CALENDARS:
-            self._shown.append(self._text_of(part))
+            self._shown.append(_text_of(part, self._most))
 
-    def _text_of(self, part: Part) -> tuple[int, bytes]:
-        is_html = part.type in _MARKED_UP
-        most = MAX_HTML_BYTES if is_html else self._most
-        content = part.content(most and 3 * most)  # Quoted-printable may triple it.
-        codec = codec_of(part.parameters.get(b"charset", b"")[:60])
-        if (
-            is_html
-            and codec in (None, "utf_8")
-            and b"utf" not in part.parameters.get(b"charset", b"").lower()
-        ):
-            codec = codec_of_page(content)
-        text = with_plain_line_ends(to_utf8(content[:most], codec))
-        if part.type in _CALENDARS:
-            return HTML, _calendar_text(text)
-        if not is_html and part.parameters.get(b"delsp", b"").lower() == b"yes":
-            text = _SOFT_BREAK.sub(b"", text)
-        return HTML if is_html else TEXT, text
+
+def _text_of(part: Part, most: int | None) -> Piece:
+    is_html, parameters = part.type in _MARKED_UP, part.form.parameters
+    most = MAX_HTML_BYTES if is_html else most
+    content = part.content(most and 3 * most)[:most]  # Quoted-printable may triple it.
+    text = with_plain_line_ends(part_to_utf8(content, parameters.get(b"charset", b""), is_html))
+    if is_html:
+        return HTML, text
+    if part.type in _CALENDARS:
+        return HTML, _calendar_text(text)
+    if b"delsp" in parameters and parameters[b"delsp"].lower() == b"yes":
+        text = _SOFT_BREAK.sub(b"", text)
+    return TEXT, text
 
 
 def _is_mistyped_text(part: Part, has_text: bool) -> bool:
     """A part whose type is malformed is text (RFC 2045), and so is a body of an unknown `text/`."""
-    if part.type == RAW or part.type in _CALENDARS or (part.is_attached and has_text):
+    if part.type == RAW or part.type in _CALENDARS or (part.form.is_attached and has_text):
         return False
     if _VALID_TYPE.fullmatch(part.type) and (has_text or not part.type.startswith(b"text/")):
         return False
@@ -209,13 +175,8 @@ def _calendar_text(calendar: bytes) -> bytes:
     return text.replace(b"\\n", b"\n").replace(b"\\N", b"\n").replace(b"\\", b"")
 
 
-def _untagged(subject: bytes) -> bytes:
-    old_verdict = _OLD_VERDICT.match(subject)
-    return subject[old_verdict.end() :] if old_verdict else subject
-
-
-def _sender_pieces(sender: bytes) -> Iterator[tuple[int, bytes]]:
-    """Give a name that is encoded the features that it would have had in the raw field."""
+def _sender_pieces(sender: bytes) -> Iterator[Piece]:
+    """Give a name that is encoded, or below a stray line, the features of one in the raw field."""
     yield SENDER, sender
     words = sender.rpartition(b"<")[0].decode(errors="replace").replace('"', " ").split()
     yield from ((FEATURE, f"from:{word[:40]}".encode()) for word in words[:16])

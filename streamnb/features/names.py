@@ -73,3 +73,12 @@ def digit_value(byte: int, base: int) -> int:
         return byte - ord("0")
     value = (byte | IGNORE_CASE) - ord("a") + 10
     return value if 10 <= value < base else -1
+
+
+@inlined
+def escaped_byte(source: Array | bytes, at: int, end: int, mark: int) -> int:
+    """Return the byte that an escape such as `%2F` stands for; -1 if there is none there."""
+    if source[at] != mark or at + 2 >= end:
+        return -1
+    high, low = digit_value(source[at + 1], 16), digit_value(source[at + 2], 16)
+    return high << 4 | low if high >= 0 and low >= 0 else -1

@@ -2,10 +2,16 @@
 
 import binascii
 import re
+from collections.abc import Callable
 from itertools import groupby, islice
 from urllib.parse import unquote_to_bytes
 
+import numpy as np
+
+from streamnb.arrays.jit import Array, kernel_of_fixed_types
+from streamnb.arrays.machine import copy_until
 from streamnb.features.charsets import codec_of, to_utf8
+from streamnb.features.names import escaped_byte
 
 # A mailing list's footer starts at a blank line, or at a line of several words.
 _BEFORE_FOOTER = re.compile(rb"\s*+(?:[^\s=]++[ \t]*+(?:\n|\Z|(?==)))*+=*")
@@ -16,7 +22,7 @@ _BINARY = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 _SHORTEST_SURELY_TEXT = 24
 _FOOTER_SAMPLE = 160
 _CHUNK = re.compile(rb"[^=]{2,}+")
-_SPACES_IN_SOFT_BREAK = re.compile(rb"=[ \t]++\n")
+_RETURN, _NEWLINE, _EQUALS, _SPACE, _TAB = b"\r\n= \t"
 # Every line but the last is full.
 _UUENCODED = re.compile(rb"^begin [0-7]++ .*+\n((?:M[ -`]{60}[ -~]?\n)*+(?:[!-M][ -`]*+)?)", re.M)
 
@@ -31,18 +37,59 @@ _NEEDED = frozenset((b"boundary", b"charset", b"delsp", b"filename", b"name"))
 _ESCAPED = re.compile(rb'\\(?=[\\"])')
 
 
+def with_plain_line_ends(text: bytes) -> bytes:
+    return _shortened(text, _drop_returns) if b"\r" in text else text
+
+
 def decode_body(body: bytes, encoding: bytes) -> bytes:
     """Undo a Content-Transfer-Encoding, given in lower case."""
     if b"base64" in encoding:
         try:
-            return binascii.a2b_base64(body.translate(None, b"\n"), strict_mode=True)
+            return binascii.a2b_base64(body.replace(b"\n", b""), strict_mode=True)
         except binascii.Error:
             return _sloppy_base64(body)
     if b"quoted-printable" in encoding:
-        return binascii.a2b_qp(_SPACES_IN_SOFT_BREAK.sub(b"=\n", body))
+        return _shortened(body, _decode_quoted_printable)
     if b"uue" in encoding and (block := _UUENCODED.search(body)):
         return b"".join(map(_from_uuencoding, block[1].splitlines()))
     return body
+
+
+def _shortened(text: bytes, shorten: Callable[[bytes, Array], int]) -> bytes:
+    """The standard library takes five times as long over these two jobs as the kernels do."""
+    target = np.empty(len(text), np.uint8)
+    return target[: shorten(text, target)].tobytes()
+
+
+@kernel_of_fixed_types
+def _drop_returns(text: bytes, target: Array) -> int:
+    at = written = 0
+    while True:
+        at, written = copy_until(text, at, _RETURN, target, written)
+        if at == len(text):
+            return written
+        at += 1
+        target[written] = _RETURN
+        written += at == len(text) or text[at] != _NEWLINE
+
+
+@kernel_of_fixed_types
+def _decode_quoted_printable(text: bytes, target: Array) -> int:
+    at = written = 0
+    end = len(text)
+    while True:
+        at, written = copy_until(text, at, _EQUALS, target, written)
+        if at + 1 >= end:
+            return written
+        byte, after = escaped_byte(text, at, end, _EQUALS), at + 1
+        while after < end and text[after] in (_SPACE, _TAB):
+            after += 1
+        if byte >= 0:
+            target[written], written, at = byte, written + 1, at + 3
+        elif after < end and text[after] == _NEWLINE:  # A soft line break.
+            at = after + 1
+        else:  # A stray sign stands for itself, and so does a doubled one.
+            target[written], written, at = _EQUALS, written + 1, at + 1 + (text[at + 1] == _EQUALS)
 
 
 def is_text(content: bytes) -> bool:

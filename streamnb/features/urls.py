@@ -10,7 +10,6 @@ from streamnb.features.domains import (
     Hosts,
     domain_code,
     domain_start,
-    escaped_byte,
     read_host,
 )
 from streamnb.features.html import Page
@@ -20,6 +19,7 @@ from streamnb.features.names import (
     code_at,
     code_set,
     codes,
+    escaped_byte,
     extend_code,
     is_among,
     is_digit,

@@ -7,10 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from streamnb.features.html import new_page, text_and_links
-from streamnb.features.mail import parse_mail, with_plain_line_ends
-from streamnb.features.mime import RAW, leaves, parse_part
+from streamnb.features.mail import parse_mail
+from streamnb.features.mime import RAW, Part, leaves, whole_mail
 from streamnb.features.pieces import HTML, TEXT, TITLE
-from streamnb.features.transfer import decode_words
+from streamnb.features.transfer import decode_words, with_plain_line_ends
 from streamnb.values.document import Document
 from streamnb.values.fields import plain_categories
 
@@ -50,7 +50,9 @@ def preview_of(document: Document, characters: int) -> Preview:
     """There is room for an attachment and a link for each line's worth of `characters`."""
     content, most = document.content, 1 + characters // _LINE_CHARACTERS
     if isinstance(content, bytes):
-        read = _read_mail(content, 4 * characters + 8)  # A character takes up to four bytes.
+        read = _read_mail(
+            whole_mail(content), 4 * characters + 8
+        )  # A character takes up to four bytes.
     else:
         text = content if isinstance(content, str) else " ".join(content or ())
         read = Preview("", document.title[:_LINE_CHARACTERS], text, False)
@@ -68,10 +70,9 @@ def preview_of(document: Document, characters: int) -> Preview:
     )
 
 
-def _read_mail(mail: bytes, most: int) -> Preview:
+def _read_mail(mail: Part, most: int) -> Preview:
     kinds: list[int] = []
     contents: list[bytes] = []
-    mail = with_plain_line_ends(mail)
     # With structure, so that an alternative which the recipient did not see is left out.
     parse_mail(mail, True, most, kinds, contents)
     pieces, page = list(zip(kinds, contents, strict=True)), new_page()
@@ -82,9 +83,8 @@ def _read_mail(mail: bytes, most: int) -> Preview:
         if kind in (HTML, TEXT)
     ]
     links = dict.fromkeys(link for _, links in shown for link in links)
-    sender = parse_part(mail, 0, min(len(mail), _HEADER_BYTES)).fields.get(b"from", b"")
     return Preview(
-        _line(decode_words(sender).replace(b'"', b"")),
+        _line(decode_words(mail.sender).replace(b'"', b"")),
         _line(subject),
         b"\n".join(text for text, _ in shown).decode(errors="replace"),
         False,
@@ -95,9 +95,9 @@ def _read_mail(mail: bytes, most: int) -> Preview:
     )
 
 
-def _attachments(mail: bytes) -> Iterator[tuple[str, str]]:
+def _attachments(mail: Part) -> Iterator[tuple[str, str]]:
     for part in leaves(mail):
-        if (name := part.name()) or part.is_attached or part.type not in _BODY_TYPES:
+        if (name := part.name()) or part.form.is_attached or part.type not in _BODY_TYPES:
             # A name's end says what the file is, so it is the start that may be lost.
             yield _line(name[-_LINE_CHARACTERS:]), _line(part.type)
 

@@ -1,9 +1,10 @@
 """The answer to "what is this document?"."""
 
+from collections.abc import Sequence
+from enum import Enum
 from typing import Any, Literal
 
 import msgspec
-from msgspec.structs import astuple, replace
 
 from streamnb.values.senders import Listing
 
@@ -73,7 +74,8 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, eq=Fals
         """Two models that say the same give equal verdicts, whatever their names."""
         if not isinstance(other, Verdict):
             return NotImplemented
-        return astuple(self) == astuple(replace(other, model=self.model))
+        names = (name for name in self.__struct_fields__ if name != "model")
+        return all(getattr(self, name) == getattr(other, name) for name in names)
 
     __ne__ = object.__ne__  # msgspec's own would ignore `__eq__`.
 
@@ -81,3 +83,40 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, eq=Fals
     def probability(self) -> float | None:
         """The probability of `label`."""
         return None if self.label is None else self.probabilities[self.label]
+
+
+class _Packed(Enum):
+    """Stands in a verdict for its probabilities, until they are first read.
+
+    It is an Enum with no members because msgspec encodes any Enum as its `_value_`.
+    """
+
+    __slots__ = ("doubles", "labels")
+
+    def __repr__(self) -> str:
+        return repr(_unpacked(self))
+
+    def __reduce_ex__(self, _: object) -> tuple[Any, ...]:
+        return dict, (_unpacked(self),)
+
+
+def packed_probabilities(labels: Sequence[str], doubles: bytes) -> dict[str, float]:
+    """Return what a `Verdict` takes for a dict. Of 77 classes, one would double a text's time."""
+    packed: Any = object.__new__(_Packed)
+    packed.labels, packed.doubles = labels, doubles
+    return packed  # type: ignore[no-any-return]
+
+
+def _unpacked(packed: Any) -> dict[str, float]:
+    return dict(zip(packed.labels, memoryview(packed.doubles).cast("d"), strict=True))
+
+
+def _probabilities(verdict: Verdict) -> Any:
+    if type(held := _SLOT.__get__(verdict)) is _Packed:
+        _SLOT.__set__(verdict, held := _unpacked(held))
+    return held
+
+
+_SLOT = vars(Verdict)["probabilities"]
+_Packed._value_ = property(_unpacked)
+Verdict.probabilities = property(_probabilities)  # type: ignore[assignment]
