@@ -73,7 +73,9 @@ def folded_product(_: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
-def _copy_block(_: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
+def copy_block(_: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
+    """Copy PADDING bytes."""
+
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         origin = _address(context, builder, source, values[0], values[1], _BLOCK)
         destination = _address(context, builder, target, values[2], values[3], _BLOCK)
@@ -98,23 +100,40 @@ def add_four(_: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
     return types.void(source, types.int64, target, types.int64), generate
 
 
+def _repeated(builder: Any, byte: Any) -> Any:
+    vector = builder.insert_element(_BLOCK(None), byte, _INT32(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, PADDING)(None))
+
+
+def _are_between(builder: Any, block: Any, low: Any, high: Any) -> Any:
+    above = builder.sub(block, _repeated(builder, low))
+    return builder.icmp_unsigned("<=", above, _repeated(builder, builder.sub(high, low)))
+
+
 @intrinsic
 def bits_between(_: Any, data: Any, start: Any, low: Any, high: Any) -> Any:
     """Return a bit for each of PADDING bytes, set if the byte is from `low` to `high`."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        def repeated(byte: Any) -> Any:
-            vector = builder.insert_element(_BLOCK(None), byte, _INT32(0))
-            return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, PADDING)(None))
-
-        block = builder.load(
-            _address(context, builder, data, values[0], values[1], _BLOCK), align=1
-        )
-        above = builder.sub(block, repeated(values[2]))
-        hits = builder.icmp_unsigned("<=", above, repeated(builder.sub(values[3], values[2])))
+        address = _address(context, builder, data, values[0], values[1], _BLOCK)
+        hits = _are_between(builder, builder.load(address, align=1), *values[2:])
         return builder.zext(builder.bitcast(hits, _INT32), _INT64)
 
     return types.int64(data, types.int64, types.uint8, types.uint8), generate
+
+
+@intrinsic
+def respell(_: Any, data: Any, start: Any, low: Any, high: Any, kept: Any, added: Any) -> Any:
+    """Of PADDING bytes, change each that is from `low` to `high` to `byte & kept | added`."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _address(context, builder, data, values[0], values[1], _BLOCK)
+        block, (keep, add) = builder.load(address, align=1), values[4:]
+        new = builder.or_(builder.and_(block, _repeated(builder, keep)), _repeated(builder, add))
+        hits = _are_between(builder, block, *values[2:4])
+        builder.store(builder.select(hits, new, block), address, align=1)
+
+    return types.void(data, types.int64, *[types.uint8] * 4), generate
 
 
 @intrinsic
@@ -142,10 +161,10 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 @inlined
 def copy(source: Array, start: int, end: int, target: Array, at: int) -> int:
     """Copy source[start:end] to target[at:], and return where the copy ends."""
-    _copy_block(source, start, target, at)
+    copy_block(source, start, target, at)
     done = PADDING
     while start + done < end:
-        _copy_block(source, start + done, target, at + done)
+        copy_block(source, start + done, target, at + done)
         done += PADDING
     return at + end - start
 
@@ -154,7 +173,7 @@ def copy(source: Array, start: int, end: int, target: Array, at: int) -> int:
 def copy_until(text: bytes, at: int, byte: int, target: Array, written: int) -> tuple[int, int]:
     """Copy text[at:] up to a byte, and return both new places. Neither side needs padding."""
     while at + PADDING <= len(text):
-        _copy_block(text, at, target, written)
+        copy_block(text, at, target, written)
         bits = bits_between(text, at, byte, byte)
         if bits:
             return at + lowest_bit(bits), written + lowest_bit(bits)

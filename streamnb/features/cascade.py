@@ -1,7 +1,10 @@
 """An element's look, from its kind, its attributes, the style sheets and its inline style."""
 
+import numpy as np
+
 from streamnb.arrays.jit import Array, inlined, inner
 from streamnb.arrays.machine import unsigned
+from streamnb.arrays.strings import hash_of
 from streamnb.features import css, selectors, tree
 from streamnb.features.colors import TRANSPARENT, UNKNOWN, read_color
 from streamnb.features.css_text import clean, skip_spaces, trim
@@ -16,6 +19,8 @@ _STYLE, _HIDDEN, _COLOR, _TEXT, _BGCOLOR, _BACKGROUND, _SIZE, _HREF, _OPEN = cod
 _STYLING = _STYLE, _HIDDEN, _COLOR, _TEXT, _BGCOLOR, _BACKGROUND, _HREF
 _A, _FONT, _BODY, _TABLE, _MARQUEE, _MARK = tags("a font body table marquee mark")
 _TEMPLATE, _DETAILS, _DIALOG, _DATALIST, _RP, _SVG = tags("template details dialog datalist rp svg")
+# After the declarations in a row of `Sheet.inline_styles`: how many, and the hash of their text.
+_DECLARED, _HASH = css.PROPERTIES, css.PROPERTIES + 1
 
 
 @inlined
@@ -65,12 +70,31 @@ def style_element(sheet: Sheet, html: Array, attributes: Array, stack: Array, le
         moved = row[tree.MOVED] != 0
         declares |= selectors.match(sheet, html, row[tree.NAME], attributes, level, moved, row)
     if style_start < style_end:
-        stop = decode_value(html, style_start, style_end, sheet.values, 0)
-        stop = clean(sheet.values, 0, stop, sheet.text, state[TEXT])
-        declares |= css.declare(sheet.text, state[TEXT], stop, css.INLINE, 0, row) > 0
+        inline = sheet.inline_styles[_inline_style(sheet, html, style_start, style_end)]
+        for kind in range(css.PROPERTIES):
+            row[kind] = max(row[kind], inline[kind])
+        declares |= inline[_DECLARED] > 0
     row[tree.DECLARES] = 2 * ways + declares
     if declares or not tree.copy_look(stack, level):
         tree.inherit(stack, level)
+
+
+@inlined
+def _inline_style(sheet: Sheet, html: Array, start: int, end: int) -> int:
+    """Return the row of what a style attribute declares. Layouts repeat a few, so they are kept."""
+    hashed = np.int64(hash_of(html, start, end, sheet.seeds))
+    place = int(hashed & len(sheet.inline_styles) - 1)
+    row = sheet.inline_styles[place]
+    if row[_HASH] != hashed:
+        for kind in range(css.PROPERTIES):
+            row[kind] = 0
+        first, stop = sheet.state[TEXT], decode_value(html, start, end, sheet.values, 0)
+        stop = clean(sheet.values, 0, stop, sheet.text, first)
+        row[_DECLARED], row[_HASH] = (
+            css.declare(sheet.text, first, stop, css.INLINE, 0, row),
+            hashed,
+        )
+    return place
 
 
 @inlined

@@ -36,7 +36,7 @@ _CODECS = {
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF16_LE: "utf_16", codecs.BOM_UTF16_BE: "utf_16"}
 _META = re.compile(rb"""<meta\s[^<>]{0,300}?charset\s*+=[\s"']*+([\w.:-]{1,40})""", re.IGNORECASE)
 _NAME_PARTS = re.compile(r"[a-z0-9.]+")  # As `normalize_encoding` finds them, but far sooner.
-_META_WITHIN = 8192
+_META_WITHIN, _ESCAPE = 8192, 0x1B
 _SEVEN_BITS = bytes(range(128)) + b"?" * 128
 
 
@@ -57,17 +57,20 @@ def codec_of(charset: bytes) -> str | None:
 
 def part_to_utf8(text: bytes, charset: bytes, is_html: bool) -> bytes:
     """Convert a body that is said to be in a charset. HTML may name its own instead."""
-    codec = codec_of(charset[:60])
-    is_open = is_html and codec in (None, "utf_8") and b"utf" not in charset.lower()
+    codec, extends_ascii, is_vague = _declared(charset[:60])
     # Most text is ASCII. The escape starts a charset of seven bits.
-    if (is_open or _extends_ascii(codec)) and text.isascii() and b"\x1b" not in text:
+    if extends_ascii and text.isascii() and _ESCAPE not in text:
         return text
-    return to_utf8(text, _codec_of_page(text) if is_open else codec)
+    return to_utf8(text, _codec_of_page(text) if is_html and is_vague else codec)
 
 
-@cache
-def _extends_ascii(codec: str | None) -> bool:
-    return not codec or _table_of(codec).startswith(_SEVEN_BITS[:128].decode())
+@lru_cache(256)
+def _declared(charset: bytes) -> tuple[str | None, bool, bool]:
+    """Return a codec, whether it reads ASCII as it is, and whether it says nothing of the rest."""
+    codec = codec_of(charset)
+    if codec is None or codec == "utf_8":
+        return codec, True, b"utf" not in charset.lower()
+    return codec, _table_of(codec).startswith(_SEVEN_BITS[:128].decode()), False
 
 
 def _codec_of_page(html: bytes) -> str | None:

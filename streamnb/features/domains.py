@@ -22,7 +22,6 @@ from streamnb.features.names import (
     extend_code,
     is_digit,
     is_letter,
-    search,
 )
 
 HOST = 64
@@ -31,15 +30,15 @@ _LONGEST_HOST = 240
 _DOT, _DASH, _PERCENT = b".-%"
 # The kinds of rule in the Public Suffix List.
 _SUFFIX, _WILDCARD, _EXCEPTION = 1, 2, 4
+_RULE_BITS = 3
 _RULE = re.compile(rb"\n(\*\.|!)?([^/\s]\S*)")
 _IDEOGRAPHIC_DOTS = (0x3002, 0xFF61)
 
 
 class Hosts(Record):
-    """The public suffixes, as sorted codes with their kinds of rule, and buffers for one host."""
+    """A hash table of public suffixes, each a code above its kinds of rule; buffers for a host."""
 
     suffixes: Array
-    rules: Array
     kinds: Array
     lower: Array
     raw: Array
@@ -48,36 +47,37 @@ class Hosts(Record):
 
 
 def new_hosts(characters: Characters, with_suffixes: bool) -> Hosts:
-    suffixes, rules = (
-        _public_suffixes() if with_suffixes else (np.zeros(1, np.int64), np.zeros(1, np.int64))
-    )
+    suffixes = _public_suffixes() if with_suffixes else np.zeros(1, np.int64)
     raw, text = np.empty((2, HOST + 4 * _LONGEST_HOST + PADDING), np.uint8)
     points = np.empty(2 * _LONGEST_HOST, np.int64)
-    return Hosts(suffixes, rules, characters.kinds, characters.lower, raw, points, text)
+    return Hosts(suffixes, characters.kinds, characters.lower, raw, points, text)
 
 
 @cache
-def _public_suffixes() -> tuple[Array, Array]:
+def _public_suffixes() -> Array:
     marks, names = zip(*_RULE.findall(Path(PSLFILE).read_bytes()), strict=True)
-    codes = np.empty(len(names), np.int64)
-    _codes_from_the_end(strings.from_list(names), codes)
-    suffixes, places = np.unique(codes, return_inverse=True)
-    rules = np.zeros(len(suffixes), np.int64)
-    np.bitwise_or.at(
-        rules,
-        places,
-        list(map({b"": _SUFFIX, b"*.": _WILDCARD, b"!": _EXCEPTION}.__getitem__, marks)),
-    )
-    return suffixes, rules
+    rules = list(map({b"": _SUFFIX, b"*.": _WILDCARD, b"!": _EXCEPTION}.__getitem__, marks))
+    suffixes = np.zeros(2 << len(names).bit_length(), np.int64)
+    _add_suffixes(strings.from_list(names), np.array(rules), suffixes)
+    return suffixes
 
 
 @kernel
-def _codes_from_the_end(names: Strings, codes: Array) -> None:
-    for index in range(len(codes)):
+def _add_suffixes(names: Strings, rules: Array, suffixes: Array) -> None:
+    for index in range(len(rules)):
         code = 0
         for at in range(names.bounds[index + 1] - 1, names.bounds[index] - 1, -1):
             code = extend_code(code, names.data[at])
-        codes[index] = code
+        suffixes[_slot(suffixes, code)] |= code << _RULE_BITS | rules[index]
+
+
+@inlined
+def _slot(suffixes: Array, code: int) -> int:
+    """Return the slot that holds a suffix's code, or the empty one where it belongs."""
+    slot = code & len(suffixes) - 1
+    while suffixes[slot] and suffixes[slot] >> _RULE_BITS != code:
+        slot = slot + 1 & len(suffixes) - 1
+    return slot
 
 
 @inner
@@ -120,8 +120,7 @@ def registered_start(hosts: Hosts, end: int) -> int:
         code = extend_code(code, hosts.text[at])
         if at == HOST or hosts.text[at - 1] == _DOT:
             labels += 1
-            place = search(hosts.suffixes, code)
-            rule = hosts.rules[place] if place >= 0 else 0
+            rule = hosts.suffixes[_slot(hosts.suffixes, code)]
             if rule & _EXCEPTION:
                 return at
             if rule & _SUFFIX or is_under_wildcard:

@@ -13,12 +13,12 @@ from streamnb.features.names import IGNORE_CASE, code_at, code_set, codes, exten
 from streamnb.features.senders import server_of, write_domain, write_posing, write_results
 from streamnb.features.text import write_words
 from streamnb.features.tokenizer import (
-    BEYOND_ASCII,
     COMPOSING,
+    SIGNS_JOIN,
+    SQUEEZED,
     UNKNOWN_CHARSET,
     WORDS_START,
     Line,
-    alphabet,
     split,
     word_end,
 )
@@ -52,15 +52,10 @@ _SUBJECT, _DATE, _FROM, _RESULTS = codes("subject date from authentication-resul
 _CONTENT_TYPE, _BOUNDARY_IS = codes("content-type boundary=")
 _BOUNDARY_LENGTH = len("boundary")
 _SENDERS = codes("from reply-to return-path sender message-id")
-_WORDS = alphabet(
-    joiners=string.punctuation,
-    spellings={string.digits: "9", **UNKNOWN_CHARSET},
-    once=string.digits + BEYOND_ASCII,
+_WORDS = SIGNS_JOIN | UNKNOWN_CHARSET | SQUEEZED
+_SHAPES = np.frombuffer(
+    bytes.maketrans(string.ascii_letters.encode(), b"a" * 26 + b"A" * 26), np.uint8
 )
-_SHAPES = alphabet(
-    joiners=string.punctuation + " ",
-    spellings={string.ascii_lowercase: "a", string.ascii_uppercase: "A"},
-).astype(np.uint8)
 _ORDER, _SHAPE = map(constant, ("order:", "shape:"))
 
 

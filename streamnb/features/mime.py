@@ -15,7 +15,13 @@ from msgspec.structs import replace
 from streamnb.arrays.machine import PAD
 from streamnb.features.fields import find_fields
 from streamnb.features.names import code_set
-from streamnb.features.transfer import decode_body, decode_words, parameters, with_plain_line_ends
+from streamnb.features.transfer import (
+    decode_body,
+    decode_words,
+    encoding_named,
+    parameters,
+    with_plain_line_ends,
+)
 
 MAIL_TYPES = (b"message/rfc822", b"message/global")
 RAW = b"raw"
@@ -33,7 +39,7 @@ _ANY_DELIMITER = re.compile(rb"\n--(\S.{0,200}+)\n(?=content-|mime-)", re.IGNORE
 
 
 class Form(msgspec.Struct, frozen=True):
-    """What a part's MIME fields say. Its type and encoding are in lower case."""
+    """What a part's MIME fields say. Its type is in lower case."""
 
     type: bytes
     parameters: dict[bytes, bytes] = {}
@@ -96,8 +102,7 @@ class Walker:
     def forwarded(self, part: Part, depth: int, most: int) -> Part:
         """Return the mail that a part holds."""
         self._parts_left -= 1
-        encoding = part.form.encoding
-        is_encoded = b"base64" in encoding or b"quoted-printable" in encoding
+        is_encoded = part.form.encoding in (b"base64", b"quoted-printable")
         if depth > _DEEPEST or self._parts_left < 0 or (is_encoded and self._decoding_left < 0):
             return Part(RAW, _DAMAGED, part.source, part.start, part.end)
         if not is_encoded:
@@ -160,7 +165,7 @@ def _form(content_type: bytes, encoding: bytes, disposition: bytes, default: byt
     return Form(
         b"text/plain" if kind == b"text" else kind or default,
         parameters(content_type),
-        encoding.lower(),
+        encoding_named(encoding),
         disposition,
         disposition.lstrip()[:10].lower() == b"attachment",
     )

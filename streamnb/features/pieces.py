@@ -20,7 +20,7 @@ from streamnb.features.html import MAX_HTML_BYTES, Page, read_html
 from streamnb.features.senders import write_posing
 from streamnb.features.style import Style
 from streamnb.features.text import blank_encoded_lines, write_text, write_words
-from streamnb.features.tokenizer import LOWER_CASE, UNKNOWN_CHARSET, Line, alphabet, split
+from streamnb.features.tokenizer import LOWER_CASE, UNKNOWN_CHARSET, Line, split
 from streamnb.features.urls import write_page_links, write_text_links
 from streamnb.features.workspace import Workspace
 
@@ -37,7 +37,7 @@ _MUCH_HIDDEN_TEXT = 500
 
 _HTML = constant("html:")
 _HIDDEN_TEXT = constant("trick:hidden-text")
-_MARKUP_ALPHABET = alphabet(spellings=LOWER_CASE | UNKNOWN_CHARSET)
+_MARKUP_ALPHABET = LOWER_CASE | UNKNOWN_CHARSET
 
 
 def weighted(kind: int, weight: int) -> int:

@@ -5,13 +5,12 @@ remembers the deepest open element that matched it, so no element ever looks at 
 A match in doubt may show text, but never hides any.
 """
 
-import secrets
-
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined, inner
 from streamnb.arrays.machine import PADDING, find, folded_product, unsigned
 from streamnb.arrays.records import Record
+from streamnb.arrays.strings import SEEDS
 from streamnb.features import css
 from streamnb.features.css_text import COMMENT, QUOTED, skip_spaces, word
 from streamnb.features.entities import decode_value
@@ -46,12 +45,13 @@ class Sheet(Record):
     compounds: Array
     rules: Array
     matches: Array
+    inline_styles: Array
+    seeds: Array
 
 
 def new_sheet(size: int) -> Sheet:
     state = np.zeros(10, np.int64)
-    # So that no sender can choose names that collide. Results do not depend on it.
-    state[_SEED] = secrets.randbits(62)
+    state[_SEED] = SEEDS[0] >> 2
     return Sheet(
         state,
         np.empty(4 * size + PADDING, np.uint8),
@@ -61,6 +61,8 @@ def new_sheet(size: int) -> Sheet:
         np.empty((CAPACITY, 8), np.int64),
         np.empty((CAPACITY, css.PROPERTIES), np.int64),
         np.empty((CAPACITY, 3), np.int64),
+        np.zeros((512, css.PROPERTIES + 2), np.int64),
+        SEEDS,
     )
 
 

@@ -1,10 +1,7 @@
 """Which features a model reads, in the form that the kernels take."""
 
-import string
-
-from streamnb.arrays.jit import Array
 from streamnb.arrays.records import Record
-from streamnb.features.tokenizer import LOWER_CASE, alphabet
+from streamnb.features.tokenizer import LOWER_CASE, SIGNS_ARE_WORDS, UNDERSCORE_JOINS
 from streamnb.values.limits import MAX_DOCUMENT_BYTES
 from streamnb.values.settings import Settings
 
@@ -25,7 +22,7 @@ class Style(Record):
         reach: How many words to read in blocks, for passages; zero for no blocks.
     """
 
-    alphabet: Array
+    alphabet: int
     words: int
     pairs: int
     grams: int
@@ -41,9 +38,9 @@ def style_of(settings: Settings) -> Style:
     words = settings.max_words or 2 * MAX_DOCUMENT_BYTES
     limits = words, settings.word_pairs, settings.character_grams
     if settings.features == "words":
-        letters = alphabet(joiners="_", spellings=LOWER_CASE)
+        letters = UNDERSCORE_JOINS | LOWER_CASE
         return Style(letters, *limits, 0, digits=False, extras=False, mail=False)
-    letters = alphabet(punctuation=string.punctuation.replace("_", ""), spellings=LOWER_CASE)
+    letters = SIGNS_ARE_WORDS | LOWER_CASE
     if settings.features == "mail":
         return Style(
             letters,

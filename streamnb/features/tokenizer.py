@@ -1,17 +1,13 @@
 """The one tokeniser: bytes to a line of words, each followed by a single space."""
 
-import string
-from collections.abc import Mapping
-
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined, inner
-from streamnb.arrays.machine import PADDING, bits_between, unsigned
+from streamnb.arrays.machine import PADDING, bits_between, copy_block, lowest_bit, respell, unsigned
 from streamnb.arrays.records import Record
 from streamnb.values.limits import MAX_FEATURE_BYTES
 
 SPACE, _A, _Z, _ZERO = b" AZ0"
-BEYOND_ASCII = bytes(range(128, 256)).decode("latin-1")
 
 # A line starts with space for its words' prefix, then for composing a feature.
 COMPOSING = 192
@@ -22,8 +18,13 @@ FULL = 32768
 # Splitting can double a window's length, and folding can first multiply it by twelve.
 _LINE_SIZE = WORDS_START + FULL + 24 * (WINDOW + MAX_FEATURE_BYTES) + PADDING
 
-# An alphabet's entry for a byte: what to write, the kind of word it is in, and a flag.
-_LETTER, _PUNCTUATION, _KIND, _ONCE = 1 << 8, 2 << 8, 3 << 8, 4 << 8
+# An alphabet is a set of these flags. A word is a run of letters, digits and bytes beyond ASCII,
+# with any ASCII signs that join. Or it is a run of signs, other than the underscore.
+UNDERSCORE_JOINS, SIGNS_JOIN, SIGNS_ARE_WORDS, LOWER_CASE = 1, 2, 4, 8
+UNKNOWN_CHARSET = 16
+"""Write `?` for each byte beyond ASCII, so that every stored word is valid UTF-8."""
+SQUEEZED = 32
+"""Write one 9 for a run of digits, and one byte for a run beyond ASCII."""
 
 
 class Line(Record):
@@ -39,59 +40,66 @@ def new_line() -> Line:
     return Line(np.empty(_LINE_SIZE, np.uint8), bounds)
 
 
-def alphabet(
-    *, joiners: str = "", punctuation: str = "", spellings: Mapping[str, str] = {}, once: str = ""
-) -> Array:
-    """Return a table that tells `split` what to do with each byte.
-
-    A word is a run of letters, digits, bytes beyond ASCII and `joiners`, or else a run of
-    `punctuation`. All else separates words. Characters are written as `spellings` says, which is
-    keyed by groups of them, and those in `once` are not written twice in a row.
-    """
-    table = np.zeros(256, np.int64)
-    for byte in (string.ascii_letters + string.digits + joiners + BEYOND_ASCII).encode("latin-1"):
-        table[byte] = _LETTER | byte
-    for byte in punctuation.encode():
-        table[byte] = _PUNCTUATION | byte
-    for characters, spelling in spellings.items():
-        table[list(characters.encode("latin-1"))] = _LETTER | ord(spelling)
-    table[list(once.encode("latin-1"))] |= _ONCE
-    return table
-
-
-LOWER_CASE = {letter: letter.lower() for letter in string.ascii_uppercase}
-# For raw bytes, so that every stored word is valid UTF-8.
-UNKNOWN_CHARSET = {BEYOND_ASCII: "?"}
-
-
 @inner
-def split(source: Array, start: int, end: int, table: Array, line: Line, words: int) -> int:
+def split(source: Array, start: int, end: int, alphabet: int, line: Line, words: int) -> int:
     """Add the words of source[start:end] to a line that has `words`, and return the new number."""
-    # Where a word ends cannot be predicted, so this loop has no branches: it always writes, and
-    # moves on only when the write counts.
     text, bounds = line.text, line.bounds
-    at, count = unsigned(bounds[words]), unsigned(words + 1)
-    previous = 0
-    for place in range(unsigned(start), unsigned(max(start, end))):
-        entry = table[source[place]]
-        ended = unsigned((previous & _KIND != 0) & ((previous ^ entry) & _KIND != 0))
-        text[at] = SPACE
-        at += ended
-        bounds[count] = at
-        count += ended
-        text[at] = entry
-        at += unsigned((entry != 0) & (entry != previous | _ONCE))
-        previous = entry
-    text[at] = SPACE
-    bounds[count] = at + unsigned(1)
-    return int(np.int64(count)) - (previous == 0)
+    first = bounds[words]
+    at, count = first - 1, unsigned(words)
+    # A bit for each byte of a block. Those of the block before tell whether a word goes on.
+    letters = signs = digits = foreign = 0
+    for block in range(start, end, PADDING):
+        before = letters >> 31, signs >> 31, digits >> 31, foreign >> 31
+        letters, signs, digits, foreign = _kinds(source, block, end, alphabet)
+        openers = letters & ~(letters << 1 | before[0]) | signs & ~(signs << 1 | before[1])
+        kept = letters | signs
+        if alphabet & SQUEEZED:
+            kept &= ~(digits & (digits << 1 | before[2]) | foreign & (foreign << 1 | before[3]))
+        starts, stops = kept & (~(kept << 1) | openers), kept & ~((kept & ~openers) >> 1)
+        while starts:
+            run = lowest_bit(starts)
+            opens = openers >> run & 1
+            text[unsigned(at)] = SPACE
+            at += opens
+            bounds[count] = at
+            count += unsigned(opens)
+            copy_block(source, block + run, text, at)
+            at += lowest_bit(stops) + 1 - run
+            starts, stops = starts & starts - 1, stops & stops - 1
+    text[unsigned(at)], bounds[count] = SPACE, at + 1
+    for block in range(first, at, PADDING):
+        respell(text, block, _A, _Z, 0xFF, 0x20 * (alphabet & LOWER_CASE != 0))
+        if alphabet & UNKNOWN_CHARSET:
+            respell(text, block, 0x80, 0xFF, 0, ord("?"))
+        if alphabet & SQUEEZED:
+            respell(text, block, _ZERO, _ZERO + 9, 0, ord("9"))
+    return int(np.int64(count))
+
+
+@inlined
+def _kinds(source: Array, start: int, end: int, alphabet: int) -> tuple[int, int, int, int]:
+    """Return the bits of a block's letters and signs, and of the digits and foreign bytes."""
+    within = (1 << min(end - start, PADDING)) - 1
+    digits = bits_between(source, start, _ZERO, _ZERO + 9)
+    foreign = bits_between(source, start, 0x80, 0xFF)
+    letters = digits | foreign | _letter_bits(source, start)
+    others = bits_between(source, start, ord("!"), ord("~")) & ~letters
+    underscores = bits_between(source, start, ord("_"), ord("_"))
+    letters |= underscores if alphabet & UNDERSCORE_JOINS else 0
+    letters |= others if alphabet & SIGNS_JOIN else 0
+    signs = others & ~underscores if alphabet & SIGNS_ARE_WORDS else 0
+    return letters & within, signs & within, digits, foreign
+
+
+@inlined
+def _letter_bits(text: Array, start: int) -> int:
+    return int(bits_between(text, start, _A, _Z) | bits_between(text, start, _A + 32, _Z + 32))
 
 
 @inlined
 def is_noise(text: Array, start: int, end: int, longest: int) -> bool:
     """Whether a word is a signature, an id or the like, which would never be seen again."""
-    letters = bits_between(text, start, _A, _Z) | bits_between(text, start, _A + 32, _Z + 32)
-    switches = bits_between(text, start, _ZERO, _ZERO + 9) << 1 & letters
+    switches = bits_between(text, start, _ZERO, _ZERO + 9) << 1 & _letter_bits(text, start)
     switches &= (1 << min(end - start, PADDING)) - 1
     switches &= switches - 1
     return bool((end - start > longest) | (switches & switches - 1 != 0))

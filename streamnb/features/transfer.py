@@ -38,19 +38,23 @@ _ESCAPED = re.compile(rb'\\(?=[\\"])')
 
 
 def with_plain_line_ends(text: bytes) -> bytes:
-    return _shortened(text, _drop_returns) if b"\r" in text else text
+    return _shortened(text, _drop_returns) if _RETURN in text else text
+
+
+def encoding_named(value: bytes) -> bytes:
+    """Return the encoding that a Content-Transfer-Encoding names; empty if none needs undoing."""
+    return next(filter(value.lower().count, (b"base64", b"quoted-printable", b"uue")), b"")
 
 
 def decode_body(body: bytes, encoding: bytes) -> bytes:
-    """Undo a Content-Transfer-Encoding, given in lower case."""
-    if b"base64" in encoding:
+    if encoding == b"base64":
         try:
             return binascii.a2b_base64(body.replace(b"\n", b""), strict_mode=True)
         except binascii.Error:
             return _sloppy_base64(body)
-    if b"quoted-printable" in encoding:
+    if encoding == b"quoted-printable":
         return _shortened(body, _decode_quoted_printable)
-    if b"uue" in encoding and (block := _UUENCODED.search(body)):
+    if encoding == b"uue" and (block := _UUENCODED.search(body)):
         return b"".join(map(_from_uuencoding, block[1].splitlines()))
     return body
 
@@ -122,7 +126,7 @@ def from_base64(text: bytes) -> bytes:
 
 def decode_words(value: bytes) -> bytes:
     """Return a field's value as UTF-8. A character may be split between two encoded words."""
-    if b"=?" not in value:
+    if _EQUALS not in value:
         return value
     parts = _ENCODED_WORD.split(value)
     # Each word has four parts: the plain text before it, its charset, encoding and content.
