@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined, kernel
-from streamnb.arrays.machine import PAD, PADDING, copy, folded_product, load_eight
+from streamnb.arrays.machine import PAD, PADDING, copy, folded_product, load_eight, unsigned
 
 # Hashes never leave the process, and a secret seed keeps senders from making words collide.
 SEEDS = np.frombuffer(secrets.token_bytes(32), np.uint64).copy()
@@ -124,8 +124,8 @@ def _hash_all(strings: Strings, seeds: Array, hashes: Array) -> None:
 def hash_of(data: Array, start: int, end: int, seeds: Array) -> np.uint64:
     state = seeds[0] + np.uint64(end - start) * seeds[1]
     while True:
-        length = min(end - start, 16)
-        low = load_eight(data, start) & _LOW_BYTES[length + 8]
+        length = unsigned(min(end - start, 16))
+        low = load_eight(data, start) & _LOW_BYTES[length + unsigned(8)]
         high = load_eight(data, start + 8) & _LOW_BYTES[length]
         state = folded_product(low ^ seeds[2], high ^ state)
         start += 16

@@ -11,14 +11,14 @@ from typing import Any, Self
 from streamnb.classifier import selection
 from streamnb.classifier.commits import SharedCommits
 from streamnb.classifier.history import find_remembered
-from streamnb.classifier.inputs import Input, batch_of, document_of, label_of, labelled
+from streamnb.classifier.inputs import Input, document_of, label_of, labelled
 from streamnb.classifier.learner import Learner
 from streamnb.classifier.predictor import Predictor
 from streamnb.classifier.recorder import record
 from streamnb.classifier.scorer import matcher_for
 from streamnb.classifier.senders import as_stored
 from streamnb.classifier.undo import find_taught, retraction_of
-from streamnb.classifier.users import user_named, with_users_named
+from streamnb.classifier.users import user_named
 from streamnb.classifier.verdicts import with_likeliest
 from streamnb.classifier.warmup import load_kernels
 from streamnb.encoders import encoder_of
@@ -142,22 +142,8 @@ class Classifier:
             top_probabilities: Give only this many probabilities, the highest first.
             remember: False makes it a trial, which `history` and `trends` leave out.
         """
-        if not (explain or perplexity) and top_probabilities is None:
-            predictor, fresh = self._predictor, _FRESH_SECONDS
-            with self._lock:
-                if type(document) is str or type(document) is bytes:
-                    verdict = predictor.plain(document, fresh, remember)
-                else:
-                    verdict = predictor.plain_document(
-                        document_of(document), self._config, fresh, remember
-                    )
-            if verdict:
-                return verdict
-        batch = with_users_named(batch_of([document]), self._config)
-        with self._lock:
-            verdicts = self._predictor(
-                batch, _FRESH_SECONDS, explain, perplexity, self._record if remember else None
-            )
+        record = self._record if remember else None
+        verdicts = self._predictor([document], _FRESH_SECONDS, explain, perplexity, record)
         return with_likeliest(verdicts, top_probabilities)[0]
 
     def classify_many(
@@ -170,18 +156,8 @@ class Classifier:
         remember: bool = True,
     ) -> list[Verdict]:
         """Classify documents, with all that was learned before this call."""
-        if type(documents) is list and len(documents) == 1 and not (explain or perplexity):
-            # A worker with many models has one message for each.
-            document = document_of(documents[0])
-            with self._lock:
-                verdict = self._predictor.plain_document(document, self._config, 0, remember)
-            if verdict:
-                return with_likeliest([verdict], top_probabilities)
-        batch = with_users_named(batch_of(documents), self._config)
-        with self._lock:
-            verdicts = self._predictor(
-                batch, 0, explain, perplexity, self._record if remember else None
-            )
+        record = self._record if remember else None
+        verdicts = self._predictor(documents, 0, explain, perplexity, record)
         return with_likeliest(verdicts, top_probabilities)
 
     def history(
@@ -340,9 +316,7 @@ class Classifier:
     def _open(self, store: Store, config: Config, settings: Settings | None) -> None:
         self._store, self._config, self._lock = store, config, threading.RLock()
         is_scratch = isinstance(store, ScratchStore)
-        self._predictor = Predictor(
-            store, model=None if is_scratch else config.model, authserv=config.trusted_authserv
-        )
+        self._predictor = Predictor(store, config, self._lock, None if is_scratch else config.model)
         self._record = partial(record, store.remembered)
         self._learner = Learner(store, self._predictor, config)
         self._commits = SharedCommits(partial(_teach_now, self._learner, self._lock))

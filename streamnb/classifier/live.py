@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from streamnb.classifier.classifier import Classifier
 from streamnb.classifier.commits import SharedCommits
-from streamnb.classifier.inputs import Input, batch_of, document_of
+from streamnb.classifier.inputs import Input, batch_of
 from streamnb.classifier.predictor import Predictor
 from streamnb.classifier.recorder import BackgroundRecorder
 from streamnb.classifier.users import with_users_named
@@ -40,7 +40,7 @@ class LiveModel:
         self._store = LiveStore(config)
         self._loader = BackgroundLoader()
         self._predictor = Predictor(
-            self._store, self._loader, config.model, config.trusted_authserv
+            self._store, config, self._store.table_lock, config.model, self._loader
         )
         self._recorder = BackgroundRecorder(config)
         self._writing = threading.Lock()
@@ -104,21 +104,15 @@ class LiveModel:
         Without `is_whole` they are on a mail's start, which is remembered but cannot be learned.
         A `queue_id` is remembered in place of the one that the mail's header gives.
         """
-        if len(documents) == 1 and not (explain or perplexity) and top_probabilities is None:
-            with self._store.table_lock:
-                document = document_of(documents[0])
-                if verdict := self._predictor.plain_document(document, self._config, 0, remember):
-                    return [verdict]
-        record = partial(self._recorder.record, is_whole, queue_id) if remember else None
-        batch = with_users_named(batch_of(documents), self._config)
         reason = self._store.problem or NOTHING_LEARNED
         if self._store.last_state:
+            record = partial(self._recorder.record, is_whole, queue_id) if remember else None
             try:
-                with self._store.table_lock:
-                    verdicts = self._predictor(batch, 0, explain, perplexity, record)
+                verdicts = self._predictor(documents, 0, explain, perplexity, record)
                 return with_likeliest(verdicts, top_probabilities)
             except Unavailable as error:
                 reason = str(error)
+        batch = with_users_named(batch_of(documents), self._config)
         return without_scores(None, {}, reason, batch.names, batch.metadata, self._config.model)
 
     def teach(self, lessons: Sequence[Lesson]) -> list[Receipt]:

@@ -1,17 +1,18 @@
 """Documents to verdicts: read their features, get those words' counts, and score."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 
 from msgspec.structs import replace
 
 from streamnb.arrays.bags import BATCH_BYTES
 from streamnb.classifier.batch import Batch
-from streamnb.classifier.inputs import DocumentBatch
+from streamnb.classifier.inputs import DocumentBatch, Input, batch_of
 from streamnb.classifier.personal import may_have_corrections, personal_scores
 from streamnb.classifier.scorer import Scorer, Scores
 from streamnb.classifier.senders import listed, with_lists
-from streamnb.classifier.users import user_named
+from streamnb.classifier.users import user_named, with_users_named
 from streamnb.classifier.vectors import Loader, vectors_of
 from streamnb.classifier.verdicts import NOTHING_LEARNED, without_scores
 from streamnb.encoders import encoder_of
@@ -28,29 +29,49 @@ Remember = Callable[[Scorer, Batch, list[Verdict], Scores], None]
 
 
 class Predictor:
-    """It keeps the featurizer and scorer of the model as last seen, and serves one thread."""
+    """It keeps the featurizer and scorer of the model as last seen.
+
+    A call holds `lock` while it uses those or the store. Callers of its other methods hold it.
+    """
 
     def __init__(
         self,
         source: ReadOnlyStore,
-        load_encoder: Loader = encoder_of,
+        config: Config,
+        lock: AbstractContextManager[object],
         model: str | None = None,
-        authserv: str | None = None,
+        load_encoder: Loader = encoder_of,
     ) -> None:
-        self._store, self._load_encoder, self._model = source, load_encoder, model
-        self._authserv = authserv
+        self._store, self._config, self._lock = source, config, lock
+        self._model, self._load_encoder = model, load_encoder
         self.featurizer: Featurizer | None = None
         self._scorer: Scorer | None = None
 
     def __call__(
         self,
+        inputs: Iterable[Input],
+        max_age: float,
+        explain: int,
+        perplexity: bool,
+        remember: Remember | None,
+    ) -> list[Verdict]:
+        """Without `remember` it is a trial, which the tally leaves out too."""
+        if type(inputs) is list and len(inputs) == 1 and not (explain or perplexity):
+            with self._lock:
+                if verdict := self._alone(inputs[0], max_age, remember is not None):
+                    return [verdict]
+        documents = with_users_named(batch_of(inputs), self._config)
+        with self._lock:
+            return self._in_batches(documents, max_age, explain, perplexity, remember)
+
+    def _in_batches(
+        self,
         documents: DocumentBatch,
         max_age: float,
         explain: int,
         perplexity: bool,
-        remember: Remember | None = None,
+        remember: Remember | None,
     ) -> list[Verdict]:
-        """Without `remember` it is a trial, which the tally leaves out too."""
         explained = USUAL_EXPLAINED if explain is True else max(explain, 0)
         # A batch's arrays grow with its words times the model's classes.
         state = self._scorer.state if self._scorer else self._store.state()
@@ -62,7 +83,7 @@ class Predictor:
                 given, scores = scorer.verdicts(batch, explained, perplexity)
                 if scorer.state.senders_stamp:
                     lists = self._store.senders(scorer.state)
-                    given = with_lists(given, some, lists, self._authserv)
+                    given = with_lists(given, some, lists, self._config.trusted_authserv)
                 if remember:
                     if scorer.state.settings.remember:
                         remember(scorer, batch, given, scores)
@@ -74,19 +95,23 @@ class Predictor:
                 )
         return verdicts
 
-    def plain(
-        self, content: str | bytes, max_age: float, is_counted: bool, user: str | None = None
-    ) -> Verdict | None:
+    def _alone(self, given: Input, max_age: float, is_counted: bool) -> Verdict | None:
         """Return the verdict on one text or mail, with no batch made for it.
 
         None means that it is no such plain case, or that the model has changed since the last call.
         """
-        scorer = self._scorer
-        if not (scorer and scorer.is_plain and len(content) <= MAX_DOCUMENT_BYTES):
+        scorer, user = self._scorer, None
+        if not (scorer and scorer.is_plain) or (is_counted and scorer.state.settings.remember):
             return None
-        state = scorer.state
-        if (is_counted and state.settings.remember) or (user and may_have_corrections(state, user)):
+        state, content = scorer.state, given.content if isinstance(given, Document) else given
+        if not isinstance(content, (bytes, str)) or len(content) > MAX_DOCUMENT_BYTES:
             return None
+        if isinstance(given, Document):
+            given.check()
+            user = given.user and user_named(given.user, self._config)
+            has_more = given.title or given.numbers or given.texts or given.categories
+            if has_more or (user and may_have_corrections(state, user)):
+                return None
         view = self._store.mirrored(max_age)  # Only now, since it may ask Redis.
         if not view or view[0] is not state:
             return None
@@ -94,25 +119,12 @@ class Predictor:
             return None
         verdict = scorer.verdict(work, view[1])
         if state.senders_stamp and isinstance(content, bytes):
-            verdict = listed(verdict, content, user, self._store.senders(state), self._authserv)
+            lists = self._store.senders(state)
+            verdict = listed(verdict, content, user, lists, self._config.trusted_authserv)
         if is_counted:
             self._store.count_verdicts(state, (verdict,))
-        return verdict
-
-    def plain_document(
-        self, document: Document, config: Config, max_age: float, is_counted: bool
-    ) -> Verdict | None:
-        """As `plain`, for a document that may also have a user, an id and metadata."""
-        content = document.content
-        if not isinstance(content, (bytes, str)):
-            return None
-        document.check()
-        if document.title or document.numbers or document.texts or document.categories:
-            return None
-        user = document.user and user_named(document.user, config)
-        verdict = self.plain(content, max_age, is_counted, user)
-        if verdict and (document.name is not None or document.metadata is not None):
-            return replace(verdict, id=document.name, metadata=document.metadata)
+        if isinstance(given, Document) and (given.name is not None or given.metadata is not None):
+            return replace(verdict, id=given.name, metadata=given.metadata)
         return verdict
 
     def use(self, settings: Settings) -> Featurizer:

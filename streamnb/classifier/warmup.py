@@ -1,11 +1,11 @@
 """Load the kernels ahead of their first use."""
 
+from contextlib import nullcontext
 from typing import get_args
 
 import numpy as np
 from msgspec.structs import replace
 
-from streamnb.classifier.inputs import batch_of
 from streamnb.classifier.learner import Learner
 from streamnb.classifier.predictor import Predictor
 from streamnb.features.folding import plain_text
@@ -23,7 +23,7 @@ from streamnb.values.settings import PRESETS, Settings, changed_settings
 def load_kernels(settings: Settings) -> None:
     """Run every kernel once, so that no caller later waits for one to load or compile."""
     store = ScratchStore()
-    predictor = Predictor(store)
+    predictor = Predictor(store, Config(), nullcontext())
     learner = Learner(store, predictor, Config())
     # An encoder needs no kernel of its own, and compiling must not download one.
     learner.create(replace(settings, preset="", encoder="", encoder_revision="", encoder_digest=""))
@@ -32,7 +32,7 @@ def load_kernels(settings: Settings) -> None:
     for label in [*named, "ham", "spam", "other"][:3]:
         document = Document(label.encode(), labels=(label,))
         learner.teach([Lesson(document), Lesson(replace(document, user="a"))])
-        predictor(batch_of(["a"]), max_age=0, explain=1, perplexity=False)
+        predictor(["a"], max_age=0, explain=1, perplexity=False, remember=None)
     plain_text(b"", 0)  # For handwritten rules.
     whole_mail(b"Content-Transfer-Encoding: quoted-printable\r\n").content()
     load_wire_kernels()

@@ -113,7 +113,7 @@ class _PerThread(threading.local):
         elif entries != len(cache.weights):
             self.cache = _new_cache(entries, entries * _TERMS_PER_ENTRY)
         else:
-            cache.state[_ENTRIES:] = 1, 0, 0
+            cache.slots[:], cache.state[_ENTRIES], cache.state[_TERMS] = 0, 1, 0
         return self.cache
 
 
@@ -137,32 +137,40 @@ def look_up(
     state[_LAST_TURN] = turn + turns_for(kinds)
     if state[_SLOTS] < 2 * (known + bounds[-1] - first):
         _spread(cache, 2 * (known + bounds[-1] - first))
-    mask, ends = state[_SLOTS] - 1, buffer.bounds[first:]
+    # Each guess is read before a distinct word takes its place.
+    mask, ends, guesses = state[_SLOTS] - 1, buffer.bounds[first:], cache.distinct
     # Three passes, each loading what the next will need.
     for place in range(features):
         hashed = hash_of(buffer.data, ends[place], ends[place + unsigned(1)], cache.seeds)
         rows[place] = key = np.int64(hashed) ^ model.salt
         prefetch(slots, key & mask)
     for place in range(features):
-        prefetch(numbers, (slots[unsigned(rows[place] & mask)] & len(numbers) - 1) * COLUMNS)
+        key = rows[place]
+        row = slots[unsigned(key & mask)] ^ _tag(cache, key)
+        guesses[place] = row = either(row < len(numbers), row, 0)
+        prefetch(numbers, row * COLUMNS)
     start, words = 0, unsigned(0)
     for segment in range(len(kinds)):
         is_beyond = kinds[segment] == BEYOND
         if segment + 1 < len(kinds) and is_beyond == (kinds[segment + 1] == BEYOND):
             continue
         own_turn, stop = turn - is_beyond, bounds[segment + 1] - first
+        new_before = 0 if is_beyond else turn
         for place in range(unsigned(start), unsigned(stop)):
-            row = unsigned(_row_of(cache, rows[place], mask))
-            last = numbers[row, VISIT]
-            numbers[row, VISIT] = max(last, own_turn)
+            row = guesses[place]
+            if numbers[unsigned(row), KEY] != rows[place]:
+                prefetch_word(table, rows[place] ^ model.salt)
+                row = _row_of(cache, rows[place], mask)
+            last = numbers[unsigned(row), VISIT]
+            numbers[unsigned(row), VISIT] = max(last, own_turn)
             rows[place] = cache.distinct[words] = row
-            words += unsigned((last < turn) & (not is_beyond))
+            words += unsigned(last < new_before)
         start = stop
     is_weighed = state[_ENTRIES] == known or _weigh_new(cache, known, model, table)
     return int(np.int64(words)) if is_weighed else -1
 
 
-@inlined
+@inner
 def _row_of(cache: Cache, key: int, mask: int) -> int:
     """Return the row of a key's entry. A new one is yet to be weighed."""
     slot, tag = key & mask, _tag(cache, key)
@@ -183,12 +191,12 @@ def _tag(cache: Cache, key: int) -> int:
     return key >> 31 & 0xFFFFFFFF & -len(cache.numbers)
 
 
-@inlined
+@inner
 def _spread(cache: Cache, least: int) -> None:
     """Use more slots. The fewer there are, the more of them stay in the processor's cache."""
-    size = 1
-    while size < least:
-        size *= 2
+    size = len(cache.slots)
+    while size // 4 >= least:
+        size //= 4
     for slot in range(size):
         cache.slots[slot] = 0
     entries, cache.state[_ENTRIES], cache.state[_SLOTS] = cache.state[_ENTRIES], 1, size
@@ -213,8 +221,6 @@ def dense_terms(classes: int) -> int:
 def _weigh_new(cache: Cache, known: int, model: Model, table: Cells) -> bool:
     """Weigh the entries from row `known` on. Return whether their terms fit."""
     ranges, classes, count = cache.ranges, len(model.per_document), cache.state[_ENTRIES] - known
-    for word in range(count):
-        prefetch_word(table, cache.numbers[known + word, KEY] ^ model.salt)
     for word in range(count):
         hashed = cache.numbers[known + word, KEY] ^ model.salt
         ranges[word, 0], ranges[word, 1] = cells_of(table, hashed)

@@ -1,11 +1,19 @@
+import copy
+import json
 import math
 import os
+import pickle
 import subprocess
 import sys
 
 import msgspec
+import numpy as np
+import pytest
+from scipy.special import softmax
 
-from streamnb import Classifier, Document
+from streamnb import Classifier, Document, Verdict
+from streamnb.classifier.verdicts import Judge
+from streamnb.values.settings import PRESETS
 from tests.models import topical_texts
 from tests.servers import wait_for
 
@@ -83,3 +91,34 @@ def test_a_process_with_another_hash_seed_and_locale_gives_equal_scores(config):
     assert (
         msgspec.json.decode(printed.replace(b"'", b'"')) == classifier.classify(text).probabilities
     )
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        repr,
+        pickle.dumps,
+        msgspec.json.encode,
+        msgspec.msgpack.encode,
+        msgspec.to_builtins,
+        copy.deepcopy,
+        lambda verdict: msgspec.structs.replace(verdict, id="other"),
+        lambda verdict: json.dumps(verdict.probabilities),
+    ],
+)
+def test_probabilities_that_are_not_built_yet_act_as_a_dict(use):
+    judge = Judge(PRESETS["text"], ["a", "b", "c"], {}, None)
+    (lazy,) = judge(np.array([[0, 0, -np.inf]]), [None], [None])
+    built = Verdict(None, "a", "unsure", {"a": 0.5, "b": 0.5, "c": 0.0})
+    if use is pickle.dumps:
+        assert pickle.loads(use(lazy)) == built
+    else:
+        assert use(lazy) == use(built)
+    assert lazy.probabilities is lazy.probabilities
+
+
+def test_probabilities_are_the_softmax_of_the_scores_however_far_apart():
+    scores = np.random.default_rng(0).normal(size=(200, 9)) * np.geomspace(1e-3, 1e3, 200)[:, None]
+    verdicts = Judge(PRESETS["text"], list("abcdefghi"), {}, None)(scores, *[[None] * 200] * 2)
+    found = np.array([list(each.probabilities.values()) for each in verdicts])
+    assert found == pytest.approx(softmax(scores, axis=1), rel=1e-14, abs=1e-300)

@@ -2,14 +2,18 @@
 
 import base64
 import binascii
+import re
 from encodings.aliases import aliases
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from streamnb import InvalidDocument
 from streamnb.features.charsets import codec_of, to_utf8
 from streamnb.features.featurizer import Featurizer
 from streamnb.features.forwarded import attached_mails
+from streamnb.features.transfer import decode_body, with_plain_line_ends
 from streamnb.values.settings import PRESETS
 from tests.models import features_of
 
@@ -224,3 +228,23 @@ def test_a_uuencoded_body_is_decoded(encoding, backtick):
     header = b"Content-Transfer-Encoding: %b\n\n" % encoding
     assert words(header + b"begin 644 note\n" + lines + b"`\nend\n") == text.decode().split()
     assert words(header + b"not encoded\n") == ["not", "encoded"]
+
+
+def joined(*pieces):
+    return st.lists(st.sampled_from([*pieces, b"x" * 31, b"\xe9"]), max_size=30).map(b"".join)
+
+
+@given(joined(b"\r", b"\n", b"\r\n"))
+def test_line_ends_become_line_feeds(text):
+    assert with_plain_line_ends(text) == text.replace(b"\r\n", b"\n")
+
+
+@given(joined(b"=", b"=3D", b"=c3", b"A", b"\n", b"=\n", b" ", b"\t"))
+def test_quoted_printable_is_decoded_as_the_standard_library_does_it(text):
+    if b"== " not in text.replace(b"\t", b" "):
+        expected = binascii.a2b_qp(re.sub(rb"=[ \t]+\n", b"=\n", text))
+        assert decode_body(text, b"quoted-printable") == expected
+
+
+def test_a_stray_return_in_quoted_printable_hides_nothing():
+    assert words(b"Content-Transfer-Encoding: quoted-printable\n\none =\r two\n") == ["one", "two"]

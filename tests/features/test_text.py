@@ -91,3 +91,10 @@ def test_white_space_cannot_move_the_end_of_the_budget(words, data):
 
 def test_feature_counts_are_taken_as_they_are():
     assert features_of({"Two Words": 2, "none": 0, "x": 1.0}) == ["Two Words", "Two Words", "x"]
+
+
+@given(st.lists(st.sampled_from(["ab", "Cd" * 20, "_", "!", "?-", " ", "\n", "\x7f"]), max_size=40))
+def test_words_and_runs_of_signs_are_split_wherever_they_fall(pieces):
+    text = " ".join(re.findall(r"(?s).{1,40}", "".join(pieces)))
+    found = features_of(b"\n" + text.encode(), word_pairs=0)
+    assert found == re.findall(r"[a-z]+|[!?-]+", text.lower())
