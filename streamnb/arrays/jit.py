@@ -7,6 +7,7 @@ Kernels do not check bounds either; `.ci/bounds-checks` tests them with checks.
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
@@ -33,20 +34,35 @@ def _announce_compiling() -> None:
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls, and keep the result on disk."""
-    ours = cache_folder(Path(function.__code__.co_filename))
-    if not ours.exists():
+    if not cache_folder(Path(function.__code__.co_filename)).exists():
         _announce_compiling()
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    # Numba reads the folder as a cache is made. Put it back for the program's own kernels.
-    folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(ours)
-    try:
-        dispatcher._cache = _Cache(function)
-    finally:
-        numba.config.CACHE_DIR = folder
+    dispatcher._cache = _Cache(function)
     return cast(F, dispatcher)
 
 
+class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
+    """Numba's own passes over a folder that it cannot write, even one that is full."""
+
+    @classmethod
+    def from_function(cls, function: Any, file: str) -> _Locator:
+        return cls(function, file)
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder(Path(self._py_file)) / numba.__version__)
+
+
+class _Files(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_Locator,)
+
+
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    _impl_class = _Files
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # A kernel that cannot be kept still runs.
+            self._save_overload(signature, compiled)
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba's own first readies the compiler, which is a quarter of a short command's time."""
         with self._guard_against_spurious_io_errors():

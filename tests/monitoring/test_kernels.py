@@ -16,7 +16,10 @@ from tests.serve.helpers import STREAMNB
 from tests.servers import wait_for
 
 LIST_KERNELS_LEFT_OUT = """
-import gc, importlib, numba
+import gc, importlib, numba, tempfile
+def refuse(**_):
+    raise PermissionError
+tempfile.TemporaryFile = refuse  # This is how Numba finds that a folder is read-only.
 from streamnb.arrays.cache import kernel_sources
 from streamnb.classifier.warmup import compile_all
 from streamnb.processes.watch import load_watch
@@ -32,7 +35,7 @@ for each in gc.get_objects():
 PACKAGE = Path(streamnb.__file__).parent
 
 
-def test_after_compiling_every_kernel_comes_from_the_cache():
+def test_after_compiling_every_kernel_comes_from_the_cache_even_if_read_only():
     assert compile_kernels()
     assert has_kernels()
     assert subprocess.check_output([sys.executable, "-c", LIST_KERNELS_LEFT_OUT], text=True) == ""
