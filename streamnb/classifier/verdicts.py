@@ -10,7 +10,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamnb.arrays.jit import Array, inlined, inner, kernel
-from streamnb.arrays.machine import either
 from streamnb.values.errors import InvalidSettings
 from streamnb.values.settings import Settings
 from streamnb.values.verdict import Explanation, Outcome, Verdict, packed_probabilities
@@ -21,7 +20,8 @@ _OTHER_MAIL_CLASS = {"ham": "spam", "spam": "ham"}
 _HUGE = 1e6
 # Adding _ROUNDER leaves a number's nearest whole one in its lowest bits. The first part of log 2
 # ends in zero bits, so that its multiples are exact.
-_ROUNDER, _LEAST_POWER = 1.5 * 2**52, -708.0
+_ROUNDER = 1.5 * 2**52
+_LEAST_POWER = -709.0  # Here the power of two that `_exp` builds becomes zero.
 _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 
 # An answer is ANSWERS × the likeliest class's place + one of these.
@@ -160,10 +160,13 @@ def normalize(scores: Array, probabilities: Array) -> int:
     """Fill in one document's probabilities, and return the place of the likeliest class."""
     best, top, total = 0, scores[0], 0.0
     for label in range(len(scores)):
-        best, top = either(scores[label] > top, label, best), max(top, scores[label])
+        if scores[label] > top:
+            best, top = label, scores[label]
     # Long documents score below -745, where exp() gives zero. A shift keeps the ratios.
     for label in range(len(scores)):
-        probabilities[label] = 1.0 if scores[label] == top else _exp(scores[label] - top)
+        probabilities[label] = 0.0 if scores[label] == top else scores[label] - top
+    for label in range(len(scores)):
+        probabilities[label] = _exp(probabilities[label])
     for label in range(len(scores)):
         total += probabilities[label]
     for label in range(len(scores)):
@@ -177,14 +180,15 @@ def _exp(power: float) -> float:
 
     Unlike math.exp it has no branches and no call, so a loop over classes takes several at once.
     """
-    shifted = max(power, _LEAST_POWER) * (1 / math.log(2)) + _ROUNDER
+    power = power if power > _LEAST_POWER else _LEAST_POWER
+    shifted = power * (1 / math.log(2)) + _ROUNDER
     twos = shifted - _ROUNDER
     x = power - twos * _LOG_2_HIGH - twos * _LOG_2_LOW
     series = 1.0
     for term in range(13, 0, -1):
         series = 1 + series * (x * (1 / term))
     scale = np.int64(np.float64(shifted).view(np.int64) + 1023 << 52).view(np.float64)
-    return float(series * scale) if power > _LEAST_POWER else 0.0
+    return float(series * scale)
 
 
 def shortfall(settings: Settings, sizes: Mapping[str, int], documents: int) -> str | None:

@@ -146,7 +146,8 @@ def look_up(
         prefetch(slots, key & mask)
     for place in range(features):
         key = rows[place]
-        row = slots[unsigned(key & mask)] ^ _tag(cache, key)
+        tag = _tag(cache, key)
+        row = min(slots[unsigned(key & mask)] ^ tag, slots[unsigned(key + 1 & mask)] ^ tag)
         guesses[place] = row = either(row < len(numbers), row, 0)
         prefetch(numbers, row * COLUMNS)
     start, words = 0, unsigned(0)
