@@ -1,7 +1,7 @@
 """Whole models: export, import, copy, delete, list and check them. See docs/operations.md."""
 
 from streamnb.upkeep.doctor import diagnose
-from streamnb.upkeep.findings import Finding, megabytes
+from streamnb.upkeep.findings import Finding
 from streamnb.upkeep.models import clear_leftovers, delete_model, delete_queues, exists, list_models
 from streamnb.upkeep.snapshot import no_such_model
 from streamnb.upkeep.transfer import copy_model, export_model, import_model
@@ -17,6 +17,5 @@ __all__ = [
     "export_model",
     "import_model",
     "list_models",
-    "megabytes",
     "no_such_model",
 ]

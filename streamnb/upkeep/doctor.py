@@ -13,7 +13,7 @@ from streamnb.store.keys import Keys
 from streamnb.store.state import ModelState
 from streamnb.store.usage import memory_by_part
 from streamnb.store.wire import Wire
-from streamnb.upkeep.findings import Finding, megabytes
+from streamnb.upkeep.findings import Finding
 from streamnb.upkeep.models import is_being_replaced
 from streamnb.upkeep.queue_checks import check_queues
 from streamnb.upkeep.replacing import hash_generations
@@ -23,6 +23,7 @@ from streamnb.upkeep.sums import wrong_sums
 from streamnb.values.config import Config
 from streamnb.values.errors import IncompatibleFormat, InvalidSettings
 from streamnb.values.settings import PRESETS
+from streamnb.values.sizes import megabytes
 
 _OVER_BUDGET = 1.1
 _RESTORE = (

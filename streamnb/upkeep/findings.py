@@ -18,7 +18,3 @@ class Finding(msgspec.Struct, frozen=True):
     level: Literal["ok", "unknown", "warning", "problem"]
     detail: str
     cure: str | None = None
-
-
-def megabytes(size: float) -> str:
-    return f"{size / 1e6:,.1f} MB"

@@ -7,7 +7,8 @@ from typing import Any
 import redis
 
 from streamnb.connection import translated_errors
-from streamnb.upkeep.findings import Finding, megabytes
+from streamnb.upkeep.findings import Finding
+from streamnb.values.sizes import megabytes
 
 Facts = dict[str, Any]
 

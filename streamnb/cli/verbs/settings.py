@@ -10,6 +10,7 @@ from streamnb.store import read_memory, read_stats
 from streamnb.values.errors import StreamnbError
 from streamnb.values.handwritten import HandRules
 from streamnb.values.settings import CHANGEABLE, duration_text, make_settings
+from streamnb.values.sizes import megabytes
 
 
 def add_init_flags(verb: Verb) -> None:
@@ -34,7 +35,7 @@ def add_set_flags(verb: Verb) -> None:
 
 def run_set(arguments: Namespace, console: Console) -> None:
     from streamnb.classifier import Classifier
-    from streamnb.upkeep import megabytes, no_such_model
+    from streamnb.upkeep import no_such_model
 
     config = config_of(arguments)
     if read_stats(config).settings is None:
@@ -60,7 +61,7 @@ def add_prune_flags(verb: Verb) -> None:
 
 def run_prune(arguments: Namespace, console: Console) -> None:
     from streamnb.classifier import Classifier
-    from streamnb.upkeep import clear_leftovers, megabytes, no_such_model
+    from streamnb.upkeep import clear_leftovers, no_such_model
 
     config = config_of(arguments)
     before, used_before = read_stats(config), read_memory(config)
