@@ -93,10 +93,13 @@ def rates_at(class_scores: ClassScores, outcomes: Array, threshold: float) -> Ra
 
 
 def rates_within(class_scores: ClassScores, outcomes: Array, wanted: float) -> Rates:
-    """Flag above the lowest threshold whose false-positive rate is at most the wanted one."""
-    truth, scores = class_scores.truth, flaggable(class_scores, outcomes)
-    threshold = max(float(_thresholds(scores[~truth], np.array([wanted]))[0]), 0.0)
-    return _rates(truth, scores > threshold, outcomes, threshold)
+    """Flag above the lowest threshold whose false-positive rate is at most the wanted one.
+
+    It is at least a half, since below that a model would flag a class that it did not choose.
+    """
+    negatives = flaggable(class_scores, outcomes)[~class_scores.truth]
+    threshold = max(float(_thresholds(negatives, np.array([wanted]))[0]), 0.5)
+    return rates_at(class_scores, outcomes, threshold)
 
 
 def flaggable(class_scores: ClassScores, outcomes: Array) -> Array:

@@ -58,8 +58,6 @@ def thresholds(report: Report) -> ReportTable | None:
             rows.append([f"for {100 * wanted:g}%, once trained", *_rate_cells(rates, False)])
         if 0 < wanted * rates.negatives < 1:
             note += f" {rates.negatives:,} negatives are too few to measure so low a rate."
-        if rates.threshold < 0.5:
-            note += " Below 0.5, apply the threshold to the probability yourself."
     return ReportTable(f"Flagging {report.positive}", header, rows, note)
 
 

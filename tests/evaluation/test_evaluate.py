@@ -59,10 +59,11 @@ def test_the_rates_are_those_of_the_sure_verdicts():
     assert untrained == {"ham": rates.untrained_negatives, "spam": rates.untrained_positives}
 
 
-def test_setting_the_threshold_that_was_found_gives_its_rates():
+@pytest.mark.parametrize("rate", [0.02, 0.9])
+def test_setting_the_threshold_that_was_found_gives_its_rates(rate):
     noisy = [Document(text, labels=(label,)) for text, label in topical_texts(400, signal=0.05)]
-    found = evaluate(noisy, false_positive_rate=0.02).at_wanted_rate
-    assert 0 < found.false_positive_rate <= 0.02
+    found = evaluate(noisy, false_positive_rate=rate).at_wanted_rate
+    assert 0 < found.false_positive_rate <= rate
     assert evaluate(noisy, changes={"threshold": repr(found.threshold)}).at_threshold == found
 
 

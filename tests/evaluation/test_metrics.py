@@ -125,12 +125,12 @@ def test_multi_label_figures_match_scikit_learn(case, beta):
 @given(cases(classes=2), st.sampled_from([0, 0.01, 0.1, 0.25, 0.5]))
 def test_the_threshold_catches_the_most_that_the_rate_allows(case, wanted):
     scored, truth, scores = scored_from(*case), case[0][:, 1], case[1][:, 1]
-    false, true, _ = reference.roc_curve(truth, scores, drop_intermediate=False)
-    best = true[false <= wanted].max()
+    false, true, least = reference.roc_curve(truth, scores, drop_intermediate=False)
+    best, of_a_model = true[false <= wanted].max(), true[(false <= wanted) & (least > 0.5)].max()
     rates = metrics.rates_within(scored.by_class["b"], scored.outcomes, wanted)
     assert rates.false_positive_rate == close((scores[~truth] > rates.threshold).mean())
     assert rates.false_positive_rate <= wanted
-    assert 1 - rates.false_negative_rate == close(best)
+    assert 1 - rates.false_negative_rate == close(of_a_model)
     assert metrics.roc_curve(truth, scores, np.array([wanted, 1])) == close([best, 1])
 
 
