@@ -22,6 +22,7 @@ from streamnb.store.wire import Wire, as_dict
 from streamnb.values.errors import StreamnbError
 
 _LIFE_MILLISECONDS = 3_600_000
+_MOST_WATCHED = 900  # ElastiCache Serverless allows 1,000.
 
 
 class _DraftKeys(Keys):
@@ -69,16 +70,24 @@ class RedisDraft:
         return [*commands, *self._count_commands(after)]
 
     def watch(self) -> None:
-        """Raise Conflict if a copy is lost, and make a commit fail if one is lost before it."""
-        if keys := self._keys():
-            _, found = self._wire.send([pack("WATCH", *keys), pack("EXISTS", *keys)])
-            if found != len(keys):
-                raise Conflict
+        """Raise Conflict if a copy is lost, and make a commit fail if one is lost before it.
+
+        The copies that are too many to watch lose their expiry, and so cannot be evicted. They can
+        still be swept, but each step of a sweep renews the replacer's claim.
+        """
+        keys = self._keys()
+        commands = [
+            pack("WATCH", self._live.replacer, *keys[:_MOST_WATCHED]),
+            *(pack("EXISTS", key) for key in keys[:_MOST_WATCHED]),
+            *(pack("PERSIST", key) for key in keys[_MOST_WATCHED:]),
+        ]
+        if not all(self._wire.send(commands)):
+            raise Conflict
 
     def discard(self) -> None:
         if self._keys() and self._wire.is_connected:
             with suppress(StreamnbError):
-                self._wire.send([pack("UNLINK", *self._keys())])
+                self._wire.send([pack("UNLINK", key) for key in self._keys()])
 
     def _count_commands(self, after: ModelState) -> Iterator[bytes]:
         columns = {each: column for column, each in enumerate(after.class_ids)}

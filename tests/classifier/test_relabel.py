@@ -444,6 +444,23 @@ def test_it_starts_again_if_its_draft_is_swept_or_overtaken(
     assert statuses(model.learn_many(DOCUMENTS)) == {"unchanged"}
 
 
+def test_a_sweep_of_unwatched_copies_just_before_the_switch_loses_nothing(
+    model, config, monkeypatch
+):
+    original = RedisDraft.switch_commands
+
+    def swept(*arguments):
+        monkeypatch.setattr(RedisDraft, "switch_commands", original)
+        clear_leftovers(config)
+        return original(*arguments)
+
+    monkeypatch.setattr(RedisDraft, "switch_commands", swept)
+    monkeypatch.setattr("streamnb.store.draft._MOST_WATCHED", 0)
+    model.relabel("ant", "bee")
+    assert_is_recount(model, config, under(DOCUMENTS, ant="bee"))
+    assert statuses(model.learn_many(DOCUMENTS)) == {"unchanged"}
+
+
 def test_a_redis_with_no_room_for_the_draft_keeps_the_model(config, own_server):
     config = replace(config, redis_url=own_server.url)
     with Classifier(config=config, preset="text") as model:

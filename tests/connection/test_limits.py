@@ -58,3 +58,13 @@ def test_no_command_is_too_long_for_a_managed_service(config, longest, tmp_path)
     assert counters(config).vocabulary == 0
     assert {b"HSET", b"HDEL", b"HMGET", b"EVALSHA"} <= longest.keys()
     assert {name: n for name, n in longest.items() if n > ELASTICACHE_SERVERLESS} == {}
+
+
+def test_changing_a_class_watches_only_so_many_keys(config, longest, monkeypatch):
+    monkeypatch.setattr("streamnb.store.draft._MOST_WATCHED", 10)
+    with Classifier(config=config, preset="text", min_documents=1) as model:
+        model.learn_many(["one two", "three four"], ["a", "b"])
+        model.learn_many(Document("one two", labels=("b",), user=f"u{n}") for n in range(20))
+        model.relabel("b", "c")
+        assert model.classify(Document("one two", user="u19")).label == "c"
+    assert longest[b"WATCH"] == 12
