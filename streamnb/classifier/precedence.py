@@ -24,11 +24,15 @@ OTHER_CONTENT = "Another document was learned under this id. Unlearn that first,
 
 
 class Recalled(NamedTuple):
-    """A document's features and `label` from a remembered verdict, and the model that gave it."""
+    """A document's features and `label` from a remembered verdict, and the model that gave it.
+
+    `passage` is the shared model's log-odds of spam if a passage gave the verdict, and otherwise 0.
+    """
 
     generation: int
     features: bytes
     label: str | None
+    passage: float
 
 
 class IdentifiedLesson(msgspec.Struct, frozen=True, gc=False):

@@ -60,16 +60,16 @@ def as_feature_counts(
             if len(name := word.decode()) <= MAX_FEATURE_BYTES // 4 and "\0" not in name:
                 counts[name] = min(count, MAX_FEATURE_COUNT)
     document = replace(known.lesson.document, content=counts, numbers=retained.numbers[0])
-    return IdentifiedLesson(replace(known.lesson, document=document), known.identity, digest)
+    return replace(known, lesson=replace(known.lesson, document=document), digest=digest)
 
 
 def _with_kept(known: IdentifiedLesson, kept: bytes, state: ModelState) -> IdentifiedLesson:
-    digest, label, features = decode_kept(kept)
+    digest, label, passage, features = decode_kept(kept)
     lesson = known.lesson
     if numbers := ledger.retained_numbers(features):  # A model admits only so many names.
         lesson = replace(lesson, document=replace(lesson.document, numbers=numbers))
     return IdentifiedLesson(
-        lesson, known.identity, digest, Recalled(state.generation, features, label)
+        lesson, known.identity, digest, Recalled(state.generation, features, label, passage)
     )
 
 

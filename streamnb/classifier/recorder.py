@@ -145,7 +145,7 @@ def _has_identities(batch: Batch) -> bool:
 
 def _entries(scored: Scored) -> Entries:
     """Return the entries of the documents that have an id, and of all mail."""
-    _, batch, verdicts, _, at, is_whole, queue_id = scored
+    scorer, batch, verdicts, scores, at, is_whole, queue_id = scored
     state = batch.state
     given = batch.documents.whole or list(map(Document, batch.documents.contents))
     documents = list(map(as_learned, given))
@@ -154,9 +154,9 @@ def _entries(scored: Scored) -> Entries:
     )
     largest = state.settings.remember_budget * LARGEST_SHARE
     users = batch.documents.users or [None] * len(given)
-    entries = Entries([], [])
-    for document, original, digest, encoded, verdict, user in zip(
-        documents, given, digests(documents), features, verdicts, users, strict=True
+    passages, entries = scorer.passage_odds(batch, scores), Entries([], [])
+    for document, original, digest, encoded, verdict, user, passage in zip(
+        documents, given, digests(documents), features, verdicts, users, passages, strict=True
     ):
         if document.id is None and not isinstance(document.content, bytes):
             continue
@@ -187,7 +187,8 @@ def _entries(scored: Scored) -> Entries:
                 queue_id=queue_id_of(header, queue_id),
             )
         entries.verdicts.append(remembered)
-        entries.documents.append(encode_kept(digest, verdict.label, encoded) if can_learn else None)
+        kept = encode_kept(digest, verdict.label, passage, encoded)
+        entries.documents.append(kept if can_learn else None)
     return entries
 
 

@@ -11,10 +11,12 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from streamnb.classifier.batch import Batch
 from streamnb.classifier.inputs import batch_of
 from streamnb.classifier.personal import UNIT, bucket_of, decode_corrections, shares
 from streamnb.classifier.precedence import IdentifiedLesson, decide
 from streamnb.classifier.predictor import Predictor
+from streamnb.rules.passages import padded_class
 from streamnb.store import ledger
 from streamnb.store.interface import Change, Comparison, Conflict, Field, Transaction
 from streamnb.store.keys import LEDGER, USERS, personal_names
@@ -101,7 +103,7 @@ class Report:
         if found is None:
             raise Conflict
         scorer, batch = found
-        by_class = scorer.first_scores(batch)
+        by_class = self._with_passage(scorer.first_scores(batch), batch)
         for name, score in by_class.items():
             if label_key(name) == label and not self._known.lesson.automatic:
                 self.comparison = name, score == max(by_class.values())
@@ -118,6 +120,17 @@ class Report:
         worth = amounts > amounts.max(initial=0) // 20
         words = list(itertools.compress(texts, worth))
         return (label, words, amounts[worth].tolist()) if words else None, lack
+
+    def _with_passage(self, by_class: dict[str, float], batch: Batch) -> dict[str, float]:
+        """Recalled features are in no order and so have no passages. Their verdict's must do."""
+        recalled, state = self._known.recalled, batch.state
+        spam = padded_class(state.settings, state.labels)
+        if not (recalled and recalled.passage and spam >= 0 and len(by_class) == 2):
+            return by_class
+        own = np.zeros(2) if batch.personal is None else batch.personal[0]
+        label, other = state.labels[spam], state.labels[1 - spam]
+        flagged = by_class[other] + recalled.passage + own[spam] - own[1 - spam]
+        return by_class | {label: max(by_class[label], float(flagged))}
 
     def _take_back(self, standing: Record, is_replaced: bool) -> None:
         """Subtract the standing report, and keep it for an undo if a new one replaces it.

@@ -151,6 +151,14 @@ class Scorer:
             return {}
         return dict(zip(self._labels, self._judged(batch)[1].values[0].tolist(), strict=True))
 
+    def passage_odds(self, batch: Batch, scores: Scores) -> list[float]:
+        """Return the shared model's log-odds of spam where a passage gave them, and otherwise 0."""
+        if not (self._default and scores.spans is not None and scores.spans.any()):
+            return [0.0] * len(scores.values)
+        shared = scores.values - (0 if batch.personal is None else batch.personal[:, self._columns])
+        odds = shared[:, self._default.spam] - shared[:, 1 - self._default.spam]
+        return list(map(float, odds * (scores.spans[:, 1] > 0)))
+
     def _judged(self, batch: Batch) -> tuple[list[Verdict], Scores]:
         names, metadata = batch.documents.names, batch.documents.metadata
         if not self._can_score:

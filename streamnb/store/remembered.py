@@ -42,14 +42,16 @@ _DIGEST_CHARACTERS = 32
 _decode_batch = msgspec.msgpack.Decoder(list[Remembered]).decode
 
 
-def encode_kept(digest: str | None, label: str | None, features: bytes) -> bytes:
+def encode_kept(digest: str | None, label: str | None, passage: float, features: bytes) -> bytes:
     """Return what is kept of a document, from its features in the ledger's retained form."""
-    return f"{digest}{label or ''}\0".encode() + features
+    odds = b"\xff%.3f" % passage if passage else b""  # No label's UTF-8 has that byte.
+    return f"{digest}{label or ''}".encode() + odds + b"\0" + features
 
 
-def decode_kept(kept: bytes) -> tuple[str, str | None, bytes]:
+def decode_kept(kept: bytes) -> tuple[str, str | None, float, bytes]:
     head, _, features = kept.partition(b"\0")
-    return head[:_DIGEST_CHARACTERS].decode(), head[_DIGEST_CHARACTERS:].decode() or None, features
+    label, _, odds = head[_DIGEST_CHARACTERS:].partition(b"\xff")
+    return head[:_DIGEST_CHARACTERS].decode(), label.decode() or None, float(odds or 0), features
 
 
 class Entries(NamedTuple):

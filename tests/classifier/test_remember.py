@@ -1,6 +1,7 @@
 """Remembered verdicts, and lessons that are only an id and a label."""
 
 import io
+import random
 from datetime import datetime, timedelta
 
 import pytest
@@ -20,6 +21,7 @@ from streamnb.store.remembered import Entries
 from streamnb.upkeep.models import delete_model
 from streamnb.values.config import Config
 from tests.models import stored_counters, topical_texts
+from tests.rules.test_passages import HAM, SPAM, words
 from tests.servers import wait_for
 
 LABELS = ("billing", "cards", "other")
@@ -257,3 +259,24 @@ def test_remember_takes_a_time_and_locks_out_no_program(config):
             with pytest.raises(InvalidSettings, match="remember"):
                 model.change(remember=bad)
     Classifier(config=config, preset="text").close()
+
+
+def test_a_users_report_by_id_clears_a_mail_that_a_passage_flags(config):
+    def mail(*texts):
+        return b"From: a@example.org\nSubject: hello\n\n" + "\n".join(texts).encode()
+
+    chance, model = random.Random(0), Classifier(config=config, preset="mail", remember="1h")
+    kinds = [("ham", HAM), ("spam", SPAM)] * 60
+    model.learn_many(Document(mail(words(own, 40, chance)), labels=(name,)) for name, own in kinds)
+    padded = mail(words(HAM, 1000, chance), words(SPAM, 130, chance))
+    anns = Document(padded, user="ann")
+    assert model.classify(anns, explain=999).label == "spam"
+    (seen,) = model.history()
+    assert "(one passage)" in str(seen.explanations)
+    report = Document(None, seen.id, ("ham",), user="ann")
+    for status in ("learned", "unchanged"):
+        assert model.learn(report).status == status
+        verdict = model.classify(anns)
+        assert (verdict.label, verdict.outcome) == ("ham", "sure")
+        assert verdict.probability < 0.999  # No more than it takes.
+    assert model.classify(padded).label == "spam"
