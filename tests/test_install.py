@@ -11,6 +11,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from streamnb.processes.kernels import compile_kernels
 from tests.programs import require
 
 ROOT = Path(__file__).parent.parent
@@ -67,14 +68,20 @@ def from_wheel(tmp_path_factory):
 
 
 def test_a_wheel_runs_the_demo_with_no_redis_on_the_machine(from_wheel, tmp_path):
-    own = {
-        "STREAMNB_DATA_DIR": str(tmp_path / "data"),
-        "NUMBA_CACHE_DIR": str(tmp_path / "kernels"),
-    }
+    own = {"STREAMNB_DATA_DIR": str(tmp_path / "data")}
     environment = {**os.environ, **own, "PATH": str(tmp_path), "PYTHONPATH": ""}
     result = run(from_wheel / "bin" / "streamnb", "demo", cwd=tmp_path, env=environment)
     assert "installing conda-forge's" in result.stderr
     assert "verdicts" in result.stdout
+
+
+def test_a_wheel_finds_the_kernels_that_the_same_source_compiled_elsewhere(from_wheel, tmp_path):
+    assert compile_kernels()
+    code = "from streamnb.features.html import *; from streamnb.features.html import _fill; "
+    code += "visible_text(b'', new_page()); print(_fill.stats.cache_hits.total())"
+    environment = {**os.environ, "PYTHONPATH": ""}
+    result = run(from_wheel / "bin" / "python", "-c", code, cwd=tmp_path, env=environment)
+    assert result.stdout == "1\n"
 
 
 def test_an_install_from_a_git_url_is_the_same_program(from_wheel, tmp_path):

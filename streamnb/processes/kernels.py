@@ -88,11 +88,10 @@ def _run_compiler(module: str, lock: IO[bytes], is_stopping: Callable[[], bool])
 
 def _stamp() -> Path:
     """A file that says the cache is full. Its name covers all that Numba's own keys do."""
-    sources = [*kernel_sources(), Path(__file__).with_name("watch.py")]
     facts = [
         sys.version,
         version("numba"),
-        [(str(source), int(source.stat().st_mtime)) for source in sources],
+        cache_folder(Path(__file__).with_name("watch.py")).name,
         os.environ.get("NUMBA_CPU_NAME"),
         os.environ.get("NUMBA_CPU_FEATURES"),
         platform.machine(),
