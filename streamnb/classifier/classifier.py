@@ -23,6 +23,7 @@ from streamnb.classifier.verdicts import with_likeliest
 from streamnb.classifier.warmup import load_kernels
 from streamnb.encoders import encoder_of
 from streamnb.readers.objects import documents_of, values_of
+from streamnb.readers.spool import read_ahead
 from streamnb.rules.usefulness import Method
 from streamnb.store.interface import Store
 from streamnb.store.redis_store import RedisStore
@@ -61,7 +62,7 @@ class Classifier:
         config: All the process's settings, in place of `model` and `redis_url`.
     """
 
-    _has_kernels = False
+    _has_kernels = _has_model = False
 
     def __init__(
         self,
@@ -105,7 +106,12 @@ class Classifier:
         self, documents: Iterable[Input], labels: Iterable[Any] | str | None = None
     ) -> list[Receipt]:
         """Learn documents under a label each, one label for all, or their own labels."""
-        return self._teach_strictly(map(Lesson, labelled(documents, labels)))
+        given, multi_label = labelled(documents, labels), False
+        # Asking waits for the lock, and so would keep every call from sharing a commit.
+        self._has_model = self._has_model or self.stats().settings is not None
+        if not self._has_model:
+            multi_label, given = read_ahead(given)
+        return self._teach_strictly(Lesson(each, multi_label=multi_label) for each in given)
 
     def unlearn(self, document: Input | None = None, *, id: str | int | None = None) -> Receipt:
         """Take back a mail, or any document by its id."""
@@ -205,6 +211,11 @@ class Classifier:
         with self._lock:
             state = self._store.state()
         return state.handwritten if state else HandRules()
+
+    def set_columns(self, columns: dict[str, tuple[str, ...]]) -> None:
+        """Name some roles' columns, for the command line to read where its flags name none."""
+        with self._lock:
+            self._learner.set_columns(columns)
 
     def allow(self, sender: str, *, user: str | None = None, unauthenticated: bool = False) -> None:
         """Take an address's or a domain's mail for ham, if `trusted_authserv` vouches for it."""

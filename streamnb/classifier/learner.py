@@ -166,6 +166,13 @@ class Learner:
 
         self._update(with_rules)
 
+    def set_columns(self, columns: dict[str, tuple[str, ...]]) -> None:
+        def with_columns(state: ModelState | None) -> ModelState:
+            state = _created(state, PRESETS["mail"], provisional=True)
+            return replace(state, columns=state.columns | columns)
+
+        self._update(with_columns)
+
     def edit_senders(self, entries: Sequence[ListedSender], remove: bool) -> list[ListedSender]:
         def edit(transaction: Transaction) -> list[ListedSender]:
             state = _created(transaction.state, PRESETS["mail"], provisional=True)

@@ -9,15 +9,22 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from streamnb.cli.arguments import config_of
 from streamnb.cli.arguments.kinds import valid_unicode
 from streamnb.cli.console import Console, plural
+from streamnb.cli.holdback import Holdback
 from streamnb.cli.passwords import password_from
 from streamnb.readers import NAMEABLE_COLUMNS, NOT_TEXT, REFUSALS, WRONG_ENCODING, Options, Reader
+from streamnb.readers.blocks import OnPause
 from streamnb.readers.imap import ImapAccess, is_imap
+from streamnb.readers.junk import JunkGuard
 from streamnb.readers.rows import no_text
+from streamnb.readers.spool import needs_multi_label
+from streamnb.values.config import Config
 from streamnb.values.document import Document
-from streamnb.values.errors import InvalidDocument, InvalidSettings
+from streamnb.values.errors import InvalidDocument, InvalidSettings, Unavailable
 from streamnb.values.settings import Settings
+from streamnb.values.stats import Stats
 
 Purpose = Literal["classifying", "learning", "unlearning", "evaluating"]
 
@@ -35,6 +42,7 @@ class Inputs:
     def __init__(self, purpose: Purpose, arguments: Namespace, console: Console) -> None:
         self.imap = ImapAccess(password_from(arguments.imap_password_file))
         self._purpose, self._arguments, self._console = purpose, arguments, console
+        self._holdback: Holdback | None = None
         self._options = Options(
             format=arguments.format,
             encoding=arguments.encoding,
@@ -49,11 +57,18 @@ class Inputs:
             keys=purpose in ("learning", "unlearning"),
         )
 
+    @property
+    def has_pipe(self) -> bool:
+        """Whether some PATH can be read only once."""
+        return any(map(_is_pipe, self._arguments.paths))
+
     def documents(
-        self, paths: Sequence[str], on_pause: Callable[[], None] | None = None
+        self, paths: Sequence[str], on_pause: OnPause | None = None
     ) -> Generator[Document]:
         """Yield the documents that suit the purpose, and report all others."""
-        reader, console = Reader(paths, self._options, on_pause, self.imap), self._console
+        junk = JunkGuard(self._options.labels, getattr(self._arguments, "forwarded", False))
+        reader = self._reader = Reader(paths, self._options, on_pause, self.imap, junk)
+        console = self._console
         labels, needs_label = self._options.labels, self._purpose in ("learning", "evaluating")
         # A lesson may be only an id, unless its text was said to be in some column.
         takes_ids = self._purpose == "unlearning" or (
@@ -99,6 +114,7 @@ class Inputs:
 
     def in_batches(self, handle: Callable[[list[Document]], None]) -> None:
         """Hand on documents in batches: full ones, or what there is when a pipe pauses."""
+        holdback = self._holdback = self._fit_to_model(handle)
         batch: list[Document] = []
         size = 0
         # Mail that was just read is classified faster, while it is still in the processor's cache.
@@ -111,15 +127,20 @@ class Inputs:
             nonlocal batch, size
             if batch:
                 full, batch, size = batch, [], 0
-                handle(full)
+                holdback.add(full)
 
-        with closing(self.documents(self._arguments.paths, on_pause=flush)) as documents:
+        def pause() -> bool:
+            flush()
+            return holdback.pause()
+
+        with closing(self.documents(self._arguments.paths, on_pause=pause)) as documents:
             for document in documents:
                 batch.append(document)
                 size += document.size
                 if len(batch) == most or size >= most_bytes:
                     flush()
         flush()
+        holdback.release()
 
     def source(self) -> str:
         """Return --source, or else the PATH, or the folder that several PATHs share."""
@@ -132,16 +153,13 @@ class Inputs:
 
     def is_multi_label(self, first: Sequence[Document]) -> bool:
         """Say if any document has several labels or none, given the first batch of them."""
-        if any(len(document.labels or ()) != 1 for document in first):
+        if (self._holdback and self._holdback.is_multi_label) or any(map(needs_multi_label, first)):
             return True
         if self._options.labels or isinstance(first[0].content, bytes):
             return False
-        # A model cannot change its kind, so it pays to read ahead. A pipe can be read only once.
-        return any(
-            self._has_multi_label(path)
-            for path in self._arguments.paths
-            if path != "-" and (os.path.isfile(path) or os.path.isdir(path))
-        )
+        # A model cannot change its kind, so it pays to read ahead.
+        paths = (path for path in self._arguments.paths if not (_is_pipe(path) or is_imap(path)))
+        return any(map(self._has_multi_label, paths))
 
     def note_mail_read_as_text(self, settings: Settings | None, batch: Sequence[Document]) -> None:
         """Say once that a model made for text misses what a mail's header would tell it."""
@@ -152,10 +170,51 @@ class Inputs:
                 "To have all of each mail read, start a new model with --model NAME."
             )
 
+    def _fit_to_model(self, handle: Callable[[list[Document]], None]) -> Holdback:
+        """Take the model's columns, and return what hands on batches as suits the model."""
+        config = config_of(self._arguments)
+        model = self._stats(config) or Stats(0, 0, {}, None)
+        is_learning, named = self._purpose == "learning", self._options.named
+        reads_labels = is_learning and not self._options.labels
+        taught = {
+            role: own for role, own in model.columns.items() if role != "label" or reads_labels
+        }
+        self._options = replace(self._options, taught=taught)
+        is_shared = is_learning and not getattr(self._arguments, "user", None)
+        has_new_columns = is_shared and not named.items() <= model.columns.items()
+
+        def hand_on(documents: list[Document]) -> None:
+            nonlocal has_new_columns
+            handle(documents)
+            # Only now, or a misspelt name would be kept.
+            if has_new_columns and any(type(each.content) is not bytes for each in documents):
+                from streamnb.classifier import Classifier
+
+                with Classifier(config=config) as classifier:
+                    classifier.set_columns(named)
+                has_new_columns = False
+
+        is_kind_open = reads_labels and self.has_pipe and model.settings is None
+        return Holdback(hand_on, lambda: is_kind_open and self._reader.has_label_lists)
+
+    def _stats(self, config: Config) -> Stats | None:
+        """Return None if there is no Redis at hand, which a sender to a broker does without."""
+        from streamnb.connection import socket_path
+        from streamnb.store import read_stats
+
+        if not config.queue_url or self._purpose != "classifying":
+            return read_stats(config)
+        if config.redis_url or socket_path(config.data_dir).exists():
+            try:
+                return read_stats(config)
+            except Unavailable as error:
+                self._console.note(f"The model's own columns are not known. {error}")
+        return None
+
     def _has_multi_label(self, path: str) -> bool:
         reader = Reader([path], replace(self._options, keys=False))
         for count, item in enumerate(reader):
-            if isinstance(item, Document) and item.labels is not None and len(item.labels) != 1:
+            if isinstance(item, Document) and needs_multi_label(item):
                 return True
             if count >= BATCH_DOCUMENTS and not reader.has_label_lists:
                 break
@@ -176,6 +235,12 @@ class Inputs:
                 f"Passed over junk and trash, which may not be {', '.join(self._options.labels)}: "
                 f"{', '.join(junk)}. To learn a mailbox, name it as a PATH.{gmail}"
             )
+        for origin, has_junk in reader.junk.only_junk.items():
+            cure = "To learn another folder, name it as a PATH: for a Maildir's inbox, cur and new."
+            if has_junk:
+                self._console.note(f"Took only the junk of {origin}. {cure}")
+            else:
+                self._console.fail(f"{origin}: A whole mailbox, with no Junk folder. {cure}")
         if reader.junk.not_junk:
             self._console.note(
                 f"Passed over {plural(reader.junk.not_junk, 'mail')} that Gmail does not mark as "
@@ -183,6 +248,11 @@ class Inputs:
             )
         if reader.deleted:
             self._console.note(f"Passed over {plural(reader.deleted, 'mail')} marked as deleted.")
+
+
+def _is_pipe(path: str) -> bool:
+    is_kept = os.path.isfile(path) or os.path.isdir(path)
+    return path == "-" or (os.path.exists(path) and not is_kept)
 
 
 def within_limits(documents: Iterable[Document], console: Console) -> Iterator[Document]:

@@ -10,9 +10,10 @@ from streamnb.evaluation.options import Options
 from streamnb.evaluation.report import Report, Teach
 from streamnb.evaluation.report_builder import report_on
 from streamnb.evaluation.screen import Screen
-from streamnb.evaluation.splits import deal, sample, spooled
+from streamnb.evaluation.splits import deal, sample
 from streamnb.evaluation.tally import Tally
 from streamnb.evaluation.trial import Judged, Trial
+from streamnb.readers.spool import read_ahead, spooled
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument, InvalidSettings
 from streamnb.values.handwritten import HandRules, read_rules
@@ -45,7 +46,7 @@ def evaluate(
     """Learn `train` and score `test`; with no `test` or `folds`, score each and then learn it.
 
     Args:
-        preset: With `changes`, the model's settings. By default the first documents decide.
+        preset: With `changes`, the model's settings. By default the documents decide.
         on_verdict: Called with each scored document's verdict.
         folds: Cross-validate over this many folds, dealt by `seed`.
         teach: With "errors", learn a document only if its verdict was wrong or not `sure`.
@@ -71,10 +72,13 @@ def evaluate(
     )
     screen = Screen(on_problem)
     stream = screen.well_formed(train, to_learn=True)
+    multi_label = False
+    if "multi_label" not in changes:
+        multi_label, stream = read_ahead(stream)
     first = list(islice(stream, _DOCUMENTS_TO_CHOOSE_SETTINGS))
     if not any(document.labels for document in first):
         raise InvalidDocument("There are no labelled documents to learn.")
-    settings = settings_for(first, preset, changes)
+    settings = settings_for(first, preset, changes, multi_label)
     documents = screen.suitable(chain(first, stream), settings)
     run = _Run(settings, options, screen, on_verdict)
     if test is not None:

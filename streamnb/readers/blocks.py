@@ -14,6 +14,8 @@ from streamnb.values import limits
 from streamnb.values.errors import InvalidDocument
 
 Blocks = Iterator[bytes]
+OnPause = Callable[[], bool | None]
+"""If it returns True, it is called again while the pause lasts."""
 
 BLOCK_BYTES = 64 * 1024
 PAUSE_SECONDS = 0.05
@@ -40,7 +42,7 @@ class Progress:
             yield block
 
 
-def pipe_blocks(descriptor: int, on_pause: Callable[[], None] | None) -> Blocks:
+def pipe_blocks(descriptor: int, on_pause: OnPause | None) -> Blocks:
     """Yield what arrives on a pipe, calling `on_pause` when the writer is slower than we are."""
     poller = select.poll()
     poller.register(descriptor, select.POLLIN)
@@ -49,7 +51,8 @@ def pipe_blocks(descriptor: int, on_pause: Callable[[], None] | None) -> Blocks:
         # Counted from the last pause, so that a steady trickle has pauses too.
         patience = max(0, last_pause + PAUSE_SECONDS - time.monotonic())
         if on_pause and not poller.poll(patience * 1000):
-            on_pause()
+            while on_pause() and not poller.poll(PAUSE_SECONDS * 1000):
+                pass
             last_pause = time.monotonic()
         # The writer may have made the pipe non-blocking.
         poller.poll()

@@ -22,6 +22,8 @@ OBJECT_FIELDS = ("features", "numbers", "texts", "categories")
 """Those that hold an object, which a table's cell does not."""
 ABSENT: Any = object()
 """Where a path leads nowhere. A null is there, and blank."""
+UNREAD: Any = object()
+"""Stands for a cell below a header, in which any path may lead somewhere."""
 
 
 class Columns:
@@ -35,6 +37,37 @@ class Columns:
     """
 
     def __init__(self, options: Options) -> None:
+        self._options = options
+        self._use(options)
+
+    def adopt(self, row: Mapping[Any, Any], is_sparse: bool = False) -> None:
+        """Add the model's own columns, given a source's first row, whose cells may be UNREAD.
+
+        A source that lacks the model's text column is of another shape, and is read as usual.
+
+        Args:
+            is_sparse: Later rows may have columns that this one lacks.
+        """
+        given, taught = self._options.named, self._options.taught
+        if not taught:
+            return
+        taken = {fold(name) for names in given.values() for name in names}
+        wanted = {
+            role: tuple(name for name in names if fold(name) not in taken)
+            for role, names in taught.items()
+            if role not in given
+        }
+        found = {role: tuple(n for n in names if _has(row, n)) for role, names in wanted.items()}
+        if "text" in wanted and not found["text"]:
+            wanted = found = {}
+        if is_sparse and any(found.values()):
+            found = {r: names for r, names in wanted.items() if found[r] or not _has(row, r)}
+        self._use(self._options.naming({r: names for r, names in found.items() if names} | given))
+        for role in ("text", "title", "category", "number"):
+            lacking = (name for name in wanted.get(role, ()) if name not in found.get(role, ()))
+            self.unseen |= {f"taught:{name}": name for name in lacking}
+
+    def _use(self, options: Options) -> None:
         texts = _group("texts", options.texts)
         # One text column is the plain text, so naming it changes no document's identity.
         self.texts = texts if len(texts) > 1 else {}
@@ -118,12 +151,19 @@ def first_step(names: tuple[Any, ...], path: str) -> tuple[int, str] | None:
 
 def follow(value: Any, path: str, whole: str) -> Any:
     """Return what is at a path in an object, or in its JSON. Errors name the `whole` path."""
-    while path:
+    while path and value is not UNREAD:
         inner = value if type(value) is dict else _as_object(value, whole)
         if not (step := first_step(tuple(inner), path)):
             return ABSENT
         value, path = tuple(inner.values())[step[0]], step[1]
     return value
+
+
+def _has(row: Mapping[Any, Any], path: str) -> bool:
+    try:
+        return follow(row, path, path) is not ABSENT
+    except InvalidDocument:
+        return False
 
 
 @lru_cache(256)

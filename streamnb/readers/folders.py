@@ -45,6 +45,8 @@ class Folder:
         self._indexes: list[str] = []
         self._junk_prefixes: tuple[str, ...] = ()
         self._listed: set[str] = set()
+        self._not_junk: set[str] = set()
+        self._empty: list[str] = []  # Even an empty Junk or Sent shows whose mailbox this is.
         self.problems: list[InvalidDocument] = []
         self.deleted = 0
         for path in self._walk(top):
@@ -55,12 +57,17 @@ class Folder:
                 self._indexes.append(path)
             else:
                 self._paths.append(path)
+        if junk.wants_junk:
+            names = {path: self._names(path) for path in [*self._paths, *self._empty]}
+            others = junk.among(tree.origin(top), names)
+            self._paths = [path for path in self._paths if path not in others]
+            self._not_junk = set(map(os.path.normpath, others))
         progress.done, progress.total = 0, len(self._paths)
 
     def listed(self, options: Options, labels: LabelCleaner) -> Iterator[Listed | InvalidDocument]:
         """Yield what the folder's indexes list. Of two that list one file, the first counts."""
         for index in self._indexes:
-            earlier = frozenset(self._listed)
+            earlier = self._listed | self._not_junk
             for entry in self._read_index(index, options, labels):
                 if not isinstance(entry, InvalidDocument):
                     path = os.path.normpath(entry[0])
@@ -75,7 +82,10 @@ class Folder:
         for path in self._paths:
             if not self._listed or os.path.normpath(path) not in self._listed:
                 self._progress.done += 1
-                yield path, self._junk.labels_of(path.removeprefix(self._top).split("/"))
+                yield path, self._junk.labels_of(self._names(path))
+
+    def _names(self, path: str) -> list[str]:
+        return path.removeprefix(self._top).split("/")
 
     def _read_index(
         self, path: str, options: Options, labels: LabelCleaner
@@ -102,6 +112,8 @@ class Folder:
             except OSError as error:
                 self.problems.append(problem(self._tree.origin(error.filename), error))
                 continue
+            if not (files or folders):
+                self._empty.append(folder)
             prefix = os.path.join(folder, "")
             for name in sorted(files):
                 if name[0] != "." and self._admits(prefix, name):

@@ -186,10 +186,12 @@ def _has_header(lines: list[str], options: Options) -> bool:
     columns = Columns(options)
     for count, line in enumerate(lines[:-1], 1):
         # Most lines are prose, and this is far cheaper than parsing them.
-        if "text" not in line.lower() and line.strip(' "').lower() not in ("id", "id,label"):
+        is_usual = "text" in line.lower() or line.strip(' "').lower() in ("id", "id,label")
+        if not (is_usual or (count == 1 and options.taught)):
             continue
         layout = header_in_last(lines[:count], columns)
-        if layout and (count == 1 or len(layout.places) > 1):
+        # A text may well start with a line such as "Message".
+        if layout and (len(layout.places) > 1 or (count == 1 and (is_usual or layout.names[1:]))):
             return any(lines[count:])
     return False
 

@@ -145,7 +145,7 @@ class Account:
         names = sorted(name for name, (flags, _) in listed.items() if not flags & _NOT_FOLDERS)
         if wanted and wanted not in names:
             raise InvalidDocument(f"No such folder. There are: {', '.join(names)}.")
-        folders = []
+        folders: dict[_Folder, list[str]] = {}
         for name in [wanted] if wanted else names:
             delimiter = listed[name][1]
             parts = name.split(delimiter)
@@ -155,8 +155,9 @@ class Account:
             parts += [_SPECIAL_USES[flag] for flag in flags & _SPECIAL_USES.keys()]
             origin = f"{self._url['account']}/{name}"
             if self._junk.admits(origin, parts, is_named=bool(wanted)):
-                folders.append(_Folder(name, origin, self._junk.labels_of(parts)))
-        return folders
+                folders[_Folder(name, origin, self._junk.labels_of(parts))] = parts
+        others = () if wanted else self._junk.among(self._url["account"], folders, is_account=True)
+        return [folder for folder in folders if folder not in others]
 
     def _mails_in(self, client: Any, folder: _Folder, progress: Progress) -> Iterator[Item]:
         status = client.select_folder(folder.name, readonly=True)

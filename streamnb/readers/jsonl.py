@@ -21,11 +21,15 @@ _decode = msgspec.json.Decoder().decode
 
 def read_json(blocks: Blocks, origin: str, rows: Rows, options: Options) -> Iterator[Item]:
     """Yield a Document for each object."""
-    columns = rows.columns
+    columns, is_first = rows.columns, True
 
     def document(given: Any, name: str) -> Document:
+        nonlocal is_first
         if type(given) is not dict:
             raise InvalidDocument('Expected an object, such as {"text": "...", "label": "spam"}.')
+        if is_first:
+            columns.adopt(given, is_sparse=True)
+            is_first = False
         row = columns.pick(columns.locate(tuple(given)), tuple(given.values()))
         return rows.from_object(row, name)
 

@@ -1,4 +1,4 @@
-"""Tell Junk and Trash by their names, so that they never get the label of the mail around them."""
+"""Tell Junk and Trash by their names, so that they and the mail around them share no label."""
 
 import os
 import re
@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -39,14 +40,20 @@ _GMAIL_LABELS = re.compile(rb"(?:X-GM-THRID:.*\n)?X-Gmail-Labels:(.*(?:\n[ \t].*
 class JunkGuard:
     """Keeps out the mailboxes that do not suit the labels which the user gave to everything.
 
+    Args:
+        is_forwarded: The labels are for attachments, and say nothing of where their mail is filed.
+
     Attributes:
         passed_over: What was kept out, in words.
         gmail_spam: How many of those mails Gmail marks as spam.
         not_junk: How many mails were kept from a junk label, since Gmail does not mark them so.
+        only_junk: The PATHs of which a junk label took only the Junk, and whether they had any.
     """
 
-    def __init__(self, labels: Iterable[str]) -> None:
+    def __init__(self, labels: Iterable[str], is_forwarded: bool = False) -> None:
         self._wanted = {_kind(label) for label in labels}
+        self.wants_junk = "junk" in self._wanted and not is_forwarded
+        self.only_junk: dict[str, bool] = {}
         self.passed_over: list[str] = []
         self.gmail_spam = self.not_junk = 0
 
@@ -55,6 +62,25 @@ class JunkGuard:
         if is_named or not self._wanted:
             return True
         return self._admits(origin, names)
+
+    def among[T](
+        self, origin: str, members: dict[T, list[str]], is_account: bool = False
+    ) -> set[T]:
+        """Return which of a PATH's files or folders to leave out, given their names inside it.
+
+        From someone's whole mailbox, a junk label takes only the Junk.
+        """
+        top = os.path.basename(os.path.abspath(origin))
+        if not self.wants_junk or _is_junk([top]):
+            return set()
+        others = {member for member, names in members.items() if not _is_junk(names)}
+        has_junk = len(others) < len(members)
+        is_mailbox = is_account or has_junk or _stem(top).lstrip(".") == "maildir"
+        stems = (_stem(name) for names in members.values() for name in _parts(names))
+        if not (others and (is_mailbox or any(map(_is_of_a_mailbox, stems)))):
+            return set()
+        self.only_junk[origin] = has_junk
+        return others
 
     def labels_of(self, names: Iterable[str]) -> Labels:
         """Return the labels that a mailbox with these names gives to its mail."""
@@ -140,6 +166,7 @@ def _parts(names: Iterable[str]) -> Iterator[str]:
         yield from name.split(".") if name.startswith((".", "INBOX.")) else [name]
 
 
+@lru_cache(1024)
 def _stem(name: str) -> str:
     if "&" in name:
         # An IMAP server spells names in modified UTF-7 on its disk too.
@@ -152,6 +179,14 @@ def _stem(name: str) -> str:
 
 def _kind(name: str) -> str | None:
     return found.lastgroup if (found := _KINDS.fullmatch(_stem(name))) else None
+
+
+def _is_junk(names: Iterable[str]) -> bool:
+    return "junk" in map(_kind, _parts(names))
+
+
+def _is_of_a_mailbox(stem: str) -> bool:
+    return stem in ("inbox", "maildir") or bool(_OWN.fullmatch(stem))
 
 
 def _may_be_junk(labels: list[str], mailbox: str) -> bool:

@@ -6,7 +6,7 @@ from itertools import islice
 
 import msgspec
 
-from streamnb.readers.columns import Columns, Places, fold, has_content, no_column
+from streamnb.readers.columns import UNREAD, Columns, Places, fold, has_content, no_column
 from streamnb.readers.records import split_line
 from streamnb.values.errors import InvalidDocument
 
@@ -42,6 +42,7 @@ def find_layout(lines: Iterator[str], header: Sequence[str], columns: Columns) -
             return _with_fields(_given_header(sample[-1], header, columns), columns)
         if layout := header_in_last(sample, columns):
             return _with_fields(layout, columns)
+    columns.adopt({})
     filled = [line for line in sample if line.strip()]
     if not columns.named and (delimiter := _label_then_text(filled)):
         return Layout(delimiter, ["label", "text"], {"label": (0, ""), "text": (1, "")}, 0)
@@ -61,7 +62,9 @@ def header_in_last(sample: Sequence[str], columns: Columns) -> Layout | None:
         while names and not names[-1].strip():
             names.pop()
         # Without repeats, which are an error only once the line is known to be the header.
-        fields = columns.locate(tuple(dict.fromkeys(map(fold, names))))
+        header = dict.fromkeys(map(fold, names), UNREAD)
+        columns.adopt(header)
+        fields = columns.locate(tuple(header))
         if not has_content(fields) and not ("id" in fields and len(names) == len(fields)):
             continue
         # A message that just says "text" is no header: it is below a row of its own shape.
@@ -74,6 +77,7 @@ def header_in_last(sample: Sequence[str], columns: Columns) -> Layout | None:
 
 
 def _given_header(line: str, names: Sequence[str], columns: Columns) -> Layout:
+    columns.adopt(dict.fromkeys(names, UNREAD))
     fitting = (d for d in DELIMITERS if len(split_line(line, d)) == len(names))
     present = (d for d in DELIMITERS if d in line)
     delimiter = next(fitting, None) or next(present, ",") if len(names) > 1 else "\n"

@@ -8,6 +8,7 @@ import msgspec
 Format = Literal["mail", "mbox", "index", "jsonl", "csv", "fasttext", "text"]
 FORMATS: tuple[Format, ...] = get_args(Format)
 NAMEABLE_COLUMNS = ("label", "id", "title")
+_GROUPS = {"text": "texts", "category": "categories", "number": "numbers"}
 
 
 class Options(msgspec.Struct, frozen=True):
@@ -21,6 +22,8 @@ class Options(msgspec.Struct, frozen=True):
         texts: The columns that hold text, in place of `text`.
         categories: The columns that hold categories.
         numbers: The columns that hold numeric features.
+        taught: The `named` of the files that the model was taught from. They serve a file that
+            has them, in the roles for which the user names none.
         decimal: Their decimal mark. None tells it from each file's numbers.
         labels: The labels that the user gives to every document. Junk and Trash mailboxes inside
             a PATH are then passed over, unless a label names them.
@@ -35,7 +38,21 @@ class Options(msgspec.Struct, frozen=True):
     texts: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
+    taught: Mapping[str, tuple[str, ...]] = {}
     decimal: Literal[".", ","] | None = None
     labels: tuple[str, ...] = ()
     kept_labels: tuple[str, ...] = ()
     keys: bool = True
+
+    @property
+    def named(self) -> dict[str, tuple[str, ...]]:
+        """The columns that the user names, by role, as in `--ROLE-column`."""
+        groups = {role: getattr(self, field) for role, field in _GROUPS.items()}
+        single = {role: (name,) for role, name in self.columns.items()}
+        return {role: names for role, names in (groups | single).items() if names}
+
+    def naming(self, named: Mapping[str, tuple[str, ...]]) -> Options:
+        """Return the options with these columns named instead."""
+        groups = {field: named.get(role, ()) for role, field in _GROUPS.items()}
+        columns = {role: named[role][0] for role in NAMEABLE_COLUMNS if role in named}
+        return msgspec.structs.replace(self, columns=columns, **groups)

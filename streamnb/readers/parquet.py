@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from streamnb.readers.blocks import Blocks, Progress, seekable
-from streamnb.readers.columns import Columns, Row, no_column
+from streamnb.readers.columns import UNREAD, Columns, Row, no_column
 from streamnb.readers.problems import Item, problem
 from streamnb.readers.rows import Rows
 from streamnb.values.errors import InvalidDocument
@@ -43,6 +43,7 @@ def read_parquet(
 
 
 def _documents(table: Any, origin: str, rows: Rows, progress: Progress) -> Iterator[Item]:
+    rows.columns.adopt(dict.fromkeys(table.schema_arrow.names, UNREAD))
     names = _wanted(tuple(table.schema_arrow.names), rows.columns)
     places = rows.columns.locate(names)
     for batch in table.iter_batches(_ROWS_AT_A_TIME, columns=names, use_threads=False):

@@ -3,13 +3,13 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
 
 from streamnb.protocols.wrapper import unwrapped
-from streamnb.readers.blocks import BLOCK_BYTES, Blocks, Progress, join, pipe_blocks
+from streamnb.readers.blocks import BLOCK_BYTES, Blocks, OnPause, Progress, join, pipe_blocks
 from streamnb.readers.compression import Expansion
 from streamnb.readers.fasttext import read_fasttext
 from streamnb.readers.folders import Folder, Listed, read_index
@@ -54,7 +54,7 @@ class Reader:
         self,
         paths: Sequence[str],
         options: Options = Options(),  # noqa: B008 (it is frozen)
-        on_pause: Callable[[], None] | None = None,
+        on_pause: OnPause | None = None,
         imap: ImapAccess | None = None,
         junk: JunkGuard | None = None,
     ) -> None:

@@ -136,6 +136,7 @@ class ModelState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         run: The last label learned, and how many times in a row.
         user_buckets: The buckets of the users who have personal corrections; see `personal`.
         senders_stamp: New with each change to the sender lists, and empty if there are none.
+        columns: The columns of files that it was taught from, by role; see `readers.options`.
         suspects: How many of the latest documents unlearned look like wrong lessons.
         generation: Part of every other key's name, so that a new model can be built aside.
         stamp: Random, and new with each commit. Unlike a number, it cannot come twice when
@@ -169,6 +170,7 @@ class ModelState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     run: tuple[str, int] = ("", 0)
     user_buckets: tuple[int, ...] = ()
     senders_stamp: str = ""
+    columns: dict[str, tuple[str, ...]] = {}
     suspects: int = 0
     identities: Identities = Identities()
     generation: int = 1
@@ -245,8 +247,10 @@ def parse_state(fields: dict[bytes, bytes]) -> ModelState | None:
 
 
 def stats_of(state: ModelState | None) -> Stats:
-    if state is None or state.provisional:
-        return Stats(0, 0, {}, None, rules=len(state.handwritten.rules) if state else 0)
+    if state is None:
+        return Stats(0, 0, {}, None)
+    if state.provisional:
+        return Stats(0, 0, {}, None, rules=len(state.handwritten.rules), columns=state.columns)
     columns = zip(state.labels, state.class_documents, state.class_tokens, strict=True)
     classes = {label: ClassStats(*counters) for label, *counters in sorted(columns) if counters[0]}
     return Stats(
@@ -261,4 +265,5 @@ def stats_of(state: ModelState | None) -> Stats:
         forgotten=state.identities.forgotten,
         class_changes=state.class_changes,
         drifts=state.drifts,
+        columns=state.columns,
     )

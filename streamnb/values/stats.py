@@ -26,6 +26,7 @@ class Stats(msgspec.Struct, frozen=True):
             documents again counts it twice.
         class_changes: What `relabel` and `retire` have done, oldest first.
         drifts: The latest moves that the model has made to follow its lessons, oldest first.
+        columns: What the column flags were when it was taught, by role, such as `text`.
     """
 
     documents: int
@@ -39,3 +40,4 @@ class Stats(msgspec.Struct, frozen=True):
     forgotten: int = 0
     class_changes: tuple[ClassChange, ...] = ()
     drifts: tuple[Drift, ...] = ()
+    columns: dict[str, tuple[str, ...]] = {}

@@ -200,3 +200,12 @@ def test_a_first_batch_with_very_many_classes_takes_little_memory():
     finally:
         tracemalloc.stop()
     assert classifier.stats().documents == len(texts)
+
+
+@pytest.mark.parametrize(("last", "is_multi_label"), [(["a", "b"], True), ("b", False)])
+def test_a_first_call_is_judged_by_all_its_labels(monkeypatch, last, is_multi_label):
+    monkeypatch.setattr("streamnb.classifier.classifier._BATCH_LESSONS", 10)
+    classifier = Classifier.scratch()
+    classifier.learn_many((f"w{n}" for n in range(31)), iter([*"a" * 30, last]))
+    stats = classifier.stats()
+    assert (stats.documents, stats.settings.multi_label) == (31, is_multi_label)

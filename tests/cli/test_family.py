@@ -158,3 +158,12 @@ def test_a_bad_setting_is_answered_with_what_it_takes(streamnb, setting, form):
     result = streamnb(f"init --preset text --set {setting}")
     assert result.status == 2
     assert form in result.err.splitlines()[-1]
+
+
+def test_a_spam_label_on_a_whole_maildir_says_what_it_left_out(streamnb, tmp_path):
+    result = streamnb("learn --label spam Maildir", {"Maildir/cur/1": MAIL})
+    assert (result.status, "no Junk folder" in result.err) == (1, True)
+    (tmp_path / "Maildir/.Junk/cur").mkdir(parents=True)
+    result = streamnb("learn --label spam Maildir")
+    assert (result.status, "Took only the junk" in result.err) == (0, True)
+    assert stats(streamnb)["documents"] == 0

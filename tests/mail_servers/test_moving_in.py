@@ -76,6 +76,12 @@ def test_starttls_reads_one_named_folder(site):
     assert listed == "imap://dave@mail.example.org:143/INBOX\tham\t5\n"
 
 
+def test_a_spam_label_takes_only_an_accounts_junk(site):
+    learn = "streamnb learn --model junk --label spam imaps://dave@mail.example.org"
+    learned = site.output(f"{TRUSTING}STREAMNB_IMAP_PASSWORD=secret {learn}")
+    assert learned == "1 document: 1 learned.\n"
+
+
 @pytest.mark.parametrize(
     ("prefix", "url", "cause", "logins"),
     [

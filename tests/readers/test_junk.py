@@ -10,7 +10,7 @@ FILES = dict.fromkeys(JUNK + TRASH + OTHERS, mail(1))
 
 
 @pytest.mark.parametrize(
-    ("labels", "wanted"), [(("ham",), OTHERS), (("Spam",), OTHERS + JUNK), ((), list(FILES))]
+    ("labels", "wanted"), [(("ham",), OTHERS), (("Spam",), JUNK), ((), list(FILES))]
 )
 def test_junk_and_trash_never_get_the_label_of_the_tree_around_them(read, labels, wanted):
     assert sorted(origins(read(FILES, "M", labels=labels))) == sorted(wanted)
@@ -21,9 +21,27 @@ def test_a_mailbox_that_is_named_itself_is_read(read, path):
     assert len(read(FILES, path, labels=("ham",))) == 1
 
 
+@pytest.mark.parametrize(
+    ("names", "path", "wanted"),
+    [
+        ("Maildir/cur/1", "Maildir", ""),
+        ("m/cur/1 m/.Sent/cur/2", "m", ""),
+        ("m/Inbox m/Work", "m", ""),
+        ("Maildir/cur/1 Maildir/.Junk/cur/2", "Maildir/cur", "Maildir/cur/1"),
+        ("Maildir/cur/1 Maildir/.Phish/cur/2", "Maildir/.Phish", "Maildir/.Phish/cur/2"),
+        ("trap/cur/1 trap/2020/2", "trap", "trap/cur/1 trap/2020/2"),
+        ("Junk/1 Junk/Spam/2", "Junk", "Junk/1 Junk/Spam/2"),
+    ],
+)
+def test_a_junk_label_spares_a_whole_mailbox_but_no_chosen_folder(read, names, path, wanted):
+    found = origins(read(dict.fromkeys(names.split(), mail(1)), path, labels=("spam",)))
+    assert sorted(found) == sorted(wanted.split())
+
+
 def test_an_index_does_not_bring_junk_back(read):
     files = {"c/index": "spam spam/1\nham ham/1\n", "c/spam/1": mail(1), "c/ham/1": mail(2)}
     assert origins(read(files, "c", labels=("ham",))) == ["c/ham/1"]
+    assert origins(read(files, "c", labels=("spam",))) == ["c/spam/1"]
 
 
 def test_a_gmail_export_is_sorted_by_each_mails_labels(read):

@@ -58,7 +58,8 @@ def run_evaluate(arguments: Namespace, console: Console) -> None:
 
         documents, changes = read(arguments.paths), dict(arguments.set)
         first = list(islice(documents, BATCH_DOCUMENTS))
-        if first and "multi_label" not in changes:  # The kind of model that `learn` would make.
+        # Files are read twice rather than kept, so that the progress shown is true.
+        if first and "multi_label" not in changes and not inputs.has_pipe:
             changes["multi_label"] = inputs.is_multi_label(first)
         report = evaluation.evaluate(
             chain(first, documents),

@@ -39,7 +39,9 @@ def run_learn(arguments: Namespace, console: Console) -> None:
         teacher.teach(documents, multi_label)
         downloads.note(documents)
         if multi_label:
-            console.note("Made a multi-label model, since a document has several labels or none.")
+            console.note(
+                "Made a multi-label model, since a document may have several labels or none."
+            )
         settings = settings or classifier.stats().settings
         inputs.note_mail_read_as_text(settings, documents)
 

@@ -17,6 +17,7 @@ from streamnb.store import read_memory, read_stats
 from streamnb.store.usage import read_remembered, read_trends
 from streamnb.values.class_change import ClassChange, Drift
 from streamnb.values.remembered import RememberedSize
+from streamnb.values.sizes import megabytes
 from streamnb.values.trends import SKEW, Period, Trends
 
 _DAYS_SHOWN, _WIDTH = 7, 80
@@ -43,6 +44,7 @@ def run_stats(arguments: Namespace, console: Console) -> None:
         ("restricted", "to its best features" if model.restricted else ""),
         ("encoder", model.settings.encoder if model.settings else ""),
         ("numbers", ", ".join(model.numbers)),
+        *((f"{role} column", ", ".join(names)) for role, names in model.columns.items()),
         ("identities forgotten", f"{model.forgotten:,}" if model.forgotten else ""),
         ("handwritten rules", f"{model.rules or ''}"),
     ]
@@ -53,7 +55,7 @@ def run_stats(arguments: Namespace, console: Console) -> None:
             ("documents", f"{model.documents:,}"),
             ("vocabulary", f"{model.vocabulary:,}"),
             *(row for row in extras if row[1]),
-            ("memory", f"{memory / 1e6:,.1f} MB"),
+            ("memory", megabytes(memory)),
             *(_remembered_rows(remembered) if remembered else ()),
             ("verdicts kept", f"{lag.verdicts:,}"),
             ("dead letters", f"{lag.dead:,}"),
@@ -85,7 +87,7 @@ def run_stats(arguments: Namespace, console: Console) -> None:
 
 def _remembered_rows(size: RememberedSize) -> list[tuple[str, str]]:
     since = f"{local_time(size.since):%Y-%m-%d %H:%M}"
-    return [("remembered verdicts", f"{size.bytes / 1e6:,.1f} MB"), ("remembered since", since)]
+    return [("remembered verdicts", megabytes(size.bytes)), ("remembered since", since)]
 
 
 def _change_row(change: ClassChange) -> tuple[str, ...]:
