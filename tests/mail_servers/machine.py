@@ -76,19 +76,19 @@ class Machine:
 
     def start(self, name):
         if name == "dovecot":
-            self._launch(name, "dovecot -F", "read </dev/tcp/127.0.0.1/143")
+            self.launch(name, "dovecot -F", "read </dev/tcp/127.0.0.1/143")
         elif name == "rspamd":
-            self._launch(name, "rspamd --no-fork --insecure", "echo >/dev/tcp/127.0.0.1/11333")
+            self.launch(name, "rspamd --no-fork --insecure", "echo >/dev/tcp/127.0.0.1/11333")
         elif name == "streamnb-redis":
             self.run("install -d -o streamnb -g streamnb -m 750 /{run,var/lib}/streamnb-redis")
             as_user = "setpriv --reuid streamnb --regid streamnb --clear-groups"
             ping = "redis-cli -e -s /run/streamnb-redis/redis.sock ping"
-            self._launch(name, f"{as_user} {self._exec_start(name)}", ping)
+            self.launch(name, f"{as_user} {self._exec_start(name)}", ping)
         else:
             # As root, because this Python and its compiled kernels may be in a private home.
             # One process starts sooner, and answers only once it is ready.
             command = f"{self._exec_start(name)} --processes 1"
-            self._launch(name, command, "spamc -p 7830 --connect-retries=1 --retry-sleep=0 -K")
+            self.launch(name, command, "spamc -p 7830 --connect-retries=1 --retry-sleep=0 -K")
 
     def stop(self, name):
         if process := self._services.pop(name, None):
@@ -102,7 +102,7 @@ class Machine:
         unit = self.output(f"cat /etc/systemd/system/{name}.service").replace("\\\n", "")
         return re.search("^ExecStart=(.*)", unit, re.MULTILINE)[1]
 
-    def _launch(self, name, command, probe):
+    def launch(self, name, command, probe):
         script = f"echo $$ >/run/{name}.pid; exec {command} >>/var/log/{name}.log 2>&1"
         process = subprocess.Popen(self._command(script), stdin=subprocess.DEVNULL)
         self._services[name] = process

@@ -12,7 +12,7 @@ for folder in /etc /opt /usr/local /var; do
         -o "lowerdir=$folder,upperdir=/run/layers$folder/upper,workdir=/run/layers$folder/work"
 done
 # Hide the real machine's mail, queues and settings.
-for folder in /etc/{dovecot,exim4,spamassassin,streamnb} /opt/streamnb \
+for folder in /etc/{dovecot,exim4,haraka,spamassassin,streamnb} /opt/streamnb \
     /var/{log,mail,spool} /var/lib/{dovecot,postfix,streamnb,streamnb-redis}; do
     mkdir -p "$folder"
     mount -t tmpfs -o mode=755 none "$folder"

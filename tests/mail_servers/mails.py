@@ -11,6 +11,7 @@ _numbers = itertools.count()
 
 FORGED = "X-Spam-Flag: NO\nx-spam-flag: forged\nX-SPAM-STATUS: No,\n forged\n"
 FORGED += "X-Streamnb-Verdict: forged\nX-Spam-Flag: forged\n"
+FORGED += "X-Spam-Checker-Version: forged\nx-streamnb-Other : x\n forged\n"
 
 
 def mail(topic, headers=""):

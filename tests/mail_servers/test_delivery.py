@@ -158,3 +158,11 @@ def test_postfix_refuses_sure_spam_once_asked_to(site, restoring):
     site.follow(snippets("Postfix")[1].replace("= 10", "= 5"))
     assert b"550 5.7.1" in site.send(mail("spam")).stdout
     assert_tagged(site.deliver(mail("ham"))[1], "ham")
+
+
+def test_exim_removes_forged_verdicts_from_a_large_header_and_nothing_else(site):
+    padding = "".join(f"X-Pad-{n}: X-Spam-Not: {'x' * 900}\n" for n in range(80))
+    late = "X-Spam-Flag: forged\nX-Streamnb-Verdict: forged\n"
+    text = site.deliver_by_exim(mail("spam", FORGED + "X-Spam-${x}\\: odd\n" + padding + late))[1]
+    assert_tagged(text, verdict(text)[0])
+    assert padding in text

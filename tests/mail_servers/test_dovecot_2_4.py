@@ -19,8 +19,11 @@ for folder in {_LAYERS}; do
     mount -t overlay none $folder -o lowerdir={_QUOTED}${{folder#/usr}}:$folder
 done
 mount --bind {_QUOTED}/lib/dovecot /usr/lib/dovecot # Without the old modules.
+cp -a /etc/dovecot /run/dovecot-2.3
 mount -t tmpfs -o mode=755 none /etc/dovecot
 cp -r {_QUOTED}/share/dovecot/{{dovecot.conf,conf.d}} /etc/dovecot
+cp -a /run/dovecot-2.3/streamnb /etc/dovecot # An upgrade leaves our files as they were.
+cp /run/dovecot-2.3/conf.d/9?-streamnb*.conf /etc/dovecot/conf.d
 : >/etc/dovecot/conf.d/auth-system.conf.ext
 echo 'ssl = no' >/etc/dovecot/conf.d/10-ssl.conf
 """
@@ -53,8 +56,9 @@ def site(site):
         site.run(_UPGRADE)
         site.write("/etc/dovecot/local.conf", _SETTINGS)
         assert site.output("dovecot --version").startswith("2.4")
-        site.run(snippets("Learn from the Junk folder")[1])
-        site.follow(snippets("File spam in Junk")[0])
+        assert site.run("doveconf -n", check=False).returncode
+        site.run("config/dovecot/install")
+        site.start("dovecot")
         yield site
     finally:
         site.stop("dovecot")
@@ -83,3 +87,10 @@ def test_settings_that_dovecot_refuses_are_taken_out_and_nothing_is_restarted(si
     result = site.run(f"cd /run/edited; systemctl() {{ echo restarted; }}\n{step}", check=False)
     assert (result.returncode, result.stdout) == (1, b"")
     assert site.output("doveconf -n") == before
+
+
+def test_any_step_replaces_the_settings_of_2_3_with_the_same_steps(site):
+    site.run(f"cp config/dovecot/2.3/scan.conf {test_delivery.DELIVERY}")
+    site.run(snippets("Learn from the Junk folder")[1])
+    site.run(f"cmp config/dovecot/2.4/scan.conf {test_delivery.DELIVERY}")
+    site.run(snippets("File spam in Junk")[0])
