@@ -1,6 +1,7 @@
 """The command behind `benchmarks/run`."""
 
 import argparse
+import gc
 import os
 import sys
 import tempfile
@@ -125,6 +126,9 @@ def run(arguments: argparse.Namespace, scratch: Path) -> None:
     bench.load_kernels()
     failed = []
     for name in ["machine", *(arguments.parts or PARTS)]:
+        if bench.small:  # Each timing starts with a collection, which would outweigh its work.
+            gc.collect()
+            gc.freeze()
         started = time.monotonic()
         if problems := run_part(name, bench, arguments.json):
             failed.append(name)

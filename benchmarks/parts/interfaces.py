@@ -91,7 +91,7 @@ _MULTI_LABEL = [replace(each, features=_BASIC) for each in _INTERFACES[:4]]
 
 
 def measure(bench: Bench) -> Iterator[Table]:
-    usual, mail = 20 if bench.small else 500, mail_supply(bench)
+    usual, mail = 10 if bench.small else 500, mail_supply(bench)
     rows = _compare(mail, _INTERFACES, usual, "")
     for topics in where_present(["reuters"], partial(topic_supply, bench)).values():
         rows += _compare(topics, _MULTI_LABEL, usual, ", multi-label")

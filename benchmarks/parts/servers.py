@@ -62,7 +62,7 @@ def measure(bench: Bench) -> Iterator[Table]:
     with ExitStack() as stack:
         if bench.peers:
             name, redis = f"rspamd {rspamd.version()}, Bayes", stack.enter_context(bench.server())
-            peer = stack.enter_context(rspamd.running(redis))
+            peer = stack.enter_context(rspamd.running(redis, bench.small))
             peer.learn(learned)
             encode = partial(clients.http_request, "/checkv2")
             ask = partial(clients.exchange, peer.scanner)

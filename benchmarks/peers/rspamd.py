@@ -36,11 +36,16 @@ def version() -> str:
 
 
 @contextmanager
-def running(redis: Server) -> Iterator[Rspamd]:
+def running(redis: Server, small: bool) -> Iterator[Rspamd]:
     """Run one scanning process, which keeps its model in this Redis."""
     with socket_folder() as folder:
         variables = {"RUNDIR": folder, "DBDIR": folder, "REDIS": socket_path(redis.config.data_dir)}
-        command = ["rspamd", "--no-fork", "--insecure", f"--config={_SETTINGS}"]
+        settings = _SETTINGS.read_text()
+        if small:  # It takes over ten seconds to compile the real list of domains.
+            (folder / "domains").write_text("org\n")
+            settings = settings.replace("$SHAREDIR/effective_tld_names.dat", "$RUNDIR/domains")
+        (folder / _SETTINGS.name).write_text(settings)
+        command = ["rspamd", "--no-fork", "--insecure", f"--config={folder / _SETTINGS.name}"]
         # These would point at the machine's own settings.
         variables |= {"CONFDIR": folder, "LOCAL_CONFDIR": folder}
         command += [f"--var={name}={value}" for name, value in variables.items()]

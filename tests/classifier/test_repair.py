@@ -99,7 +99,7 @@ def test_mistaken_labels_that_are_undone_leave_no_class_behind(config, shared_se
     for _ in range(2):
         follower.warm_up()
         mistaken = [
-            Document(text[:40], labels=(f"row {n}",))
+            Document(text[:40], f"row-{n:03}", (f"row {n}",))
             for n, (text, _) in enumerate(topical_texts(MAX_CLASSES - 2, seed=2))
         ]
         receipts = classifier.teach([Lesson(each, source="slip") for each in mistaken])

@@ -51,4 +51,5 @@ def test_the_command_starts_no_pool_of_threads_for_blas(trained, monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     without_a_pool = threads()
     monkeypatch.delenv("OPENBLAS_NUM_THREADS")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)  # BLAS obeys that too.
     assert threads() == without_a_pool

@@ -1,26 +1,14 @@
-import numpy as np
 import pytest
 
-from streamnb.arrays.jit import kernel
-from streamnb.arrays.machine import PADDING
-from streamnb.features.html import MAX_HTML_BYTES, new_page, read_html
+from streamnb.features.html import MAX_HTML_BYTES, new_page, text_and_links
 
 PAGE = new_page()
 
 
-@kernel
-def count_links(html, end, page):
-    return read_html(html, 0, end, page)[3]
-
-
 def links(html):
-    data = np.frombuffer(bytearray(html.encode() + bytes(PADDING)), np.uint8)
-    rows = PAGE.links[: count_links(data, len(data) - PADDING, PAGE)]
-    assert (PAGE.urls[rows[:, 1]] == ord(" ")).all()
-    return [
-        (PAGE.urls[a:b].tobytes().decode(), PAGE.visible[c:d].tobytes().decode().strip())
-        for a, b, c, d in rows.tolist()
-    ]
+    found = text_and_links(html.encode(), PAGE)[1]
+    assert (PAGE.urls[PAGE.links[: len(found), 1]] == ord(" ")).all()
+    return [(url.decode(), text.decode().strip()) for text, url in found]
 
 
 @pytest.mark.parametrize(
