@@ -95,6 +95,8 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--repeats", metavar="N", type=int, default=5, help="default: 5")
     parser.add_argument("--no-peers", action="store_true", help="measure streamnb alone")
     parser.add_argument("--small", action="store_true", help="shrink the generated loads")
+    meaning = "another release's `streamnb` command, for start-up to time too"
+    parser.add_argument("--earlier", metavar="COMMAND", type=Path, help=meaning)
     parser.add_argument("--json", action="store_true", help="print a line of JSON per table")
     arguments = parser.parse_intermixed_args()
     if unknown := [name for name in arguments.parts if name not in PARTS]:
@@ -122,7 +124,9 @@ def run(arguments: argparse.Namespace, scratch: Path) -> None:
     use_default_settings(scratch)
     peers, text_peers = ([], []) if arguments.no_peers else (MAIL_PEERS, TEXT_PEERS)
     corpora = Corpora(arguments.corpora, scratch)
-    bench = Bench(corpora, scratch, peers, arguments.repeats, text_peers, arguments.small)
+    bench = Bench(
+        corpora, scratch, peers, arguments.repeats, text_peers, arguments.small, arguments.earlier
+    )
     bench.load_kernels()
     failed = []
     for name in ["machine", *(arguments.parts or PARTS)]:

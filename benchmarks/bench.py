@@ -17,7 +17,10 @@ from streamnb.values.config import load_config
 
 @dataclass(frozen=True)
 class Bench:
-    """One run. `scratch` is deleted when it ends. `small` shrinks the generated loads."""
+    """One run. `scratch` is deleted when it ends. `small` shrinks the generated loads.
+
+    `earlier` is the command of another release of streamnb, to compare with.
+    """
 
     corpora: Corpora
     scratch: Path
@@ -25,6 +28,7 @@ class Bench:
     repeats: int
     text_peers: Sequence[type[TextPeer]]
     small: bool
+    earlier: Path | None = None
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from benchmarks.bench import Bench
 from benchmarks.callers import as_json
 from benchmarks.generated import varied
-from streamnb import Document
+from streamnb import Document, ListedSender
 from streamnb.values.settings import Settings, make_settings
 
 _MOST_LEARNED = 1000
@@ -27,6 +27,7 @@ class Supply:
     settings: Settings
     learned: Sequence[Document]
     stream: Iterator[Document]
+    senders: Sequence[ListedSender] = ()
     _loads: dict[tuple[int, int], list[Document]] = field(default_factory=dict)
     _files: dict[bytes, Path] = field(default_factory=dict)
 

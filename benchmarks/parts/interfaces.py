@@ -27,7 +27,7 @@ from benchmarks.programs import BenchmarkError, expect, run_here
 from benchmarks.server import Server
 from benchmarks.tables import Table, Value
 from benchmarks.timing import Cost, cost_of, old_objects_frozen
-from streamnb import Classifier, Document
+from streamnb import Classifier, Document, ListedSender
 
 _REPORTER = "ann@example.org"
 _REPORTS = 20
@@ -87,12 +87,24 @@ _INTERFACES = (
     Interface("`filter`", callers.pipe, ["Classify"], starts=True),
     Interface("`filter --spamd`", partial(callers.pipe, to_spamd=True), ["Classify"], starts=True),
 )
+_SERVING = [
+    replace(each, features=["Classify"])
+    for each in _INTERFACES
+    if each.name.startswith(("Python", "Command", "Queues", "HTTP", "spamd", "Milter"))
+]
 _MULTI_LABEL = [replace(each, features=_BASIC) for each in _INTERFACES[:4]]
 
 
 def measure(bench: Bench) -> Iterator[Table]:
     usual, mail = 10 if bench.small else 500, mail_supply(bench)
     rows = _compare(mail, _INTERFACES, usual, "")
+    remembering = msgspec.structs.replace(mail.settings, remember=7 * 24 * 3600)
+    blocked = [ListedSender(f"sender-{number}.example", "block") for number in range(20 * usual)]
+    for kind, variant in {
+        ", remembered": replace(mail, settings=remembering),
+        ", sender lists": replace(mail, senders=blocked),
+    }.items():
+        rows += _compare(variant, _SERVING[:1] if bench.small else _SERVING, usual, kind)
     for topics in where_present(["reuters"], partial(topic_supply, bench)).values():
         rows += _compare(topics, _MULTI_LABEL, usual, ", multi-label")
     columns = {"Feature": "", "Interface": "", "Usual load": ",", **_FIGURES, "× Python": ",.2f"}
@@ -132,6 +144,7 @@ def _time_interface(supply: Supply, interface: Interface, usual: int) -> dict[st
     with supply.bench.server() as server, Classifier(config=server.config) as model:
         model.create(supply.settings)
         model.learn_many(supply.learned)
+        model.edit_senders(supply.senders)
         if "Personal verdict" in interface.features:
             model.learn_many(_for("Personal report", supply.learned[:_REPORTS], _REPORTER))
         trial = _Trial(supply, server, model)

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from statistics import median
 from unittest.mock import patch
 
@@ -23,6 +24,10 @@ def measure(bench: Bench) -> Iterator[Table]:
             "`streamnb --help`": partial(output_of, sys.executable, "-P", "-m", "streamnb", "-h"),
             "`streamnb classify`, one mail": partial(server.run, "classify", new.path),
         }
+        if bench.earlier:
+            earlier = partial(output_of, bench.earlier, f"--redis={server.url}", "--model=earlier")
+            earlier("learn", bench.index_of(learned))
+            commands["The same, earlier release"] = partial(earlier, "classify", new.path)
         for kind in bench.peers:
             peer = kind(bench.new_folder())
             peer.learn(learned)
@@ -33,9 +38,14 @@ def measure(bench: Bench) -> Iterator[Table]:
     rows: list[list[Value]] = [
         [name, median(walls), max(walls)] for name, *walls in zip(commands, *turns, strict=True)
     ]
-    if not bench.small:  # Once, since it takes so long.
+    compilers: dict[str, list[str | Path]] = {
+        "`streamnb compile`, the first time": [sys.executable, "-P", "-m", "streamnb"]
+    }
+    if bench.earlier:
+        compilers["The same, earlier release"] = [bench.earlier]
+    for name, program in () if bench.small else compilers.items():  # Once each, as it is slow.
         with patch.dict(os.environ, NUMBA_CACHE_DIR=str(bench.new_folder())):
-            first = cost_of(partial(output_of, sys.executable, "-P", "-m", "streamnb", "compile"))
-        rows.append(["`streamnb compile`, the first time", first.wall, first.wall])
+            first = cost_of(partial(output_of, *program, "compile"))
+        rows.append([name, first.wall, first.wall])
     columns = {"Command": "", "Median": ".3f", "Slowest": ".3f"}
     yield Table("From start to exit, s", columns, rows)

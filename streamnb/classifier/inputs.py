@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from streamnb.features.transfer import with_plain_line_ends
+from streamnb.protocols.headers import without_route
 from streamnb.readers.objects import documents_of, values_of
 from streamnb.values.document import Content, Document, check_content, content_size, id_text
 from streamnb.values.errors import InvalidDocument
@@ -83,6 +85,11 @@ def document_of(item: Input | None, label: Any = None, id: str | int | None = No
         return Document(item, id_text(id), labels)
     document = item if labels is None else msgspec.structs.replace(item, labels=labels)
     return document if id is None else msgspec.structs.replace(document, id=id_text(id))
+
+
+def as_scanned(mail: bytes) -> bytes:
+    """Return a mail without the marks of its route, so that every front gives it one score."""
+    return without_route(with_plain_line_ends(mail))
 
 
 def labelled(inputs: Iterable[Input], labels: Iterable[Any] | str | None) -> Iterator[Document]:

@@ -24,9 +24,9 @@ from streamnb.features.pieces import (
     weighted,
     write_pieces,
 )
+from streamnb.features.recipe import Recipe, recipe_of
 from streamnb.features.rewriter import Rewriter
 from streamnb.features.stop_words import ENGLISH
-from streamnb.features.style import Style, style_of
 from streamnb.features.workspace import Workspace, this_thread
 from streamnb.values.fields import Composite, Content
 from streamnb.values.settings import Settings
@@ -56,12 +56,12 @@ class Featurizer:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._style = style_of(settings)
+        self._recipe = recipe_of(settings)
         # Far more than any budget of words needs, and it spares copying a huge part.
         self._most_characters = (
             max(MAX_HTML_BYTES, 200 * settings.max_words) if settings.max_words else None
         )
-        self._style_in_blocks = replace(self._style, reach=_PASSAGE_REACH)
+        self._recipe_in_blocks = replace(self._recipe, reach=_PASSAGE_REACH)
         self._rewriter = Rewriter(settings)
         self.stop_hashes = self._hash_stop_words() if settings.stop_words else _NO_HASHES
 
@@ -71,7 +71,7 @@ class Featurizer:
         return self.features(self.parse(contents, titles))
 
     def parse(self, contents: Sequence[Any], titles: Sequence[str] = ()) -> ParsedDocuments:
-        is_mail, most = self._style.mail, self._most_characters
+        is_mail, most = self._recipe.mail, self._most_characters
         if not (is_mail or any(titles)) and set(map(type, contents)) == {str}:
             # Short texts take about a microsecond each, which leaves no time for the loop below.
             texts = [text.encode("utf-8", "replace") for text in contents]
@@ -111,14 +111,14 @@ class Featurizer:
             kinds = [kind for pieces in documents for kind, _ in pieces]
             contents = [content for pieces in documents for _, content in pieces]
             parsed = ParsedDocuments(kinds, contents, [0, *accumulate(map(len, documents))], [])
-        return _written(parsed, self._style_in_blocks if in_blocks else self._style)
+        return _written(parsed, self._recipe_in_blocks if in_blocks else self._recipe)
 
     def write_one(self, content: str | bytes, in_blocks: bool) -> Workspace | None:
         """Parse and write one text or mail. None if it is a mail of which nothing can be read."""
-        style = self._style
-        if type(content) is str and not (style.mail or self._rewriter.is_needed):
+        recipe = self._recipe
+        if type(content) is str and not (recipe.mail or self._rewriter.is_needed):
             work = this_thread.workspace(False).load_one(TEXT, content.encode("utf-8", "replace"))
-            if write_pieces(work, style, 1):
+            if write_pieces(work, recipe, 1):
                 return work
         parsed = self.parse((content,))
         return None if parsed.undecodable else self.write(parsed, in_blocks)
@@ -145,16 +145,16 @@ class Featurizer:
         titles = ParsedDocuments(
             [TITLE] * len(words), list(map(_encode, words)), range(len(words) + 1), []
         )
-        buffer = _written(titles, self._style).buffer
+        buffer = _written(titles, self._recipe).buffer
         names = Strings(buffer.data, buffer.bounds[: buffer.state[WRITTEN] + 1]).to_list()
         kept = [name for name in names if not name.startswith((b"digits:", b"gram:"))]
         return np.sort(strings.from_list(kept).hashes().view(np.int64))
 
 
-def _written(parsed: ParsedDocuments, style: Style) -> Workspace:
+def _written(parsed: ParsedDocuments, recipe: Recipe) -> Workspace:
     kinds, contents, bounds, _ = parsed
-    work = this_thread.workspace(style.provenance).load(kinds, contents, bounds)
-    while not write_pieces(work, style, len(bounds) - 1):
+    work = this_thread.workspace(recipe.provenance).load(kinds, contents, bounds)
+    while not write_pieces(work, recipe, len(bounds) - 1):
         # The kernel unwraps links and blanks encoded lines where they stand, so load them anew.
         work = work.with_larger_buffer().load(kinds, contents, bounds)
     return work

@@ -17,8 +17,8 @@ from streamnb.features.buffer import (
 from streamnb.features.domains import Hosts
 from streamnb.features.headers import write_headers
 from streamnb.features.html import MAX_HTML_BYTES, Page, read_html
+from streamnb.features.recipe import Recipe
 from streamnb.features.senders import write_posing
-from streamnb.features.style import Style
 from streamnb.features.text import blank_encoded_lines, write_text, write_words
 from streamnb.features.tokenizer import LOWER_CASE, UNKNOWN_CHARSET, Line, split
 from streamnb.features.urls import write_page_links, write_text_links
@@ -46,7 +46,7 @@ def weighted(kind: int, weight: int) -> int:
 
 
 @kernel_of_fixed_types
-def write_pieces(work: Workspace, style: Style, documents: int) -> bool:
+def write_pieces(work: Workspace, recipe: Recipe, documents: int) -> bool:
     """Write the features of the documents that are loaded. Return whether they fit."""
     data, buffer, line, hosts, page = work.source, work.buffer, work.line, work.hosts, work.page
     buffer.state[WRITTEN] = buffer.state[OVERFLOWED] = buffer.state[SEGMENTS] = 0
@@ -62,21 +62,23 @@ def write_pieces(work: Workspace, style: Style, documents: int) -> bool:
             elif kind == RESTART:
                 read = 0
             elif kind == HEADERS:
-                write_headers(data, start, end, style.provenance, line, hosts, buffer)
-            elif kind == SENDER and style.provenance:
+                write_headers(data, start, end, recipe.provenance, line, hosts, buffer)
+            elif kind == SENDER and recipe.provenance:
                 write_posing(data, start, end, hosts, buffer)
-            elif kind in (HTML, MARKUP) and (style.mail or read < style.words):
-                length = _read_page(data, start, end, pages, read, style, line, page, hosts, buffer)
+            elif kind in (HTML, MARKUP) and (recipe.mail or read < recipe.words):
+                length = _read_page(
+                    data, start, end, pages, read, recipe, line, page, hosts, buffer
+                )
                 text, start, end = page.visible, 0, length if kind == HTML else 0
                 kind, pages = TEXT, pages + 1
-            if kind == TEXT and style.mail:
+            if kind == TEXT and recipe.mail:
                 blank_encoded_lines(text, start, end, buffer)
-                if style.provenance:
+                if recipe.provenance:
                     write_text_links(text, start, end, hosts, buffer, True)
                 end_segment(buffer, BLOCK)
             if kind in (TEXT, TITLE):
                 read = write_text(
-                    text, start, end, kind == TITLE, read, style, line, work.folding, buffer
+                    text, start, end, kind == TITLE, read, recipe, line, work.folding, buffer
                 )
             end_segment(buffer, COMMON)
         work.first_segments[document + 1] = buffer.state[SEGMENTS]
@@ -90,7 +92,7 @@ def _read_page(
     end: int,
     pages: int,
     read: int,
-    style: Style,
+    recipe: Recipe,
     line: Line,
     page: Page,
     hosts: Hosts,
@@ -101,8 +103,8 @@ def _read_page(
     Return the length of its text in `page.visible`.
     """
     visible, markup, hidden, links = read_html(html, start, min(end, start + MAX_HTML_BYTES), page)
-    if style.mail and read < style.words:
-        if style.provenance:
+    if recipe.mail and read < recipe.words:
+        if recipe.provenance:
             write_text_links(page.markup, 0, markup, hosts, buffer, False)
         words = split(page.markup, 0, markup, _MARKUP_ALPHABET, line, 0)
         write_words(
@@ -111,7 +113,7 @@ def _read_page(
         if hidden > _MUCH_HIDDEN_TEXT:
             write_constant(buffer, _HIDDEN_TEXT)
         end_segment(buffer, BLOCK if pages else COMMON)
-    if style.provenance:
+    if recipe.provenance:
         write_page_links(page, links, hosts, buffer)
         end_segment(buffer, BLOCK)
     return visible

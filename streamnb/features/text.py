@@ -30,7 +30,7 @@ from streamnb.features.folding import (
     fold_within,
 )
 from streamnb.features.names import is_digit
-from streamnb.features.style import Style
+from streamnb.features.recipe import Recipe
 from streamnb.features.tokenizer import (
     COMPOSING,
     FULL,
@@ -63,7 +63,7 @@ def write_text(
     end: int,
     is_title: bool,
     read: int,
-    style: Style,
+    recipe: Recipe,
     line: Line,
     folding: FoldBuffer,
     buffer: FeatureBuffer,
@@ -73,30 +73,30 @@ def write_text(
     Return how many words have been read now.
     """
     # A title must leave most of the budget to the text.
-    most = min(read + style.words // 4 + 1, style.words) if is_title else style.words
-    reach = most if is_title else max(most, style.reach)
+    most = min(read + recipe.words // 4 + 1, recipe.words) if is_title else recipe.words
+    reach = most if is_title else max(most, recipe.reach)
     first = start
     while start < end and read < reach:
         kind = BEYOND if read >= most else COMMON if is_title and not read else BLOCK
         left = (reach if kind == BEYOND else most) - read
         # Pairs do not cross from one block to the next.
-        wanted = min(left, max(_BLOCK_WORDS, style.pairs - read)) if style.reach else left
-        start, words, disguises = _fill(source, first, start, end, wanted, style, line, folding)
+        wanted = min(left, max(_BLOCK_WORDS, recipe.pairs - read)) if recipe.reach else left
+        start, words, disguises = _fill(source, first, start, end, wanted, recipe, line, folding)
         words = min(words, left)
-        write_words(line, words, 0, style.extras, buffer)
-        leads = words if is_title and style.extras else min(words, style.leads - read)
+        write_words(line, words, 0, recipe.extras, buffer)
+        leads = words if is_title and recipe.extras else min(words, recipe.leads - read)
         write_words(
             line,
             leads,
-            put_constant(line.text, 0, _SUBJECT if style.mail else _OPENING),
+            put_constant(line.text, 0, _SUBJECT if recipe.mail else _OPENING),
             True,
             buffer,
         )
-        _write_pairs(line, min(words, style.pairs - read), buffer)
-        _write_grams(line, min(words, style.grams - read), buffer)
-        if style.digits:
+        _write_pairs(line, min(words, recipe.pairs - read), buffer)
+        _write_grams(line, min(words, recipe.grams - read), buffer)
+        if recipe.digits:
             _write_digits(line, words, buffer)
-        if style.extras:
+        if recipe.extras:
             _write_disguises(disguises, buffer)
         end_segment(buffer, kind)
         read += words
@@ -182,7 +182,7 @@ def _fill(
     start: int,
     end: int,
     wanted: int,
-    style: Style,
+    recipe: Recipe,
     line: Line,
     folding: FoldBuffer,
 ) -> tuple[int, int, int]:
@@ -200,13 +200,13 @@ def _fill(
             while stop > start and source[stop - 1] > SPACE:
                 stop -= 1
         if stop > start:
-            words = split(source, start, stop, style.alphabet, line, words)
+            words = split(source, start, stop, recipe.alphabet, line, words)
         else:
             stop = word_end(source, foreign, end)
             length, found = fold_within(
-                source[first:end], start - first, stop - first, folding, style.extras
+                source[first:end], start - first, stop - first, folding, recipe.extras
             )
-            words = split(folding.folded, 0, length, style.alphabet, line, words)
+            words = split(folding.folded, 0, length, recipe.alphabet, line, words)
             disguises |= found
         start = stop
     return start, words, disguises

@@ -82,10 +82,8 @@ def tag_header(header: bytes, score: Score, shadow: bool) -> bytes:
     return b"".join((header[:at], *fields, header[at:]))
 
 
-def as_scanned(mail: bytes) -> bytes:
-    """Return a mail without the marks of its route, so that every front gives it one score."""
-    if b"\r" in mail:
-        mail = mail.replace(b"\r\n", b"\n")
+def without_route(mail: bytes) -> bytes:
+    """Return a mail without its envelope or verdict fields. Its lines must end in LF."""
     size = header_size(mail)
     header = _without_forged(mail[:size], shadow=False)
     header = header[_ENVELOPE.match(header).end() :]  # type: ignore[union-attr]

@@ -5,12 +5,12 @@ import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from streamnb.classifier.inputs import as_scanned
 from streamnb.classifier.live import LiveModel
 from streamnb.classifier.users import teaches_everyone
 from streamnb.monitoring import Meter
 from streamnb.monitoring.watchdog import Watchdog
 from streamnb.processes.throttle import Throttle, cause_of
-from streamnb.protocols.headers import as_scanned
 from streamnb.protocols.scores import Score, score_of
 from streamnb.review.keeper import Keeper
 from streamnb.serve.mail_log import MailLog

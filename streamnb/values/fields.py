@@ -56,15 +56,6 @@ def compose(
     return Composite(content, tuple(filled), tuple(sorted(features)))
 
 
-def running_text(content: Content | Composite | None, title: str = "") -> str:
-    """Return a title and all plain texts as one, without mail, counts or categories.
-
-    The longest text comes last, so that whoever reads only the start still meets the others.
-    """
-    parts = (content.content, *content.texts) if isinstance(content, Composite) else (content,)
-    return "\n".join(part for part in (title, *parts) if part and isinstance(part, str))
-
-
 def plain_categories(categories: Mapping[str, Category] | None) -> dict[str, str]:
     """Return the categories that have a value, with one spelling for 3, "3" and 3.0."""
     plain = {}

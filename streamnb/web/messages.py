@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Raw
 from starlette.exceptions import HTTPException
 
-from streamnb.protocols.headers import as_scanned
+from streamnb.classifier.inputs import as_scanned
 from streamnb.queues.messages import ContentFields, choose_labels
 from streamnb.values.document import Content, Document, batched
 from streamnb.values.errors import InvalidDocument

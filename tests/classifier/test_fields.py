@@ -11,7 +11,6 @@ from streamnb.features.identity import digests
 from streamnb.queues import Delivery
 from streamnb.queues.decoder import decode_document
 from streamnb.queues.encoder import encode_document
-from streamnb.values.fields import running_text
 from tests.models import features_of
 
 names = st.text("abc", min_size=1, max_size=3)
@@ -66,11 +65,6 @@ def test_digests_are_stored_so_they_never_change():
     assert digests([plain, blank, full]) == ["141641af2d10941aa97b92d7393ff916"] * 2 + [
         "f7a08a418d75ee3980f3803b4f0c873c"
     ]
-
-
-def test_the_running_text_has_the_longest_text_last():
-    document = Document("a long body", texts={"note": "short"}, categories={"plan": "pro"})
-    assert running_text(document.full_content, "Title") == "Title\nshort\na long body"
 
 
 @pytest.mark.parametrize("preset", ["text", "mail", "textbook"])

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.protocols.headers import as_scanned, header_size, tag_header
+from streamnb.classifier.inputs import as_scanned
+from streamnb.protocols.headers import header_size, tag_header
 from streamnb.protocols.scores import Score, read_score, score_of
 from streamnb.values.verdict import Verdict
 from tests.protocols.wire import VERDICT_FIELD

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.protocols.headers import as_scanned
+from streamnb.classifier.inputs import as_scanned
 from streamnb.protocols.milter import ProtocolError, Session
 from streamnb.protocols.scores import Score
 from tests.protocols import wire

@@ -8,7 +8,6 @@ from streamnb.cli.arguments import config_of, flags
 from streamnb.cli.arguments.parser import Verb
 from streamnb.cli.console import Console
 from streamnb.cli.inputs import Inputs, for_user, user_of, within_limits
-from streamnb.protocols.headers import as_scanned
 from streamnb.protocols.scores import score_of
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
@@ -66,5 +65,7 @@ def run_classify(arguments: Namespace, console: Console) -> None:
 
 
 def _as_scanned(document: Document) -> Document:
+    from streamnb.classifier.inputs import as_scanned
+
     mail = document.content
     return replace(document, content=as_scanned(mail)) if isinstance(mail, bytes) else document

@@ -9,7 +9,7 @@ from streamnb.cli.arguments import config_of, flags
 from streamnb.cli.arguments.parser import Verb
 from streamnb.cli.console import Console
 from streamnb.protocols import spamd
-from streamnb.protocols.headers import as_scanned, header_size, tag_header
+from streamnb.protocols.headers import header_size, tag_header
 from streamnb.protocols.scores import Score, score_of
 from streamnb.serve.addresses import connect_to, parse_address
 from streamnb.values.config import Config
@@ -55,6 +55,7 @@ def _score(mail: bytes, arguments: Namespace, config: Config) -> Score:
         sent = mail[: MAX_DOCUMENT_BYTES + 1]
         return _ask_server(sent, arguments.spamd, arguments.user, config.idle_timeout)
     from streamnb.classifier import Classifier  # Numba takes a second to load.
+    from streamnb.classifier.inputs import as_scanned
     from streamnb.monitoring import Meter
     from streamnb.monitoring.watchdog import Watchdog
 

@@ -6,7 +6,7 @@ from streamnb.values.limits import MAX_DOCUMENT_BYTES
 from streamnb.values.settings import Settings
 
 
-class Style(Record):
+class Recipe(Record):
     """How to turn text into features. Each number counts from the start of a document's text.
 
     Attributes:
@@ -34,15 +34,15 @@ class Style(Record):
     reach: int = 0
 
 
-def style_of(settings: Settings) -> Style:
+def recipe_of(settings: Settings) -> Recipe:
     words = settings.max_words or 2 * MAX_DOCUMENT_BYTES
     limits = words, settings.word_pairs, settings.character_grams
     if settings.features == "words":
         letters = UNDERSCORE_JOINS | LOWER_CASE
-        return Style(letters, *limits, 0, digits=False, extras=False, mail=False)
+        return Recipe(letters, *limits, 0, digits=False, extras=False, mail=False)
     letters = SIGNS_ARE_WORDS | LOWER_CASE
     if settings.features == "mail":
-        return Style(
+        return Recipe(
             letters,
             *limits,
             0,
@@ -51,4 +51,4 @@ def style_of(settings: Settings) -> Style:
             mail=True,
             provenance=settings.provenance,
         )
-    return Style(letters, *limits, 6, digits=True, extras=True, mail=False)
+    return Recipe(letters, *limits, 6, digits=True, extras=True, mail=False)
