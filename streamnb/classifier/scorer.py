@@ -240,7 +240,8 @@ class Scorer:
         totals = self._scale * self._rule.scores(bags, counts, self._settings)[:, self._columns]
         meanings = self._meaning(batch) if self._settings.encoder else None
         for place, (first, stop) in enumerate(pairwise(bags.bounds.tolist())):
-            names = [*(texts[row] for row in bags.rows[first:stop]), "(prior)", "(absent words)"]
+            names = [texts[row] for row in bags.rows[first:stop].tolist()]
+            names += "(prior)", "(absent words)"
             with np.errstate(invalid="ignore"):
                 absent = totals[place] - parts[first:stop].sum(axis=0)
             priors = self._guess if self._guess is not None and place in unknown else self._priors
