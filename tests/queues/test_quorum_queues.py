@@ -1,6 +1,6 @@
 """RabbitMQ 4, whose quorum queues drop a message that is given back over 20 times."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 from itertools import islice
 from types import SimpleNamespace
 
@@ -138,6 +138,21 @@ def test_messages_that_cannot_be_copied_are_worked_on(config, queues):
         assert work_off(consumer) == [["a"]]
         send(queues, "b")
         assert work_off(consumer) == [["b"]]
+
+
+def test_renewing_worn_messages_loses_no_fresh_one_that_came_before_them(config, queues):
+    name = name_of(config, "classify")
+    send(queues, "worn")
+    with amqp_channel(config) as channel, ExitStack() as stack:
+        for _ in range(10):
+            channel.basic_nack(wait_for(lambda: channel.basic_get(name)[0]).delivery_tag)
+        held = wait_for(lambda: channel.basic_get(name)[0])
+        send(queues, "fresh")
+        consumer = stack.enter_context(closing(queues.consumer()))
+        assert contents(next_batch(consumer)) == ["fresh"]
+        channel.basic_nack(held.delivery_tag)
+        wait_for(lambda: "worn" in contents(consumer.claim(BOTH)))
+        assert work_off(consumer) == [["fresh", "worn"]]
 
 
 def test_of_two_workers_that_see_no_learner_only_one_learns(open_with):

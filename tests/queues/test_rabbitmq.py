@@ -5,6 +5,8 @@ import json
 import os
 import re
 from contextlib import closing
+from datetime import UTC, datetime
+from decimal import Decimal
 from pathlib import Path
 
 import pika
@@ -12,15 +14,17 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
+from benchmarks.event_clients import Message, as_json, put
 from streamnb.connection import AccessDenied
 from streamnb.queues import open_queues
 from streamnb.queues.brokers.envelope import Envelope
 from streamnb.queues.rabbitmq.frames import frames_of
-from streamnb.queues.rabbitmq.wire import publication_of
+from streamnb.queues.rabbitmq.properties import decode_properties, publication_of
 from streamnb.values.errors import QueueFull, StreamnbError, Unavailable
 from streamnb.worker.loop import Worker
 from tests.queues.brokers import amqp_channel, name_of, produce, with_options, work_off
 from tests.queues.helpers import finish, labels, next_batch, send
+from tests.queues.pipeline import Pipeline, ticket
 from tests.servers import wait_for
 from tests.web.helpers import Site
 from tests.worker.helpers import counters, drain
@@ -65,6 +69,29 @@ def test_bare_lessons_count_once_if_nothing_tells_them_apart(config, queues):
     produce(config, name, b"one", b"another", headers=headers, key="a reused id")
     drain(config)
     assert counters(config).documents == 3
+
+
+def nested(depth):
+    return {"down": nested(depth - 1)} if depth else "bottom"
+
+
+def test_headers_of_any_depth_are_passed_on_and_only_ours_must_be_readable(config, monkeypatch):
+    pipeline, deep = Pipeline(config), nested(60)
+    pipeline.train()
+    name = name_of(config, "classify")
+    with monkeypatch.context() as producer:
+        producer.setattr("pika.data._MAX_FIELD_NESTING_DEPTH", 100)
+        event = Message(as_json(ticket(1, "reset password")), "k", (("trace", deep),))
+        put(config, pipeline.name("in"), [event])
+        with closing(open_queues(config)):
+            produce(config, name, b"a", headers={"trace": deep, "streamnb-id": "theirs"})
+            produce(config, name, b"b", headers={"streamnb-metadata": deep})
+    pipeline.drain()
+    assert pipeline.ask(lambda queues: [each.id for each in queues.verdicts()]) == ["theirs"]
+    (reason,) = pipeline.reasons()
+    assert "'streamnb-metadata' is nested over 32 deep" in reason
+    monkeypatch.setattr("pika.data._MAX_FIELD_NESTING_DEPTH", 100)
+    assert [arrived for arrived, _ in pipeline.arrivals()["out.login"]] == [event]
 
 
 def test_a_message_waits_while_the_verdict_queue_refuses_more(config):
@@ -162,6 +189,17 @@ def test_the_page_shows_lag_and_all_dead_letters_and_retries_one(config, queues,
         expect(page.locator("#lag")).to_have_text("1")
     finally:
         site.stop()
+
+
+def test_every_property_and_type_of_header_is_written_as_it_was_read():
+    values = [True, 1, 2**40, 0.5, Decimal("1.5"), "é", b"\xff", None, [1], {"a": {}}]
+    headers = {str(n): each for n, each in enumerate([*values, datetime.now(UTC)])}
+    texts = dict.fromkeys(vars(pika.BasicProperties()), "text")
+    others = {"headers": headers, "delivery_mode": 1, "priority": 3, "timestamp": 4, "type": ""}
+    encoded = b"".join(pika.BasicProperties(**texts | others).encode())
+    properties = decode_properties(encoded)
+    assert list(properties.headers) == [name.encode() for name in headers]
+    assert properties.encode() == encoded
 
 
 @pytest.mark.parametrize("size", [0, 1, 4088, 4089, 10_000])

@@ -39,6 +39,7 @@ class Envelope(msgspec.Struct, gc=False):
         reply_to: The queue of a sender that waits for a copy of the result.
         original: All the headers or properties that it came with, as the broker's client gave
             them. Publishing passes on those that are not ours.
+        problem: Why its headers cannot be used.
     """
 
     body: bytes | None
@@ -46,6 +47,7 @@ class Envelope(msgspec.Struct, gc=False):
     key: bytes | None = None
     reply_to: str | None = None
     original: Any = None
+    problem: str | None = None
 
 
 class Received(msgspec.Struct, gc=False):
@@ -56,7 +58,7 @@ class Received(msgspec.Struct, gc=False):
         queued: Microseconds since 1970.
         redelivered: It may have been with a worker before.
         receipt: What the broker needs to acknowledge it.
-        problem: Why its headers cannot be used.
+        problem: As in `Envelope`.
         event, original: For one of the user's own events, its body and `Envelope.original`.
     """
 
@@ -103,7 +105,7 @@ def unpack(
     envelope: Envelope, route: Route, entry: bytes, queued: int, redelivered: bool, receipt: Any
 ) -> Received:
     """Use up an envelope. The broker's `entry` and `queued` stand in for missing headers."""
-    body, fields, problem = envelope.body, envelope.headers, None
+    body, fields, problem = envelope.body, envelope.headers, envelope.problem
     entry = fields.pop(b"entry", entry)
     if (stamp := fields.pop(b"queued", b"")).isdigit() and len(stamp) < 20:
         queued = int(stamp)
@@ -113,7 +115,7 @@ def unpack(
     key, reply_to, size = envelope.key, envelope.reply_to, len(body or b"")
     if route.source or kind == _EVENT:
         source = route.source or fields.get(b"event_from", b"").decode(errors="replace")
-        message = Received(entry, queued, {}, key, None, size, redelivered, receipt)
+        message = Received(entry, queued, {}, key, None, size, redelivered, receipt, problem)
         message.event, message.original = Event(source, body or b""), envelope.original
         return message
     if kind in CONTENT_FIELDS:

@@ -177,12 +177,12 @@ def _is_fatal(error: KafkaError) -> bool:
     return error.fatal() or error.code() == KafkaError._FATAL
 
 
-def read_envelope(record: Any) -> Envelope | None:
-    """Return None if a header's name is not UTF-8: the client then gives none of them."""
+def read_envelope(record: Any) -> Envelope:
     try:
         pairs = record.headers() or ()
     except SystemError, UnicodeDecodeError:
-        return None
+        problem = "The name of a header is not UTF-8, so none of them can be read."
+        return Envelope(record.value(), {}, record.key(), problem=problem)
     headers = {
         name[len(HEADER_PREFIX) :].encode(): value
         for name, value in pairs

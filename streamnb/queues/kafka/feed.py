@@ -8,7 +8,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from streamnb.queues.brokers.address import Address
-from streamnb.queues.brokers.envelope import Envelope, Received, unpack
+from streamnb.queues.brokers.envelope import Received, unpack
 from streamnb.queues.interface import QueueName
 from streamnb.queues.kafka.clients import Clients, gravest, read_envelope
 from streamnb.queues.kafka.topics import Offsets, Place, Topics, as_partitions
@@ -135,12 +135,8 @@ class KafkaFeed:
         self._stamps[place] = queued
         self._owned[place] = count = self._owned[place] + 1
         entry = f"{place[0]}:{place[1]}:{offset}".encode()
-        envelope = read_envelope(record)
-        readable = envelope or Envelope(record.value(), {}, record.key())
-        message = unpack(readable, source, entry, queued, count <= _LARGEST_BATCH, (place, offset))
-        if envelope is None:
-            message.problem = "The name of a header is not UTF-8, so none of them can be read."
-        return message
+        may_be_repeat = count <= _LARGEST_BATCH
+        return unpack(read_envelope(record), source, entry, queued, may_be_repeat, (place, offset))
 
     def _on_assign(self, _: object, partitions: list[TopicPartition]) -> None:
         self._owned |= {(each.topic, each.partition): 0 for each in partitions}

@@ -102,7 +102,8 @@ class Reader:
             place, offset = (record.topic() or "", record.partition() or 0), record.offset() or 0
             if (error := record.error()) is None:
                 self.positions[place] = offset + 1
-                if (ends is None or offset < ends[place]) and (envelope := read_envelope(record)):
+                envelope = read_envelope(record)
+                if (ends is None or offset < ends[place]) and not envelope.problem:
                     envelopes.append(envelope)
             elif error.code() == KafkaError._PARTITION_EOF:
                 self.positions[place] = offset

@@ -12,9 +12,15 @@ from streamnb.queues.brokers.broker import MAX_KEPT_REPLIES
 from streamnb.queues.brokers.envelope import Envelope
 from streamnb.queues.rabbitmq.feed import RabbitFeed
 from streamnb.queues.rabbitmq.link import LOCKED, Refusal, parameters_of
+from streamnb.queues.rabbitmq.properties import (
+    CLASSIC,
+    REPLY_PREFIX,
+    Properties,
+    publication_of,
+    read_envelope,
+)
 from streamnb.queues.rabbitmq.publisher import Publisher
 from streamnb.queues.rabbitmq.subscription import Subscription
-from streamnb.queues.rabbitmq.wire import CLASSIC, REPLY_PREFIX, publication_of, read_envelope
 from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError, Unavailable
 
@@ -121,8 +127,8 @@ class RabbitBroker:
         self._publisher.close()
 
     def _reader(self, name: str) -> Reader:
-        def convert(method: Any, properties: Any, body: bytes) -> tuple[int, Envelope]:
-            return method.delivery_tag, read_envelope(properties, body)
+        def convert(tag: int, _: bool, properties: Properties, body: bytes) -> tuple[int, Envelope]:
+            return tag, read_envelope(properties, body)
 
         return Subscription(self._parameters, name, convert)
 

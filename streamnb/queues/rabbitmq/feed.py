@@ -10,13 +10,20 @@ from typing import Any
 import pika
 
 from streamnb.queues.brokers.address import Address
-from streamnb.queues.brokers.envelope import HEADER_PREFIX, Received, unpack
+from streamnb.queues.brokers.envelope import Received, unpack
 from streamnb.queues.interface import QueueName
 from streamnb.queues.messages import microseconds
 from streamnb.queues.rabbitmq.link import LOCKED, Refusal
-from streamnb.queues.rabbitmq.renewal import was_delivered
+from streamnb.queues.rabbitmq.properties import (
+    CLASSIC,
+    MESSAGE_ID,
+    PREFIX,
+    REPLY_PREFIX,
+    Properties,
+    encode_header,
+    read_envelope,
+)
 from streamnb.queues.rabbitmq.subscription import Subscription
-from streamnb.queues.rabbitmq.wire import CLASSIC, REPLY_PREFIX, as_bytes, read_envelope
 from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError
 
@@ -159,18 +166,18 @@ class RabbitFeed:
             if len(subscription.arrived) >= most or subscription.bytes_arrived >= most_bytes:
                 break
 
-    def _receive(self, name: str, method: Any, properties: Any, body: bytes) -> Received:
+    def _receive(
+        self, name: str, tag: int, again: bool, properties: Properties, body: bytes
+    ) -> Received:
         envelope = read_envelope(properties, body)
-        entry = as_bytes(properties.message_id or envelope.key or b"")
+        entry = properties.values.get(MESSAGE_ID) or envelope.key or b""
         if not (entry or b"entry" in envelope.headers):
             entry = hashlib.sha256(body).hexdigest().encode()
         # AMQP's own timestamp is in seconds: too coarse to put a correction after its mistake.
         self._last_time = queued = max(microseconds(), self._last_time + 1)
-        source, receipt = self._address.routes[name], (name, method.delivery_tag)
-        again = was_delivered(method, properties)
+        source, receipt = self._address.routes[name], (name, tag)
         message = unpack(envelope, source, entry, queued, again, receipt)
         if source.queue == "learn":
             # Should it be renewed, it must not outrank the lessons that its copy lands behind.
-            stamp = {f"{HEADER_PREFIX}queued": str(message.queued)}
-            properties.headers = (properties.headers or {}) | stamp
+            properties.headers[PREFIX + b"queued"] = encode_header(b"%d" % message.queued)
         return message

@@ -16,7 +16,7 @@ from pika import exceptions
 
 from streamnb.connection import AccessDenied
 from streamnb.queues.brokers.address import Address
-from streamnb.queues.rabbitmq.frames import Publication, QuickConnection, frames_of
+from streamnb.queues.rabbitmq.frames import Connection, Publication, frames_of
 from streamnb.values.errors import InvalidSettings, StreamnbError, Unavailable
 
 LOCKED = 405
@@ -24,9 +24,6 @@ LOCKED = 405
 
 _PATIENCE_SECONDS = 60
 _CLOSE_SECONDS = 5
-# The most that RabbitMQ can be set to. A lower limit would drop the connection at each delivery of
-# a larger message, where a dead letter is wanted.
-_MAX_BODY_BYTES = 512 * 2**20
 
 # pika logs a traceback for each failure that we report in a line, or expect.
 if logging.getLogger("pika").level == logging.NOTSET:
@@ -44,8 +41,7 @@ class Refusal(Unavailable):
 def parameters_of(address: Address) -> pika.URLParameters:
     if "," in address.hosts:
         raise InvalidSettings("A RabbitMQ URL takes one host. Give a cluster's load balancer.")
-    defaults = {"max_inbound_message_body_size": str(_MAX_BODY_BYTES)}
-    url = address.url._replace(query=urlencode(defaults | address.options))
+    url = address.url._replace(query=urlencode(address.options))
     try:
         return pika.URLParameters(url.geturl())
     except (ValueError, TypeError, SyntaxError, AttributeError, OSError) as error:
@@ -63,16 +59,16 @@ class Link:
         self._error: BaseException | None = None
         self._alarm: str | None = None
         self._unsent: list[bytes] = []
-        self._connection: Any = QuickConnection(
+        self.connection: Any = Connection(
             parameters, on_open_error_callback=self._on_lost, on_close_callback=self._on_lost
         )
-        self._connection.add_on_connection_blocked_callback(self._on_alarm)
-        self._connection.add_on_connection_unblocked_callback(self._on_alarm)
-        self._loop = self._connection.ioloop
+        self.connection.add_on_connection_blocked_callback(self._on_alarm)
+        self.connection.add_on_connection_unblocked_callback(self._on_alarm)
+        self._loop = self.connection.ioloop
         self._loop.activate_poller()
         self._is_closed = False
         try:
-            self.until(lambda: self._connection.is_open)
+            self.until(lambda: self.connection.is_open)
             self.open_channel()
         except BaseException:
             self.close()
@@ -80,10 +76,10 @@ class Link:
 
     def open_channel(self) -> None:
         """Open the channel, at first or after a Refusal."""
-        if self._connection.is_open:
+        if self.connection.is_open:
             self._error = None
         self._check()
-        self.channel = self._connection.channel()
+        self.channel = self.connection.channel()
         self.channel.add_on_close_callback(self._on_lost)
         self.until(lambda: self.channel.is_open)
 
@@ -105,7 +101,7 @@ class Link:
 
     def publish(self, message: Publication) -> None:
         """It goes out with the next pump."""
-        frame_max = self._connection.params.frame_max
+        frame_max = self.connection.params.frame_max
         self._unsent += frames_of(message, self.channel.channel_number, frame_max)
 
     def pump(self, seconds: float) -> bool:
@@ -113,12 +109,12 @@ class Link:
         self._check()
         if self._unsent:
             # pika has no public way to take frames that are ready.
-            self._connection._output_marshaled_frames([b"".join(self._unsent)])
+            self.connection._output_marshaled_frames([b"".join(self._unsent)])
             self._unsent = []
-        before = self._connection.bytes_received
+        before = self.connection.bytes_received
         self._turn(seconds)
         self._check()
-        return bool(self._connection.bytes_received != before)
+        return bool(self.connection.bytes_received != before)
 
     def until(self, condition: Callable[[], object]) -> None:
         """Wait for an answer, for as long as a large message keeps moving."""
@@ -137,7 +133,7 @@ class Link:
         """Return once the broker has taken back what we held, or is given up on."""
         if self._is_closed:
             return
-        self._is_closed, connection = True, self._connection
+        self._is_closed, connection = True, self.connection
         is_silent = isinstance(self._error, TimeoutError)
         if not (connection.is_closed or connection.is_closing):
             connection.close()
