@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import time
 from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -15,6 +16,7 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from benchmarks.event_clients import Message, as_json, put
+from streamnb import Classifier, Document
 from streamnb.connection import AccessDenied
 from streamnb.queues import open_queues
 from streamnb.queues.brokers.envelope import Envelope
@@ -23,7 +25,7 @@ from streamnb.queues.rabbitmq.properties import decode_properties, publication_o
 from streamnb.values.errors import QueueFull, StreamnbError, Unavailable
 from streamnb.worker.loop import Worker
 from tests.queues.brokers import amqp_channel, name_of, produce, with_options, work_off
-from tests.queues.helpers import finish, labels, next_batch, send
+from tests.queues.helpers import BOTH, finish, labels, next_batch, send
 from tests.queues.pipeline import Pipeline, ticket
 from tests.servers import wait_for
 from tests.web.helpers import Site
@@ -69,6 +71,47 @@ def test_bare_lessons_count_once_if_nothing_tells_them_apart(config, queues):
     produce(config, name, b"one", b"another", headers=headers, key="a reused id")
     drain(config)
     assert counters(config).documents == 3
+
+
+def teach_bare(config, *labels, **headers):
+    for label in labels:
+        named = {"streamnb-id": "7", "streamnb-label": label}
+        produce(config, name_of(config, "learn"), b"some words", headers=named | headers)
+
+
+def taught(config):
+    with Classifier(config=config) as classifier:
+        return [each.labels for each in classifier.taught()]
+
+
+def test_a_redelivered_lesson_with_no_time_does_not_override_a_later_correction(config, queues):
+    teach_bare(config, "spam")
+    with closing(queues.consumer()) as consumer:
+        next_batch(consumer)
+    with Classifier(config=config) as classifier:
+        classifier.learn(Document("some words", "7"), "ham")
+    drain(config)
+    assert taught(config) == [("ham",)]
+    teach_bare(config, "spam")  # Sent again, it is a new lesson.
+    drain(config)
+    assert taught(config) == [("spam",)]
+    teach_bare(config, "ham", "spam")
+    with amqp_channel(config) as channel:  # They come again, though no worker took them.
+        for _ in range(2):
+            wait_for(lambda: channel.basic_get(name_of(config, "learn"))[0])
+    drain(config)
+    assert taught(config) == [("spam",)]
+
+
+def test_a_lesson_that_waited_dates_from_the_broker_s_timestamp(config, queues):
+    teach_bare(config, "spam", "eggs", timestamp_in_ms=time.time_ns() // 10**6 - 1)
+    with Classifier(config=config) as classifier:
+        classifier.learn(Document("some words", "7"), "ham")
+    with closing(queues.consumer()) as consumer:
+        batch = wait_for(lambda: len((held := consumer.claim(BOTH)).deliveries) == 2 and held)
+        first, second = (consumer.identify("learn", each)[1] for each in batch.deliveries)
+    drain(config)
+    assert (first < second, taught(config)) == (True, [("ham",)])
 
 
 def nested(depth):

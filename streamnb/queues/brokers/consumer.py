@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from contextlib import closing
 
 from streamnb.queues.brokers.address import Address
-from streamnb.queues.brokers.attempts import Attempts
 from streamnb.queues.brokers.broker import Broker
 from streamnb.queues.brokers.envelope import (
     Envelope,
@@ -14,6 +13,7 @@ from streamnb.queues.brokers.envelope import (
     routed_envelope,
     verdict_envelope,
 )
+from streamnb.queues.brokers.redeliveries import Redeliveries
 from streamnb.queues.interface import Batch, Delivery, QueueName, Rejection, Result, Routed
 from streamnb.values.config import Config
 from streamnb.values.document import batched
@@ -30,7 +30,7 @@ class BrokerConsumer:
         self._broker = broker
         self._names = address.names
         self._config = config
-        self._attempts = Attempts(config)
+        self._redeliveries = Redeliveries(config)
         self._feed = broker.feed()
         self._lock = threading.Lock()  # For `keep_alive`.
         self._wanted: Sequence[QueueName] = ()
@@ -53,6 +53,7 @@ class BrokerConsumer:
             for queue in order:
                 if held := self._take(queue):
                     if queue == "learn":
+                        self._redeliveries.keep_first_times(held)
                         self._more_to_learn = feed.has_more("learn", len(held))
                     return self._hold(queue, held)
             self._more_to_learn = feed.has_more("learn", 0)
@@ -81,12 +82,12 @@ class BrokerConsumer:
         return self._broker.prepare(destinations)
 
     def close(self) -> None:
-        with self._lock, closing(self._attempts), closing(self._feed):
+        with self._lock, closing(self._redeliveries), closing(self._feed):
             self._hand_back()
 
     def _hand_back(self) -> None:
         self._batch, self._held, self._by_delivery = None, [], {}
-        self._attempts.write(self._earlier_attempts)
+        self._redeliveries.record_attempts(self._earlier_attempts)
         self._earlier_attempts = {}
 
     def _hold(self, queue: QueueName, held: list[Received]) -> Batch:
@@ -110,14 +111,18 @@ class BrokerConsumer:
             names = {place: m.identity() for place, m in enumerate(batch) if m.redelivered}
             if not names:
                 return batch
-            counts = dict(zip(names, self._attempts.read(list(names.values())), strict=True))
+            counts = dict(
+                zip(names, self._redeliveries.attempts(list(names.values())), strict=True)
+            )
             # The batch ends before the first suspect, unless that leads it and so goes alone.
             suspect = next((place for place, count in counts.items() if count), len(batch))
             batch = batch[: max(suspect, 1)]
             earlier = {names[place]: counts[place] for place in names if place < len(batch)}
             self._earlier_attempts = earlier
             if (deaths := counts.get(0, 0)) <= config.max_attempts:
-                self._attempts.write({name: count + 1 for name, count in earlier.items()})
+                self._redeliveries.record_attempts(
+                    {name: count + 1 for name, count in earlier.items()}
+                )
                 return batch
             reason = f"The message stopped {deaths} workers in a row."
             self._finish(queue, batch, [Rejection(reason)])
@@ -131,7 +136,7 @@ class BrokerConsumer:
                 self._singly = self._config.batch_size
             raise
         self._singly = max(0, self._singly - 1)
-        self._attempts.write(dict.fromkeys(self._earlier_attempts, 0))
+        self._redeliveries.record_attempts(dict.fromkeys(self._earlier_attempts, 0))
         self._earlier_attempts = {}
         self._feed.acknowledge(queue, held)
 

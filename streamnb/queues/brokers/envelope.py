@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+import threading
 import time
 from typing import Any
 
@@ -28,6 +29,7 @@ _EVENT = b"event"
 LETTER = b"dead_letter"
 _MAX_REASON_BYTES = 2000
 _MAX_STUB_NAME_BYTES = 500
+_time_lock, _last_time = threading.Lock(), 0
 
 
 class Envelope(msgspec.Struct, gc=False):
@@ -55,7 +57,7 @@ class Received(msgspec.Struct, gc=False):
 
     Attributes:
         entry: Its name, which is the same at every delivery.
-        queued: Microseconds since 1970.
+        queued: For a lesson, microseconds since 1970. Unless it `has_own_time`, when it came.
         redelivered: It may have been with a worker before.
         receipt: What the broker needs to acknowledge it.
         problem: As in `Envelope`.
@@ -64,6 +66,7 @@ class Received(msgspec.Struct, gc=False):
 
     entry: bytes
     queued: int
+    has_own_time: bool
     fields: Fields
     key: bytes | None
     reply_to: str | None
@@ -79,6 +82,15 @@ class Received(msgspec.Struct, gc=False):
         content = self.event or sorted(self.fields.items())
         packed = msgspec.msgpack.encode((self.entry, content))
         return hashlib.sha256(packed).hexdigest()[:32]
+
+
+def reserve_times(count: int) -> int:
+    """Return the first of some microseconds, about now, that this process gives no other."""
+    global _last_time
+    with _time_lock:
+        first = max(microseconds(), _last_time + 1)
+        _last_time = first + count - 1
+    return first
 
 
 def pack(fields: Fields, entry: bytes, queued: int | None) -> Envelope:
@@ -101,31 +113,49 @@ def _pack_event(message: Received, event: Event) -> Envelope:
     return Envelope(event.data, headers, original=message.original)
 
 
+class Clock:
+    """Gives the lessons of one queue, or partition, times that keep their order."""
+
+    def __init__(self) -> None:
+        self._last = 0
+
+    def at(self, milliseconds: int) -> int:
+        """Return the broker's time for the next message, in microseconds."""
+        queued = milliseconds * 1000
+        self._last = self._last + 1 if 0 <= self._last - queued < 999 else queued
+        return self._last
+
+
 def unpack(
     envelope: Envelope, route: Route, entry: bytes, queued: int, redelivered: bool, receipt: Any
 ) -> Received:
-    """Use up an envelope. The broker's `entry` and `queued` stand in for missing headers."""
+    """Use up an envelope. The broker's `entry` and `queued`, or 0, stand in for missing headers."""
     body, fields, problem = envelope.body, envelope.headers, envelope.problem
-    entry = fields.pop(b"entry", entry)
+    entry, has_own_time = fields.pop(b"entry", entry), True
     if (stamp := fields.pop(b"queued", b"")).isdigit() and len(stamp) < 20:
         queued = int(stamp)
     if route.queue == "learn" and not 0 < queued < microseconds() + CLOCK_SKEW_MICROSECONDS:
-        queued = microseconds()
+        queued, has_own_time = reserve_times(1), False
     kind = fields.pop(b"content", None) or _kind_of(body, fields)
     key, reply_to, size = envelope.key, envelope.reply_to, len(body or b"")
+    message = Received(
+        entry, queued, has_own_time, fields, key, reply_to, size, redelivered, receipt, problem
+    )
     if route.source or kind == _EVENT:
         source = route.source or fields.get(b"event_from", b"").decode(errors="replace")
-        message = Received(entry, queued, {}, key, None, size, redelivered, receipt, problem)
         message.event, message.original = Event(source, body or b""), envelope.original
+        message.fields, message.reply_to = {}, None
         return message
     if kind in CONTENT_FIELDS:
         fields[kind] = body or b""
     elif kind != _NO_CONTENT:
         fields[_kind_of(body, fields)] = body or b""
-        problem = f"The header `{HEADER_PREFIX}content` must be mail, text, features or none."
+        message.problem = (
+            f"The header `{HEADER_PREFIX}content` must be mail, text, features or none."
+        )
     if route.label is not None and b"labels" not in fields:
         fields.setdefault(b"label", route.label)
-    return Received(entry, queued, fields, key, reply_to, size, redelivered, receipt, problem)
+    return message
 
 
 def _kind_of(body: bytes | None, fields: Fields) -> bytes:

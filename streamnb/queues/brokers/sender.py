@@ -10,9 +10,9 @@ from functools import partial
 from streamnb.connection import retry
 from streamnb.queues.brokers.address import Address
 from streamnb.queues.brokers.broker import MAX_KEPT_REPLIES, Broker
-from streamnb.queues.brokers.envelope import Envelope, pack, read_result
+from streamnb.queues.brokers.envelope import Envelope, pack, read_result, reserve_times
 from streamnb.queues.interface import Fields, QueueName, Rejection, Ticket
-from streamnb.queues.messages import microseconds, size_of
+from streamnb.queues.messages import size_of
 from streamnb.queues.pressure import wait_while_full
 from streamnb.values.config import Config
 from streamnb.values.document import batched
@@ -35,7 +35,6 @@ class Sender:
         self._config = config
         self.suffix = b"-" + secrets.token_hex(6).encode()
         """Ends the name of each message that it sends."""
-        self._clock_lock, self._last_time = threading.Lock(), 0
 
     def send(self, queue: QueueName, messages: Iterable[Fields]) -> Iterator[Ticket]:
         """Queue the messages in batches, yielding a ticket for each."""
@@ -45,7 +44,7 @@ class Sender:
             self._wait_for_capacity(queue, len(batch))
             reply_to = retry(broker.expect_replies, patience) if queue == "classify" else None
             envelopes, tickets, refusal = [], [], None
-            for queued, fields in enumerate(batch, self._reserve_times(len(batch))):
+            for queued, fields in enumerate(batch, reserve_times(len(batch))):
                 entry = b"%d%b" % (queued, self.suffix)
                 envelope = pack(fields, entry, queued if queue == "learn" else None)
                 if (size := size_of(envelope.headers)) > _MAX_HEADER_BYTES:
@@ -64,13 +63,6 @@ class Sender:
             yield from tickets
             if refusal:
                 raise InvalidDocument(refusal)
-
-    def _reserve_times(self, count: int) -> int:
-        """Return the first of some microseconds that no other message of ours has."""
-        with self._clock_lock:
-            first = max(microseconds(), self._last_time + 1)
-            self._last_time = first + count - 1
-        return first
 
     def _wait_for_capacity(self, queue: QueueName, count: int) -> None:
         config, backlog = self._config, partial(self._broker.backlog, self._names[queue])

@@ -1,6 +1,6 @@
 """A worker's membership of the consumer group."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from streamnb.queues.brokers.address import Address
-from streamnb.queues.brokers.envelope import Received, unpack
+from streamnb.queues.brokers.envelope import Clock, Received, unpack
 from streamnb.queues.interface import QueueName
 from streamnb.queues.kafka.clients import Clients, gravest, read_envelope
 from streamnb.queues.kafka.topics import Offsets, Place, Topics, as_partitions
@@ -38,7 +38,7 @@ class KafkaFeed:
         self._fetched: dict[QueueName, deque[Received]] = {"classify": deque(), "learn": deque()}
         self._owned: dict[Place, int] = {}  # How many records each has brought.
         self._paused: set[Place] = set()
-        self._stamps: dict[Place, int] = {}
+        self._clocks: defaultdict[Place, Clock] = defaultdict(Clock)
         self._ends: Offsets = {}
         self._finished: Offsets = {}
         self._committed: Offsets = {}
@@ -129,10 +129,7 @@ class KafkaFeed:
 
     def _receive(self, place: Place, record: Any) -> Received:
         offset, source = record.offset(), self._address.routes[place[0]]
-        queued = record.timestamp()[1] * 1000
-        if 0 <= (last := self._stamps.get(place, 0)) - queued < 999:
-            queued = last + 1  # Records of one millisecond keep their order.
-        self._stamps[place] = queued
+        queued = self._clocks[place].at(record.timestamp()[1])
         self._owned[place] = count = self._owned[place] + 1
         entry = f"{place[0]}:{place[1]}:{offset}".encode()
         may_be_repeat = count <= _LARGEST_BATCH
@@ -148,7 +145,7 @@ class KafkaFeed:
         with suppress(KafkaException):  # A pause would outlast the assignment.
             self._client.resume([TopicPartition(*place) for place in self._paused & lost])
         self._paused -= lost
-        for table in (self._owned, self._stamps, self._ends, self._finished, self._committed):
+        for table in (self._owned, self._clocks, self._ends, self._finished, self._committed):
             for place in lost:
                 table.pop(place, None)
         for queue, fetched in self._fetched.items():

@@ -10,9 +10,8 @@ from typing import Any
 import pika
 
 from streamnb.queues.brokers.address import Address
-from streamnb.queues.brokers.envelope import Received, unpack
+from streamnb.queues.brokers.envelope import Clock, Received, unpack
 from streamnb.queues.interface import QueueName
-from streamnb.queues.messages import microseconds
 from streamnb.queues.rabbitmq.link import LOCKED, Refusal
 from streamnb.queues.rabbitmq.properties import (
     CLASSIC,
@@ -55,7 +54,7 @@ class RabbitFeed:
         self._inspect = inspect
         self._open: dict[str, Subscription[Received]] = {}
         self._turns = {queue: address.feeding(queue) for queue in ("classify", "learn")}
-        self._last_time = 0
+        self._clock = Clock()
         self._moved_at: dict[str, float] = {}  # When each was opened, or last acknowledged.
 
     def fetch(self, queues: Collection[QueueName]) -> None:
@@ -173,11 +172,14 @@ class RabbitFeed:
         entry = properties.values.get(MESSAGE_ID) or envelope.key or b""
         if not (entry or b"entry" in envelope.headers):
             entry = hashlib.sha256(body).hexdigest().encode()
+        route = self._address.routes[name]
+        if route.queue != "learn":
+            return unpack(envelope, route, entry, 0, again, (name, tag))
         # AMQP's own timestamp is in seconds: too coarse to put a correction after its mistake.
-        self._last_time = queued = max(microseconds(), self._last_time + 1)
-        source, receipt = self._address.routes[name], (name, tag)
-        message = unpack(envelope, source, entry, queued, again, receipt)
-        if source.queue == "learn":
-            # Should it be renewed, it must not outrank the lessons that its copy lands behind.
-            properties.headers[PREFIX + b"queued"] = encode_header(b"%d" % message.queued)
+        arrival = properties.number(b"timestamp_in_ms")
+        message = unpack(
+            envelope, route, entry, arrival and self._clock.at(arrival), again, (name, tag)
+        )
+        # Should it be renewed, it must not outrank the lessons that its copy lands behind.
+        properties.headers[PREFIX + b"queued"] = encode_header(b"%d" % message.queued)
         return message
