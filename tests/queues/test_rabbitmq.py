@@ -4,7 +4,9 @@ import hashlib
 import json
 import os
 import re
+import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -71,6 +73,26 @@ def test_bare_lessons_count_once_if_nothing_tells_them_apart(config, queues):
     produce(config, name, b"one", b"another", headers=headers, key="a reused id")
     drain(config)
     assert counters(config).documents == 3
+
+
+def test_senders_give_up_on_a_silent_broker_after_send_timeout(config, rabbitmq, monkeypatch):
+    config = replace(config, send_timeout=0.3)
+    queues = open_queues(replace(config, send_timeout=30))
+    hasty = open_queues(config)
+    send(queues, "a")
+    monkeypatch.setattr("streamnb.queues.brokers.broker._LEAST_PATIENCE_SECONDS", 0.1)
+    rabbitmq.process.send_signal(signal.SIGSTOP)
+    try:
+        started = time.monotonic()
+        with ThreadPoolExecutor(8) as pool:
+            tries = [pool.submit(send, hasty, "b") for _ in range(7)]
+            tries.append(pool.submit(open_queues, config))
+        assert {type(each.exception()) for each in tries} == {Unavailable}
+        hasty.close()
+        queues.close()
+        assert 0.3 <= time.monotonic() - started < 4
+    finally:
+        rabbitmq.process.send_signal(signal.SIGCONT)
 
 
 def teach_bare(config, *labels, **headers):

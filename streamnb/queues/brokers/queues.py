@@ -5,7 +5,7 @@ from contextlib import closing
 from functools import partial
 
 from streamnb.queues.brokers.address import Address, parse_address
-from streamnb.queues.brokers.broker import Broker
+from streamnb.queues.brokers.broker import Broker, time_limit
 from streamnb.queues.brokers.consumer import BrokerConsumer
 from streamnb.queues.brokers.envelope import LETTER, read_letter, read_verdict, revived
 from streamnb.queues.brokers.sender import Replies, Sender
@@ -37,7 +37,8 @@ class BrokerQueues:
                 "Leave it unset to keep the queues in Redis."
             )
         self._address = address = parse_address(url, config.model)
-        self._broker = broker = _connect(address, config)
+        with time_limit(config.send_timeout):
+            self._broker = broker = _connect(address, config)
         self._sources = Sources(config, partial(_Source, address, config))
         self._config = config
         self._sender = Sender(broker, address, config)
@@ -75,8 +76,9 @@ class BrokerQueues:
         return self._sources.added_to(QueueStats(lag("classify"), lag("learn"), *kept))
 
     def close(self) -> None:
-        self._sources.close()
-        self._broker.close()
+        with time_limit(0):
+            self._sources.close()
+            self._broker.close()
 
     def _remove(self, letters: Collection[str] | None, retry: bool) -> int:
         chosen = None if letters is None else set(letters)

@@ -7,9 +7,8 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from streamnb.connection import retry
 from streamnb.queues.brokers.address import Address
-from streamnb.queues.brokers.broker import MAX_KEPT_REPLIES, Broker
+from streamnb.queues.brokers.broker import MAX_KEPT_REPLIES, Broker, retry_within
 from streamnb.queues.brokers.envelope import Envelope, pack, read_result, reserve_times
 from streamnb.queues.interface import Fields, QueueName, Rejection, Ticket
 from streamnb.queues.messages import size_of
@@ -38,11 +37,11 @@ class Sender:
 
     def send(self, queue: QueueName, messages: Iterable[Fields]) -> Iterator[Ticket]:
         """Queue the messages in batches, yielding a ticket for each."""
-        broker, patience = self._broker, self._config.send_timeout
+        broker, timeout = self._broker, self._config.send_timeout
         most = min(_BATCH_MESSAGES, self._config.queue_capacity)
         for batch in batched(messages, size_of, most, _BATCH_BYTES):
             self._wait_for_capacity(queue, len(batch))
-            reply_to = retry(broker.expect_replies, patience) if queue == "classify" else None
+            reply_to = retry_within(broker.expect_replies, timeout) if queue == "classify" else None
             envelopes, tickets, refusal = [], [], None
             for queued, fields in enumerate(batch, reserve_times(len(batch))):
                 entry = b"%d%b" % (queued, self.suffix)
@@ -56,7 +55,7 @@ class Sender:
                 envelope.reply_to = reply_to
                 envelopes.append((self._names[queue], envelope))
                 tickets.append(Ticket(queue, entry.decode(), queued // 1000))
-            if refused := retry(partial(broker.publish, envelopes), patience):
+            if refused := retry_within(partial(broker.publish, envelopes), timeout):
                 del tickets[refused[0] :]
                 size = size_of(batch[refused[0]])
                 refusal = f"A message of {size:,} bytes is too large. {broker.size_cure}"
@@ -68,7 +67,7 @@ class Sender:
         config, backlog = self._config, partial(self._broker.backlog, self._names[queue])
 
         def length_if_full() -> int | None:
-            length = retry(backlog, config.send_timeout)
+            length = retry_within(backlog, config.send_timeout)
             return length if length + count > config.queue_capacity else None
 
         name = f"queue {self._names[queue]!r}"
@@ -95,7 +94,7 @@ class Replies:
         try:
             while len(found) < len(wanted):
                 left = max(deadline - time.monotonic(), 0)
-                if not retry(partial(self._read, wanted, found, left), left) and not left:
+                if not retry_within(partial(self._read, wanted, found, left), left) and not left:
                     break
         finally:
             with self._lock:

@@ -9,6 +9,7 @@ from functools import partial
 from confluent_kafka import KafkaError, KafkaException
 
 from streamnb.queues.brokers.address import Address
+from streamnb.queues.brokers.broker import patience
 from streamnb.queues.brokers.envelope import LETTER, Envelope
 from streamnb.queues.kafka.clients import (
     REQUEST_SECONDS,
@@ -43,7 +44,7 @@ class KafkaBroker:
         self._producer = self._clients.producer()
         self._lock = threading.Lock()
         for topic in address.all_names:
-            if not self._await_topic(topic, time.monotonic() + REQUEST_SECONDS):
+            if not self._await_topic(topic, time.monotonic() + patience(REQUEST_SECONDS)):
                 raise InvalidSettings(
                     f"{self._no_topic(topic)} Create each of {', '.join(address.all_names)}."
                 )

@@ -7,6 +7,7 @@ from contextlib import closing
 
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, KafkaError, KafkaException, TopicPartition
 
+from streamnb.queues.brokers.broker import patience
 from streamnb.queues.brokers.envelope import Envelope
 from streamnb.queues.kafka.clients import REQUEST_SECONDS, Clients, read_envelope
 from streamnb.values.errors import Unavailable
@@ -48,7 +49,7 @@ class Topics:
         if not any(ends.values()):
             return 0
         with self._lock, self._clients.translated_errors():
-            done = _checked(self._client.committed(as_partitions(ends), REQUEST_SECONDS))
+            done = _checked(self._client.committed(as_partitions(ends), patience(REQUEST_SECONDS)))
         if done == ends:
             return 0
         starts = self.starts(topic)
@@ -75,13 +76,13 @@ class Topics:
         with self._lock, self._clients.translated_errors():
             self._client.poll(0)  # Connection errors would pile up unread.
             if self._places.get(topic, (0, []))[0] <= time.monotonic():
-                found = self._client.list_topics(topic, REQUEST_SECONDS).topics[topic]
+                found = self._client.list_topics(topic, patience(REQUEST_SECONDS)).topics[topic]
                 if found.error:
                     raise KafkaException(found.error)
                 places = [(topic, number) for number in found.partitions]
                 self._places[topic] = time.monotonic() + _METADATA_SECONDS, places
             wanted = as_partitions(dict.fromkeys(self._places[topic][1], which))
-            return _checked(self._client.offsets_for_times(wanted, REQUEST_SECONDS))
+            return _checked(self._client.offsets_for_times(wanted, patience(REQUEST_SECONDS)))
 
 
 class Reader:

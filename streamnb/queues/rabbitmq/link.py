@@ -5,6 +5,7 @@ a batch shares one wait, and what we have no room for stays in the socket.
 """
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,13 +17,14 @@ from pika import exceptions
 
 from streamnb.connection import AccessDenied
 from streamnb.queues.brokers.address import Address
-from streamnb.queues.rabbitmq.frames import Connection, Publication, frames_of
+from streamnb.queues.brokers.broker import patience
+from streamnb.queues.rabbitmq.frames import FRAME_BYTES, Connection, Publication, frames_of
 from streamnb.values.errors import InvalidSettings, StreamnbError, Unavailable
 
 LOCKED = 405
 """The reply code for a queue that is exclusive to another connection."""
 
-_PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 60
 _CLOSE_SECONDS = 5
 
 # pika logs a traceback for each failure that we report in a line, or expect.
@@ -118,16 +120,21 @@ class Link:
 
     def until(self, condition: Callable[[], object]) -> None:
         """Wait for an answer, for as long as a large message keeps moving."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        seconds, least_unsent = patience(PATIENCE_SECONDS), math.inf
+        deadline, connection = time.monotonic() + seconds, self.connection
         while not condition():
-            started = time.monotonic()
-            self.pump(1)
-            # A pump that ends early has moved data. In an alarm, that is no progress.
-            if not self._alarm and time.monotonic() - started < 0.1:
-                deadline = max(deadline, started + 10)
-            if started > deadline and not condition():
-                self._error = TimeoutError(f"no answer in {_PATIENCE_SECONDS} s")
-                self._check()
+            if (left := deadline - time.monotonic()) <= 0:
+                self._error = TimeoutError(f"no answer in {seconds:.0f} s")
+            received = connection.bytes_received
+            self.pump(min(left, 1))
+            unsent = connection._get_write_buffer_size() if connection.is_open else least_unsent
+            # A heartbeat, which is an empty frame, is no progress.
+            if (
+                unsent < least_unsent < math.inf
+                or connection.bytes_received > received + FRAME_BYTES
+            ):
+                deadline = time.monotonic() + seconds
+            least_unsent = min(least_unsent, unsent)
 
     def close(self) -> None:
         """Return once the broker has taken back what we held, or is given up on."""
@@ -137,7 +144,7 @@ class Link:
         is_silent = isinstance(self._error, TimeoutError)
         if not (connection.is_closed or connection.is_closing):
             connection.close()
-        deadline = time.monotonic() + (0 if is_silent else _CLOSE_SECONDS)
+        deadline = time.monotonic() + (0 if is_silent else patience(_CLOSE_SECONDS))
         while not connection.is_closed and time.monotonic() < deadline:
             self._turn(0.1)
         if not connection.is_closed:

@@ -8,8 +8,9 @@ from typing import Any
 
 import pika
 
+from streamnb.queues.brokers.broker import patience
 from streamnb.queues.rabbitmq.frames import Publication
-from streamnb.queues.rabbitmq.link import Link, Refusal
+from streamnb.queues.rabbitmq.link import PATIENCE_SECONDS, Link, Refusal
 from streamnb.values.errors import QueueFull, Unavailable
 
 _NOT_FOUND = 404
@@ -37,16 +38,19 @@ class Publisher:
 
     @contextmanager
     def linked(self) -> Iterator[Link]:
-        with self._lock:
-            try:
-                if not (self._link and self._link.is_sound()):
-                    self._drop()
-                    self._link = Link(self._parameters)
-                    self._prepare(self._link)
-                yield self._link
-            except BaseException:
+        if not self._lock.acquire(timeout=patience(PATIENCE_SECONDS)):
+            raise Unavailable("RabbitMQ has not answered another thread. Check that it is running.")
+        try:
+            if not (self._link and self._link.is_sound()):
                 self._drop()
-                raise
+                self._link = Link(self._parameters)
+                self._prepare(self._link)
+            yield self._link
+        except BaseException:
+            self._drop()
+            raise
+        finally:
+            self._lock.release()
 
     def inspect(self, name: str) -> Any:
         """Return a queue's `message_count` of ready messages, and its `consumer_count`."""
