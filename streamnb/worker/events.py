@@ -97,12 +97,9 @@ def _read(events: Events, event: Event, may_be_plain: bool) -> Document:
 
 
 def _check_source(event: Event, expected: str | None, flag: str) -> None:
-    """A broker's retried letters come through our own queues, which any worker reads."""
+    """An earlier streamnb retried a broker's events through queues that any worker reads."""
     if event.source != expected:
-        raise InvalidDocument(
-            f"A worker without `{flag} {event.source}` took the event. Retry it while only "
-            "workers with that flag run."
-        )
+        raise InvalidDocument(f"A worker without `{flag} {event.source}` took the event. Retry it.")
 
 
 def _given(**columns: str | None) -> dict[str, str]:

@@ -18,7 +18,7 @@ from streamnb.worker.router import name_part
 from tests.queues.brokers import amqp_channel
 from tests.queues.pipeline import TEXTS, Pipeline, ticket
 from tests.servers import wait_for
-from tests.worker.helpers import worker_process, working
+from tests.worker.helpers import drain, worker_process, working
 
 
 @pytest.fixture(params=["streams", "rabbitmq", "kafka"])
@@ -86,6 +86,20 @@ def test_an_unusable_event_is_a_dead_letter_that_says_why_and_can_be_retried(pip
     }
     assert pipeline.reasons() == []
     assert pipeline.ask(lambda queues: queues.stats()).classify == Lag(0, 0)
+
+
+def test_a_retried_event_waits_for_a_worker_that_reads_its_source(pipeline):
+    pipeline.change(unsure_to=None)
+    sent = pipeline.put(ticket(1, "invoice refund"))
+    pipeline.drain()
+    pipeline.train()
+    other = replace(pipeline.config, from_=None, to=None)
+    with Client(config=other) as client:
+        assert client.queues.retry_dead() == 1
+    drain(other)
+    assert pipeline.ask(lambda queues: queues.stats()).classify == Lag(1, 0)
+    pipeline.drain()
+    assert [event for event, _ in pipeline.arrivals()["out.billing"]] == sent
 
 
 def test_no_label_can_reach_beyond_its_own_destination(pipeline):

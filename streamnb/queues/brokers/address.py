@@ -10,13 +10,14 @@ from streamnb.values.errors import InvalidSettings
 
 _ROLES = ("classify", "learn", "verdicts", "dead")
 _LABELLED = "learn."
+_MAX_TOPIC_CHARACTERS = 249
 _HOST = re.compile(r"(?:\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::\d{1,5})?")
 
 
 class Route(NamedTuple):
     """What a broker's queue feeds, and the label of its lessons that name none.
 
-    `source` is the queue's name if it holds the user's own events.
+    `source` is where its messages first came from, if they are the user's own events.
     """
 
     queue: QueueName
@@ -48,7 +49,15 @@ class Address(NamedTuple):
             raise InvalidSettings(f"{source.name!r} is one of streamnb's queues. Name your own.")
         route = Route(source.queue, source=source.name)
         suffix = ".events" if source.queue == "classify" else ".feedback"
-        return self._replace(routes={source.name: route}, group_suffix=suffix)
+        routes = dict.fromkeys((source.name, self.retried(source.name)), route)
+        return self._replace(routes=routes, group_suffix=suffix)
+
+    def retried(self, source: str) -> str:
+        """Return the queue of a source's retried events, which only its workers read."""
+        if self.url.scheme.startswith("amqp"):
+            return source
+        # Other groups read a topic too, and must not see an event twice.
+        return f"{self.names['dead']}.retry.{source}"[:_MAX_TOPIC_CHARACTERS]
 
     def feeding(self, queue: QueueName) -> list[str]:
         return [name for name, route in self.routes.items() if route.queue == queue]

@@ -106,7 +106,7 @@ def pack(fields: Fields, entry: bytes, queued: int | None) -> Envelope:
 
 
 def _pack_event(message: Received, event: Event) -> Envelope:
-    """Return an event as streamnb's own queues carry it: as a dead letter, or to be retried."""
+    """Return an event as a dead letter carries it, and as it is retried."""
     assert isinstance(event.data, bytes)
     headers = {b"entry": message.entry, b"queued": b"%d" % message.queued}
     headers |= {b"content": _EVENT, b"event_from": event.source.encode()}
@@ -142,7 +142,7 @@ def unpack(
         entry, queued, has_own_time, fields, key, reply_to, size, redelivered, receipt, problem
     )
     if route.source or kind == _EVENT:
-        source = route.source or fields.get(b"event_from", b"").decode(errors="replace")
+        source = route.source or event_source(fields)
         message.event, message.original = Event(source, body or b""), envelope.original
         message.fields, message.reply_to = {}, None
         return message
@@ -156,6 +156,11 @@ def unpack(
     if route.label is not None and b"labels" not in fields:
         fields.setdefault(b"label", route.label)
     return message
+
+
+def event_source(headers: Fields) -> str:
+    """Return where the event in a dead letter came from, if it holds one."""
+    return headers.get(b"event_from", b"").decode(errors="replace")
 
 
 def _kind_of(body: bytes | None, fields: Fields) -> bytes:
@@ -202,7 +207,7 @@ def dead_envelope(queue: QueueName, message: Received, reason: str, whole: bool)
 def revived(letter: Envelope) -> Envelope:
     """Return the message that a dead letter holds."""
     headers = {k: v for k, v in letter.headers.items() if not k.startswith(b"dead_")}
-    original = letter.original if b"event_from" in headers else None
+    original = letter.original if event_source(headers) else None
     return Envelope(letter.body, headers, letter.headers.get(b"dead_key"), original=original)
 
 

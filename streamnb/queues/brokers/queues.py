@@ -7,7 +7,14 @@ from functools import partial
 from streamnb.queues.brokers.address import Address, parse_address
 from streamnb.queues.brokers.broker import Broker, time_limit
 from streamnb.queues.brokers.consumer import BrokerConsumer
-from streamnb.queues.brokers.envelope import LETTER, read_letter, read_verdict, revived
+from streamnb.queues.brokers.envelope import (
+    LETTER,
+    Envelope,
+    event_source,
+    read_letter,
+    read_verdict,
+    revived,
+)
 from streamnb.queues.brokers.sender import Replies, Sender
 from streamnb.queues.interface import (
     Consumer,
@@ -82,26 +89,34 @@ class BrokerQueues:
 
     def _remove(self, letters: Collection[str] | None, retry: bool) -> int:
         chosen = None if letters is None else set(letters)
-        count, names = 0, self._address.names
+        count = 0
         with closing(self._broker.dead_letters()) as found:
             for envelope, remove in found:
                 letter = read_letter(envelope)
                 is_chosen = letter.letter and (chosen is None or letter.letter in chosen)
                 if not is_chosen or (retry and not letter.retryable):
                     continue
-                if retry and self._broker.publish([(names[letter.queue], revived(envelope))]):
-                    cure = self._broker.size_cure
-                    raise InvalidDocument(f"Dead letter {letter.letter} is too large. {cure}")
+                if retry:
+                    self._requeue(letter, revived(envelope))
                 remove()
                 count += 1
         return count
+
+    def _requeue(self, letter: DeadLetter, message: Envelope) -> None:
+        broker, name = self._broker, self._address.names[letter.queue]
+        if source := event_source(message.headers):
+            name = self._address.retried(source)
+            if problems := broker.prepare([name]):
+                raise InvalidSettings(problems[name])
+        if broker.publish([(name, message)]):
+            raise InvalidDocument(f"Dead letter {letter.letter} is too large. {broker.size_cure}")
 
 
 class _Source:
     """See `OpenSource`. It has its own connections, so it can wait while other queues go on."""
 
     def __init__(self, own: Address, config: Config, source: Source) -> None:
-        self._name, self._config = source.name, config
+        self._config = config
         self._address = own.of_source(source)
         self._broker = _connect(self._address, config)
 
@@ -109,7 +124,7 @@ class _Source:
         return [BrokerConsumer(self._broker, self._address, self._config)]
 
     def lag(self) -> Lag:
-        return Lag(self._broker.backlog(self._name), 0)
+        return Lag(sum(map(self._broker.backlog, self._address.routes)), 0)
 
     def close(self) -> None:
         self._broker.close()
