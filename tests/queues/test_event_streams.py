@@ -72,6 +72,18 @@ def test_fields_named_like_ours_and_repeated_ones_are_passed_on(pipeline):
     assert "over 3,000 fields" in pipeline.reasons()[0]
 
 
+def test_an_event_of_thousands_of_fields_is_kept_whole_and_can_be_retried(pipeline):
+    padding = tuple((f"field{n}", b"\xff") for n in range(5000))
+    put(pipeline.config, "t.in", [Message(None, None, (*padding, ("body", b"reset password")))])
+    for _ in range(2):
+        pipeline.drain()
+        assert "has no 'ticket." in pipeline.reasons()[0]
+        assert pipeline.ask(lambda queues: queues.retry_dead()) == 1
+    pipeline.set(text_column=("body",), id_column=None, to=None, unsure_to=None)
+    pipeline.drain()
+    assert pipeline.ask(lambda queues: [each.label for each in queues.verdicts()]) == ["login"]
+
+
 def test_an_event_of_several_classes_goes_to_each(config):
     pipeline = Pipeline(config, "t.")
     texts = {"billing": "invoice " * 9, "login": "password " * 9, "other": "hello " * 90}

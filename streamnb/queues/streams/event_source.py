@@ -4,6 +4,8 @@ import time
 from collections.abc import Collection, Sequence
 from functools import partial
 
+import msgspec
+
 from streamnb.connection import retry, translated_errors
 from streamnb.queues.interface import (
     Batch,
@@ -37,10 +39,11 @@ _CLAIM = load_script("claim_events", "group")
 _LOST = "The event was lost: something deleted it from its stream while a worker held it."
 # The most that a script can pass on. Lua's `unpack` fails near 8,000 values.
 _MAX_FIELDS = 3000
-_TOO_WIDE = f"The event has over {_MAX_FIELDS:,} fields, so it cannot be passed on or kept here."
+_TOO_WIDE = f"The event has over {_MAX_FIELDS:,} fields, so it cannot be passed on."
 _YEAR_2000 = 946_684_800 * 10**6
 # An event's own `id` or `content_key` must not be taken for ours.
 _PREFIX = b"event."
+_PACKED = b"event"  # All the fields of a wider event, in MessagePack.
 
 
 class StreamSource:
@@ -157,8 +160,8 @@ class _EventConsumer:
         assert delivery.event
         event = delivery.event.data
         assert isinstance(event, list)
-        if len(event) > 2 * _MAX_FIELDS:
-            event, result = [], Rejection(_TOO_WIDE)
+        if isinstance(result, Routed) and len(event) > 2 * _MAX_FIELDS:
+            result = Rejection(_TOO_WIDE)
         if isinstance(result, Rejection):
             letter = _dead_fields(self._source.queue, delivery.entry, event, result.reason)
             return id_, letter, (self._home.dead,)
@@ -174,14 +177,20 @@ def source_of(entry: bytes) -> str:
 
 def _dead_fields(queue: QueueName, entry: bytes, event: list[bytes], reason: str) -> list[bytes]:
     """Return a letter's names and values. Given no event, it cannot be retried."""
-    fields = event.copy()
-    fields[::2] = [_PREFIX + name for name in event[::2]]
+    if len(event) > 2 * _MAX_FIELDS:
+        fields = [_PACKED, msgspec.msgpack.encode(event)]
+    else:
+        fields = event.copy()
+        fields[::2] = [_PREFIX + name for name in event[::2]]
     why = reason.encode(errors="replace")
     return [*fields, b"dead_queue", queue.encode(), b"dead_entry", entry, b"dead_reason", why]
 
 
 def _revived(source: str, fields: list[bytes]) -> Delivery:
     """Return the event of a retried letter, to which revive.lua has added `first_entry`."""
-    event = fields[:-2]
-    event[::2] = [name.removeprefix(_PREFIX) for name in event[::2]]
+    if fields[0] == _PACKED:
+        event = msgspec.msgpack.decode(fields[1])
+    else:
+        event = fields[:-2]
+        event[::2] = [name.removeprefix(_PREFIX) for name in event[::2]]
     return Delivery(fields[-1], {}, Event(source, event))
