@@ -137,7 +137,8 @@ class Consumer(Protocol):
     def settle(self, batch: Batch, results: Sequence[Result]) -> None:
         """Publish a result per delivery, and only then acknowledge it.
 
-        On Redis that happens once. Elsewhere a message may get a second result, with the same id.
+        On Redis that happens once. Elsewhere a message may get a second result, with the same id,
+        and under a backlog the next claim starts this work and a later call raises its errors.
         """
 
     def keep_alive(self, queue: QueueName) -> None:

@@ -36,13 +36,13 @@ class Feed(Protocol):
     """A worker's subscription, for one thread at a time."""
 
     def fetch(self, queues: Collection[QueueName]) -> None:
-        """Take in what has arrived for these queues, up to about a batch, without waiting."""
+        """Take in what has arrived for these queues, up to a few batches, without waiting."""
 
     def fetched(self, queue: QueueName) -> Sequence[Received]:
         """Return messages in their order. They stay until acknowledged, or lost to another."""
 
     def acknowledge(self, queue: QueueName, messages: Sequence[Received]) -> None:
-        """Finish with the first of the fetched messages."""
+        """Finish with the first of the fetched messages, unless they were lost meanwhile."""
 
     def has_more(self, queue: QueueName, held: int) -> bool:
         """Say if anything is unfinished, besides the first `held` of the fetched messages."""
@@ -66,15 +66,8 @@ class Broker(Protocol):
 
     size_cure: str
 
-    def publish(
-        self,
-        messages: Sequence[tuple[str, Envelope]],
-        meanwhile: Callable[[], object] = lambda: None,
-    ) -> list[int]:
-        """Return once each is safe in the named queue, but for those too large: their places.
-
-        `meanwhile` may be called while the broker is at work. It must not use this object.
-        """
+    def publish(self, messages: Sequence[tuple[str, Envelope]]) -> list[int]:
+        """Return once each is safe in the named queue, but for those too large: their places."""
 
     def prepare(self, names: Collection[str]) -> dict[str, str]:
         """Create those of these queues that are missing. Return why, for each that cannot be."""

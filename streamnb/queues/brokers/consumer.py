@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Collection, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 
 from streamnb.queues.brokers.address import Address
@@ -24,7 +25,11 @@ _AS_IT_IS, _AS_DEAD_LETTER, _WITHOUT_MESSAGE = _FORMS = range(3)
 
 
 class BrokerConsumer:
-    """See `Consumer`."""
+    """See `Consumer`.
+
+    Under a backlog, a thread finishes one batch while the next is classified. The worker and the
+    broker would otherwise take turns to wait for each other.
+    """
 
     def __init__(self, broker: Broker, address: Address, config: Config) -> None:
         self._broker = broker
@@ -32,7 +37,7 @@ class BrokerConsumer:
         self._config = config
         self._redeliveries = Redeliveries(config)
         self._feed = broker.feed()
-        self._lock = threading.Lock()  # For `keep_alive`.
+        self._lock = threading.RLock()  # For the feed, which `keep_alive` and the thread use too.
         self._wanted: Sequence[QueueName] = ()
         self._more_to_learn = False
         self._batch: Batch | None = None
@@ -40,31 +45,32 @@ class BrokerConsumer:
         self._by_delivery: dict[int, Received] = {}  # By `id`: producers may reuse entries.
         self._earlier_attempts: dict[str, int] = {}
         self._singly = 0  # How many more messages to take one at a time.
+        self._has_backlog = False
+        self._put_off: tuple[list[Received], Sequence[Result]] | None = None
+        self._thread = ThreadPoolExecutor(1, "streamnb-settle")
+        self._finishing: Future[None] | None = None
 
     def claim(self, order: Sequence[QueueName], learn_first: bool = False) -> Batch:
+        self._await_thread()
         with self._lock:
-            self._hand_back()
-            feed = self._feed
-            if learn_first:
-                self._more_to_learn = feed.has_more("learn", 0)
-                order = [queue for queue in order if queue == "learn" or not self._more_to_learn]
-            self._wanted = order
-            feed.fetch(order)
-            for queue in order:
-                if held := self._take(queue):
-                    if queue == "learn":
-                        self._redeliveries.keep_first_times(held)
-                        self._more_to_learn = feed.has_more("learn", len(held))
-                    return self._hold(queue, held)
-            self._more_to_learn = feed.has_more("learn", 0)
-            drained = not (self._more_to_learn or feed.has_more("classify", 0))
-            return Batch(None, [], self._more_to_learn, drained)
+            try:
+                return self._claim(order, learn_first)
+            finally:
+                # Only now, since a claim's questions would wait behind the results.
+                if put_off := self._put_off:
+                    self._put_off = None
+                    self._finishing = self._thread.submit(self._finish, "classify", *put_off)
 
     def settle(self, batch: Batch, results: Sequence[Result]) -> None:
+        self._await_thread()
         with self._lock:
-            if batch is self._batch and batch.queue:
+            if batch is not self._batch or not batch.queue:
+                return
+            if self._has_backlog and batch.queue == "classify":
+                self._put_off = self._held, results
+            else:
                 self._finish(batch.queue, self._held, results)
-                self._hand_back()
+            self._hand_back()
 
     def keep_alive(self, queue: QueueName) -> None:
         with self._lock:
@@ -82,8 +88,40 @@ class BrokerConsumer:
         return self._broker.prepare(destinations)
 
     def close(self) -> None:
-        with self._lock, closing(self._redeliveries), closing(self._feed):
-            self._hand_back()
+        with closing(self._redeliveries), closing(self._feed), self._thread:
+            self._await_thread()
+            with self._lock:
+                self._catch_up()
+                self._hand_back()
+
+    def _claim(self, order: Sequence[QueueName], learn_first: bool) -> Batch:
+        self._hand_back()
+        feed = self._feed
+        if learn_first:
+            self._more_to_learn = feed.has_more("learn", 0)
+            order = [queue for queue in order if queue == "learn" or not self._more_to_learn]
+        self._wanted = order
+        feed.fetch(order)
+        for queue in order:
+            if held := self._take(queue):
+                if queue == "learn":
+                    self._redeliveries.keep_first_times(held)
+                    self._more_to_learn = feed.has_more("learn", len(held))
+                return self._hold(queue, held)
+        self._catch_up()
+        self._more_to_learn = feed.has_more("learn", 0)
+        drained = not (self._more_to_learn or feed.has_more("classify", 0))
+        return Batch(None, [], self._more_to_learn, drained)
+
+    def _await_thread(self) -> None:
+        finishing, self._finishing = self._finishing, None
+        if finishing:
+            finishing.result()
+
+    def _catch_up(self) -> None:
+        put_off, self._put_off = self._put_off, None
+        if put_off:
+            self._finish("classify", *put_off)
 
     def _hand_back(self) -> None:
         self._batch, self._held, self._by_delivery = None, [], {}
@@ -104,13 +142,15 @@ class BrokerConsumer:
     def _take(self, queue: QueueName) -> list[Received]:
         """Return the next batch. What was in the hands of a worker that died comes alone."""
         config = self._config
-        while fetched := self._feed.fetched(queue):
+        while fetched := self._unsettled(queue):
             # While one destination is full, each try of a whole batch would flood the others.
             most = 1 if self._singly else config.batch_size
             batch = next(batched(fetched, lambda m: m.size, most, config.batch_bytes))
             names = {place: m.identity() for place, m in enumerate(batch) if m.redelivered}
+            self._has_backlog = len(fetched) > len(batch) and not (names or self._singly)
             if not names:
                 return batch
+            self._catch_up()  # Should this batch kill us, it must be the only suspect.
             counts = dict(
                 zip(names, self._redeliveries.attempts(list(names.values())), strict=True)
             )
@@ -128,6 +168,13 @@ class BrokerConsumer:
             self._finish(queue, batch, [Rejection(reason)])
         return []
 
+    def _unsettled(self, queue: QueueName) -> Sequence[Received]:
+        fetched = self._feed.fetched(queue)
+        if not self._put_off:
+            return fetched
+        settled = set(map(id, self._put_off[0]))
+        return [message for message in fetched if id(message) not in settled]
+
     def _finish(self, queue: QueueName, held: list[Received], results: Sequence[Result]) -> None:
         try:
             self._publish(queue, held, results)
@@ -135,10 +182,13 @@ class BrokerConsumer:
             if any(type(result) is Routed for result in results):
                 self._singly = self._config.batch_size
             raise
-        self._singly = max(0, self._singly - 1)
-        self._redeliveries.record_attempts(dict.fromkeys(self._earlier_attempts, 0))
-        self._earlier_attempts = {}
-        self._feed.acknowledge(queue, held)
+        with self._lock:
+            self._singly = max(0, self._singly - 1)
+            if attempts := self._earlier_attempts:
+                self._redeliveries.record_attempts(dict.fromkeys(attempts, 0))
+                self._earlier_attempts = {}
+            self._feed.acknowledge(queue, held)
+            self._feed.read_ahead()
 
     def _publish(self, queue: QueueName, held: list[Received], results: Sequence[Result]) -> None:
         left = list(zip(held, results, strict=True))
@@ -150,7 +200,7 @@ class BrokerConsumer:
             ]
             if not posts:
                 return
-            too_large = self._broker.publish([post for _, post in posts], self._feed.read_ahead)
+            too_large = self._broker.publish([post for _, post in posts])
             left = [left[place] for place in sorted({posts[at][0] for at in too_large})]
         if left:
             raise StreamnbError(f"Even an empty dead letter is too large. {self._broker.size_cure}")

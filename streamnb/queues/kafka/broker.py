@@ -54,11 +54,7 @@ class KafkaBroker:
         self._replies: Reader | None = None
         self._standing: tuple[Offsets, Offsets, set[bytes | None]] = {}, {}, set()
 
-    def publish(
-        self,
-        messages: Sequence[tuple[str, Envelope]],
-        meanwhile: Callable[[], object] = lambda: None,
-    ) -> list[int]:
+    def publish(self, messages: Sequence[tuple[str, Envelope]]) -> list[int]:
         errors = self._produce(messages)
         if failures := [error for error in errors.values() if error.code() not in _TOO_LARGE]:
             raise gravest(map(self._clients.translate, failures))

@@ -68,9 +68,11 @@ class KafkaFeed:
         return self._fetched[queue]
 
     def acknowledge(self, queue: QueueName, messages: Sequence[Received]) -> None:
-        for _ in messages:
-            place, offset = self._fetched[queue].popleft().receipt
-            self._finished[place] = offset + 1
+        fetched = self._fetched[queue]
+        for message in messages:
+            if fetched and fetched[0] is message:
+                place, offset = fetched.popleft().receipt
+                self._finished[place] = offset + 1
         with self._clients.translated_errors():
             self._commit()
 

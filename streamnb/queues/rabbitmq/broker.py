@@ -62,14 +62,10 @@ class RabbitBroker:
         self._publisher = Publisher(self._parameters, queues)
         self._publisher.inspect(verdicts)
 
-    def publish(
-        self,
-        messages: Sequence[tuple[str, Envelope]],
-        meanwhile: Callable[[], object] = lambda: None,
-    ) -> list[int]:
+    def publish(self, messages: Sequence[tuple[str, Envelope]]) -> list[int]:
         copies = self._copies.get
         batch = [publication_of(name, e, copies(name)) for name, e in messages]
-        return self._publisher.publish(batch, meanwhile)
+        return self._publisher.publish(batch)
 
     def prepare(self, names: Collection[str]) -> dict[str, str]:
         self._publisher.add_queues(names)

@@ -27,6 +27,7 @@ from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError
 
 _IN_EXCLUSIVE_USE = 403
+_BATCHES_HELD = 3  # One is being finished, one is in hand, and one is arriving.
 _LESSON_POLL_SECONDS = 0.1
 # Lessons are kept while Redis is full or away, but not for ever: another worker may reach it.
 _HOLD_SECONDS = 60
@@ -113,7 +114,7 @@ class RabbitFeed:
     def read_ahead(self) -> None:
         for name, subscription in list(self._open.items()):
             with suppress(StreamnbError), self._using(name):
-                self._read(subscription, batches=2)
+                self._read(subscription)
 
     def close(self) -> None:
         while self._open:
@@ -139,7 +140,7 @@ class RabbitFeed:
             self._moved_at[name] = time.monotonic()
             self._start(name, lessons)
         subscription = self._open[name]
-        self._read(subscription, batches=1)
+        self._read(subscription)
         if subscription.wear >= _WORN_OUT:
             subscription.renew()
             self._start(name, lessons)  # For the copies, or to go on without them.
@@ -153,14 +154,14 @@ class RabbitFeed:
             # Its name is one that the user already has permission for.
             lock = f"{REPLY_PREFIX}learner.{hashlib.sha256(name.encode()).hexdigest()[:32]}"
             subscription.link.call("queue_declare", lock, exclusive=True, arguments=CLASSIC)
-        # The broker sends the next batch while we work on this one.
-        subscription.start(2 * self._config.batch_size, exclusive=lessons)
+        subscription.start(_BATCHES_HELD * self._config.batch_size, exclusive=lessons)
 
     def _is_stalled(self, name: str) -> bool:
         return time.monotonic() - self._moved_at[name] >= _HOLD_SECONDS
 
-    def _read(self, subscription: Subscription[Received], batches: int) -> None:
-        most, most_bytes = batches * self._config.batch_size, batches * self._config.batch_bytes
+    def _read(self, subscription: Subscription[Received]) -> None:
+        most = _BATCHES_HELD * self._config.batch_size
+        most_bytes = _BATCHES_HELD * self._config.batch_bytes
         while subscription.pump(0):
             if len(subscription.arrived) >= most or subscription.bytes_arrived >= most_bytes:
                 break

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -64,7 +64,7 @@ class Publisher:
                 self._queues |= {name: {} for name in new}
                 self._drop()  # The next link declares them.
 
-    def publish(self, batch: Sequence[Publication], meanwhile: Callable[[], object]) -> list[int]:
+    def publish(self, batch: Sequence[Publication]) -> list[int]:
         """Return the places of the messages that are too large."""
         frame = self._parameters.frame_max - _FRAME_OVERHEAD_BYTES
         # All the properties travel in one frame, and a larger one costs the connection.
@@ -73,7 +73,7 @@ class Publisher:
         confirmed: set[int] = set()
         while places := [p for p in places if p not in refused and p not in confirmed]:
             try:
-                self._publish(batch, places, confirmed, meanwhile)
+                self._publish(batch, places, confirmed)
             except Refusal as error:
                 # The broker tells its limit only by closing the channel.
                 limit = _SIZE_LIMIT.search(str(error))
@@ -88,11 +88,7 @@ class Publisher:
             self._drop()
 
     def _publish(
-        self,
-        batch: Sequence[Publication],
-        places: list[int],
-        confirmed: set[int],
-        meanwhile: Callable[[], object],
+        self, batch: Sequence[Publication], places: list[int], confirmed: set[int]
     ) -> None:
         with self.linked() as link:
             self._failure, self._unconfirmed, self._confirmed = None, {}, confirmed
@@ -105,8 +101,6 @@ class Publisher:
                 self._unconfirmed[self._tag] = place
                 if self._tag % _PUMP_EVERY == 0:  # Let the broker start on these.
                     link.pump(0)
-            link.pump(0)
-            meanwhile()
             link.until(lambda: not self._unconfirmed)
             if self._failure:
                 raise self._failure

@@ -148,7 +148,7 @@ def queue_copies(
         batch.append(Publication(name, body, copy.encode()))
     try:
         with closing(Publisher(parameters, {})) as publisher:
-            return not publisher.publish(batch, lambda: None)
+            return not publisher.publish(batch)
     except StreamnbError as error:
         log.warning("Cannot renew messages that the queue %r may drop. %s", name, error)
         return False
