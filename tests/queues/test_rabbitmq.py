@@ -27,7 +27,7 @@ from streamnb.queues.rabbitmq.properties import decode_properties, publication_o
 from streamnb.values.errors import QueueFull, StreamnbError, Unavailable
 from streamnb.worker.loop import Worker
 from tests.queues.brokers import amqp_channel, name_of, produce, with_options, work_off
-from tests.queues.helpers import BOTH, finish, labels, next_batch, send
+from tests.queues.helpers import BOTH, contents, finish, labels, next_batch, send
 from tests.queues.pipeline import Pipeline, ticket
 from tests.servers import wait_for
 from tests.web.helpers import Site
@@ -171,6 +171,35 @@ def test_a_message_waits_while_the_verdict_queue_refuses_more(config):
                 finish(consumer, next_batch(consumer))
             channel.queue_purge(name_of(config, "verdicts"))
             assert (work_off(consumer), labels(queues)) == ([["b"]], ["b"])
+
+
+def test_a_batch_that_is_finished_behind_the_next_is_neither_lost_nor_repeated(
+    open_with, monkeypatch
+):
+    def with_a_backlog():
+        wait_for(lambda: consumer.claim(BOTH) and len(consumer._feed.fetched("classify")) == 6)
+        return consumer.claim(BOTH)
+
+    queues = open_with(batch_size=2)
+    send(queues, *"abcdefgh")
+    with closing(queues.consumer()) as consumer:
+        with monkeypatch.context() as patch:
+            patch.setattr(type(queues._broker), "publish", lambda *_: 1 / 0)
+            finish(consumer, with_a_backlog())
+            second = consumer.claim(BOTH)
+            assert contents(second) == ["c", "d"]
+            with pytest.raises(ZeroDivisionError):
+                finish(consumer, second)
+            with pytest.raises(ZeroDivisionError):  # At once, or a drain would see progress.
+                finish(consumer, with_a_backlog())
+        for _ in range(2):
+            finish(consumer, with_a_backlog())
+        third = next_batch(consumer)
+        wait_for(lambda: queues.stats().verdicts == 4)
+        finish(consumer, third)
+    assert labels(queues) == list("abcdef")
+    with closing(queues.consumer()) as heir:
+        assert work_off(heir) == [["g", "h"]]
 
 
 def test_deleted_queues_are_made_again_and_no_verdict_falls_through(config, queues):

@@ -45,7 +45,7 @@ class BrokerConsumer:
         self._by_delivery: dict[int, Received] = {}  # By `id`: producers may reuse entries.
         self._earlier_attempts: dict[str, int] = {}
         self._singly = 0  # How many more messages to take one at a time.
-        self._has_backlog = False
+        self._has_backlog = self._is_failing = False
         self._put_off: tuple[list[Received], Sequence[Result]] | None = None
         self._thread = ThreadPoolExecutor(1, "streamnb-settle")
         self._finishing: Future[None] | None = None
@@ -66,7 +66,8 @@ class BrokerConsumer:
         with self._lock:
             if batch is not self._batch or not batch.queue:
                 return
-            if self._has_backlog and batch.queue == "classify":
+            # After a failure, a return must mean that the broker works again.
+            if self._has_backlog and batch.queue == "classify" and not self._is_failing:
                 self._put_off = self._held, results
             else:
                 self._finish(batch.queue, self._held, results)
@@ -147,7 +148,7 @@ class BrokerConsumer:
             most = 1 if self._singly else config.batch_size
             batch = next(batched(fetched, lambda m: m.size, most, config.batch_bytes))
             names = {place: m.identity() for place, m in enumerate(batch) if m.redelivered}
-            self._has_backlog = len(fetched) > len(batch) and not (names or self._singly)
+            self._has_backlog = len(fetched) > len(batch) and not names
             if not names:
                 return batch
             self._catch_up()  # Should this batch kill us, it must be the only suspect.
@@ -176,6 +177,7 @@ class BrokerConsumer:
         return [message for message in fetched if id(message) not in settled]
 
     def _finish(self, queue: QueueName, held: list[Received], results: Sequence[Result]) -> None:
+        self._is_failing = True
         try:
             self._publish(queue, held, results)
         except Unavailable:
@@ -183,7 +185,7 @@ class BrokerConsumer:
                 self._singly = self._config.batch_size
             raise
         with self._lock:
-            self._singly = max(0, self._singly - 1)
+            self._is_failing, self._singly = False, max(0, self._singly - 1)
             if attempts := self._earlier_attempts:
                 self._redeliveries.record_attempts(dict.fromkeys(attempts, 0))
                 self._earlier_attempts = {}
