@@ -130,7 +130,7 @@ def _content(fields: Fields) -> Content | None:
     if (text := _text(fields, b"text")) is not None:
         given.append(text)
     if b"features" in fields:
-        given.append(_features(fields))
+        given.append(_json_like(fields, b"features", dict, '{"word": 2}'))
     has_others = b"numbers" in fields or _has(fields, b"texts") or _has(fields, b"categories")
     return CONTENT.choose(given, has_others, b"id" in fields)
 
@@ -142,17 +142,8 @@ def _has(fields: Fields, name: bytes) -> bool:
     )
 
 
-def _features(fields: Fields) -> dict[str, int]:
-    features = _from_json(fields, b"features")
-    if not isinstance(features, dict):
-        raise InvalidDocument('The field `features` must be a JSON object, such as {"word": 2}.')
-    return features
-
-
 def _numbers(fields: Fields) -> dict[str, float] | None:
-    numbers = _from_json(fields, b"numbers")
-    if not isinstance(numbers, dict):
-        raise InvalidDocument('The field `numbers` must be a JSON object, such as {"price": 9.5}.')
+    numbers = _json_like(fields, b"numbers", dict, '{"price": 9.5}')
     return {name: number for name, number in numbers.items() if number is not None} or None
 
 
@@ -172,15 +163,8 @@ def _flag(fields: Fields, name: bytes) -> bool:
 
 
 def _labels(fields: Fields) -> tuple[str, ...] | None:
-    labels = _label_list(fields) if b"labels" in fields else None
+    labels = _json_like(fields, b"labels", list, '["spam"]') if b"labels" in fields else None
     return choose_labels(_text(fields, b"label"), labels)
-
-
-def _label_list(fields: Fields) -> list[str]:
-    labels = _from_json(fields, b"labels")
-    if not isinstance(labels, list):
-        raise InvalidDocument('The field `labels` must be a JSON array, such as ["spam"].')
-    return labels
 
 
 def _submitted(fields: Fields, queued: int) -> int:
@@ -198,6 +182,15 @@ def _text(fields: Fields, name: bytes) -> str | None:
         return None if value is None else value.decode()
     except UnicodeDecodeError:
         raise InvalidDocument(f"The field `{name.decode()}` must be text in UTF-8.") from None
+
+
+def _json_like(fields: Fields, name: bytes, kind: type, example: str) -> Any:
+    if not isinstance(value := _from_json(fields, name), kind):
+        what = "object" if kind is dict else "array"
+        raise InvalidDocument(
+            f"The field `{name.decode()}` must be a JSON {what}, such as {example}."
+        )
+    return value
 
 
 def _from_json(fields: Fields, name: bytes) -> Any:

@@ -147,8 +147,8 @@ class Consumer(Protocol):
     def wait(self, seconds: float) -> None:
         """After an empty claim, block until another may succeed or the time is up."""
 
-    def identify(self, queue: QueueName, delivery: Delivery) -> tuple[str, int]:
-        """Return a name that no other message has, and when it was queued, in microseconds."""
+    def identify(self, delivery: Delivery) -> tuple[str, int]:
+        """Return a name that no other lesson has, and when it was queued, in microseconds."""
 
     def prepare(self, destinations: Collection[str]) -> dict[str, str]:
         """Get ready to route the batch in hand. Return why, for each that cannot take events."""

@@ -132,8 +132,8 @@ class _MergedConsumer:
     def wait(self, seconds: float) -> None:
         self._awaited.consumer.wait(min(seconds, _REST_SECONDS))
 
-    def identify(self, queue: QueueName, delivery: Delivery) -> tuple[str, int]:
-        return self._holder.consumer.identify(queue, delivery)
+    def identify(self, delivery: Delivery) -> tuple[str, int]:
+        return self._holder.consumer.identify(delivery)
 
     def prepare(self, destinations: Collection[str]) -> dict[str, str]:
         return self._holder.consumer.prepare(destinations)

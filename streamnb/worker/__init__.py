@@ -1,5 +1,5 @@
 """Stateless workers: they take messages off the queues, and learn or classify them."""
 
-from streamnb.worker.supervisor import run_workers
+from streamnb.worker.process import run_workers
 
 __all__ = ["run_workers"]

@@ -2,12 +2,14 @@
 
 import logging
 import re
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from streamnb.processes.throttle import Throttle
-from streamnb.queues.interface import Delivery, Event
+from streamnb.queues.interface import Delivery, Event, Queues, Rejection, Result
 from streamnb.queues.messages import Detail, is_mail
 from streamnb.readers.events import Events, parse_object
 from streamnb.readers.options import Options
@@ -22,6 +24,7 @@ log = logging.getLogger("streamnb.worker")
 _QUIET_SECONDS = 3600
 _LIKE_JSON = re.compile(rb'\s*(\{\s*"|\[\s*\{)')
 _NO_OBJECT = "The event's body is not an object in valid JSON or MessagePack."
+_REBALANCE_SECONDS = 5
 
 
 class EventDecoder:
@@ -109,3 +112,35 @@ def _given(**columns: str | None) -> dict[str, str]:
 def _names(setting: tuple[str, ...] | str) -> tuple[str, ...]:
     names = setting.split(",") if isinstance(setting, str) else setting
     return tuple(name.strip() for name in names if name.strip())
+
+
+class FeedbackDelay:
+    """Holds back feedback that has overtaken the events that it is about.
+
+    The two come from different queues, and a new worker starts both at their oldest.
+    """
+
+    def __init__(self, queues: Queues, config: Config) -> None:
+        self._queues, self._batch_size = queues, config.batch_size
+        # Long enough for a dead worker's events to be taken over.
+        self._grace = 2 * config.reclaim_after + _REBALANCE_SECONDS
+        self._deadline: float | None = None
+
+    def applies(self, deliveries: list[Delivery], results: Sequence[Result]) -> bool:
+        """Say if a batch of lessons should be tried again, since it may yet find its ids."""
+        if not any(delivery.event for delivery in deliveries):
+            return False
+        if any(type(each) is Rejection and each.may_be_early for each in results) and self._waits():
+            return True
+        self._deadline = None
+        return False
+
+    def _waits(self) -> bool:
+        lag, now = self._queues.stats().classify, time.monotonic()
+        waiting = lag.unread + lag.pending
+        # The first miss always waits, since RabbitMQ does not count the events that workers hold.
+        if self._deadline is None or waiting > self._batch_size:
+            self._deadline = now + self._grace
+            return True
+        # A steady trickle of events never quite ends.
+        return waiting > 0 and now < self._deadline

@@ -55,7 +55,7 @@ class Handler:
 
     def learn(self, deliveries: list[Delivery], consumer: Consumer) -> list[Result]:
         def decode(delivery: Delivery) -> Lesson:
-            identity, queued = consumer.identify("learn", delivery)
+            identity, queued = consumer.identify(delivery)
             if delivery.event:
                 return self._events.lesson(delivery.event, queued)
             return decode_lesson(delivery, identity, queued)
@@ -65,8 +65,6 @@ class Handler:
 
     def _answer(self, model: str, questions: list[Question]) -> Sequence[Result]:
         self._events.notice_json(questions[0][0])
-        if all(detail is NO_DETAIL for _, detail in questions):
-            return self._verdicts(model, [document for document, _ in questions])
         # Explaining costs many times more than classifying, so only those who ask pay for it.
         groups: defaultdict[Detail, list[Document]] = defaultdict(list)
         for document, detail in questions:

@@ -1,6 +1,7 @@
 """One worker's loop: claim a batch, commit its work, and only then acknowledge it."""
 
 import logging
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,16 +11,14 @@ from streamnb.classifier import Classifier
 from streamnb.monitoring import Meter
 from streamnb.monitoring.watchdog import Watchdog
 from streamnb.processes.throttle import Throttle
-from streamnb.queues import Batch, QueueName, Rejection, open_queues
-from streamnb.queues.interface import Result, Routed
+from streamnb.queues import open_queues
+from streamnb.queues.interface import Batch, Consumer, QueueName, Rejection, Result, Routed
 from streamnb.review.keeper import Keeper
 from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError, Unavailable
 from streamnb.values.verdict import Verdict
-from streamnb.worker.events import EventDecoder
-from streamnb.worker.feedback import FeedbackDelay
+from streamnb.worker.events import EventDecoder, FeedbackDelay
 from streamnb.worker.handler import Handler
-from streamnb.worker.heartbeat import Heartbeat
 from streamnb.worker.models import Models
 from streamnb.worker.router import Router
 
@@ -117,8 +116,8 @@ class Worker:
             else:
                 self._order = ["learn", "classify"]
                 with self._watched():
-                    outcomes = self._handler.classify(batch.deliveries)
-                self._settle(batch, self._router.route(batch.deliveries, outcomes, self._consumer))
+                    results = self._handler.classify(batch.deliveries)
+                self._settle(batch, self._router.route(batch.deliveries, results, self._consumer))
         self._meter.took(time.monotonic() - started)
 
     @contextmanager
@@ -135,23 +134,23 @@ class Worker:
     def _learn(self, batch: Batch) -> None:
         try:
             with self._watched():
-                outcomes = self._handler.learn(batch.deliveries, self._consumer)
+                results = self._handler.learn(batch.deliveries, self._consumer)
         except Unavailable as error:
             self._put_off_writes(error)
             return
-        if self._delay.applies(batch.deliveries, outcomes):
+        if self._delay.applies(batch.deliveries, results):
             self._writes_resume = time.monotonic() + _WRITE_PAUSE_SECONDS
             return
-        self._settle(batch, outcomes)
+        self._settle(batch, results)
 
-    def _settle(self, batch: Batch, outcomes: list[Result]) -> None:
-        self._consumer.settle(batch, outcomes)
+    def _settle(self, batch: Batch, results: list[Result]) -> None:
+        self._consumer.settle(batch, results)
         self._failing_since = None
-        verdicts = [each.outcome for each in outcomes if type(each) is Verdict]
-        verdicts += [each.verdict.outcome for each in outcomes if type(each) is Routed]
+        verdicts = [each.outcome for each in results if type(each) is Verdict]
+        verdicts += [each.verdict.outcome for each in results if type(each) is Routed]
         self._meter.messages(Counter(verdicts))
-        if len(verdicts) < len(outcomes):
-            self._meter.dead_letters(sum(type(each) is Rejection for each in outcomes))
+        if len(verdicts) < len(results):
+            self._meter.dead_letters(sum(type(each) is Rejection for each in results))
 
     def _idle(self, batch: Batch, may_write: bool) -> None:
         if may_write:
@@ -175,3 +174,33 @@ class Worker:
         if self._drain and now - self._failing_since >= DRAIN_PATIENCE_SECONDS:
             raise StreamnbError(f"{error} The unfinished messages stay queued.")
         self._warn(f"{error} The worker keeps trying.")
+
+
+class Heartbeat:
+    """A thread that keeps a slow batch from being taken for a dead worker's."""
+
+    def __init__(self, consumer: Consumer, reclaim_after: float) -> None:
+        self._consumer = consumer
+        self._interval = reclaim_after / 5
+        self._held: tuple[QueueName, float] | None = None
+        self._closed = threading.Event()
+        threading.Thread(target=self._beat, name="streamnb-heartbeat", daemon=True).start()
+
+    @contextmanager
+    def holding(self, queue: QueueName) -> Iterator[None]:
+        """Keep the batch claimed from this queue for the length of the block."""
+        self._held = queue, time.monotonic()
+        try:
+            yield
+        finally:
+            self._held = None
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _beat(self) -> None:
+        while not self._closed.wait(self._interval):
+            held = self._held
+            if held and self._interval <= time.monotonic() - held[1]:
+                with suppress(StreamnbError):  # The worker will meet the same error itself.
+                    self._consumer.keep_alive(held[0])

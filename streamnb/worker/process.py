@@ -1,21 +1,51 @@
-"""A process that is one worker, alone or as a supervisor's child."""
+"""Worker processes: one alone, or several as a supervisor's children."""
 
 import gc
 import logging
 import math
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from streamnb import processes
-from streamnb.connection import retry
+import streamnb.processes
+from streamnb.connection import connect, retry
 from streamnb.monitoring import SharedCounters, configure_logging
+from streamnb.processes import stopping_on_signals, supervise
+from streamnb.processes.kernels import has_kernels, prepare_kernels
 from streamnb.processes.throttle import Throttle
 from streamnb.values.config import Config
-from streamnb.values.errors import Unavailable
+from streamnb.values.errors import InvalidSettings, Unavailable
+from streamnb.worker.router import check_routes
 
 log = logging.getLogger("streamnb.worker")
 
 _QUIET_SECONDS = 60
+
+
+def run_workers(
+    config: Config, processes: int = 1, drain: bool = False, counters: SharedCounters | None = None
+) -> None:
+    """Work on a model's queues until SIGTERM or Ctrl-C, or with `drain` until they are empty.
+
+    One worker runs in this process; more run as its children.
+    """
+    if processes < 1:
+        raise InvalidSettings(f"The number of processes must be at least 1, not {processes}.")
+    check_routes(config)
+    if not has_kernels():
+        with suppress(Unavailable):
+            connect(config).close()  # A wrong password should not wait for the compiler.
+        if not prepare_kernels():
+            return
+    if processes == 1:
+        work(config, drain, counters)
+        return
+    with ExitStack() as stack:
+        # Connecting first reports a wrong password once. Children wait for a Redis that is down.
+        with suppress(Unavailable):
+            stack.enter_context(connect(config))
+        orders = encode_orders(config, drain, counters)
+        inherited = [counters.descriptor] if counters else []
+        supervise("streamnb.worker", orders, processes, "worker", drain, inherited)
 
 
 class Orders(NamedTuple):
@@ -44,7 +74,7 @@ def work(config: Config, drain: bool, counters: SharedCounters | None = None) ->
         if worker is not None:
             worker.stop()
 
-    with suppress(_StoppedEarly), processes.stopping_on_signals(stop):
+    with suppress(_StoppedEarly), stopping_on_signals(stop):
         # A supervisor has no need of Numba.
         from streamnb.worker.loop import DRAIN_PATIENCE_SECONDS, Worker
 
@@ -68,12 +98,14 @@ def work(config: Config, drain: bool, counters: SharedCounters | None = None) ->
 
 def encode_orders(config: Config, drain: bool, counters: SharedCounters | None = None) -> bytes:
     """Return what a child expects on its standard input."""
-    return processes.encode_orders((config, drain, counters.descriptor if counters else None))
+    return streamnb.processes.encode_orders(
+        (config, drain, counters.descriptor if counters else None)
+    )
 
 
 def be_child() -> None:
     """Work as the supervisor on standard input orders."""
-    processes.be_child(Orders, _obey)
+    streamnb.processes.be_child(Orders, _obey)
 
 
 def _obey(orders: Orders) -> None:

@@ -25,7 +25,7 @@ def config(request, on_broker):
 
 
 def lessons_in(consumer, batch):
-    return [decode_lesson(d, *consumer.identify("learn", d)) for d in batch.deliveries]
+    return [decode_lesson(d, *consumer.identify(d)) for d in batch.deliveries]
 
 
 def test_every_message_leaves_one_verdict(open_with):

@@ -97,7 +97,7 @@ def test_a_copy_keeps_a_bare_lessons_identity_and_time(config, queues):
     def lesson():
         with closing(queues.consumer()) as consumer:
             (delivery,) = next_batch(consumer).deliveries
-            return decode_lesson(delivery, *consumer.identify("learn", delivery))
+            return decode_lesson(delivery, *consumer.identify(delivery))
 
     name, other = name_of(config, "learn"), name_of(config, "classify")
     headers = {"streamnb-label": "spam", "CC": [other], "tries": 3, "trace": {"on": True}}

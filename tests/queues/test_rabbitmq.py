@@ -131,7 +131,7 @@ def test_a_lesson_that_waited_dates_from_the_broker_s_timestamp(config, queues):
         classifier.learn(Document("some words", "7"), "ham")
     with closing(queues.consumer()) as consumer:
         batch = wait_for(lambda: len((held := consumer.claim(BOTH)).deliveries) == 2 and held)
-        first, second = (consumer.identify("learn", each)[1] for each in batch.deliveries)
+        first, second = (consumer.identify(each)[1] for each in batch.deliveries)
     drain(config)
     assert (first < second, taught(config)) == (True, [("ham",)])
 

@@ -35,7 +35,7 @@ def test_a_plain_entry_written_before_any_worker_is_named_by_its_id(raw, queues)
     finish(consumer, consumer.claim(["classify"]))
     assert [verdict.id for verdict in queues.verdicts()] == [entry.decode()]
     (delivery,) = consumer.claim(BOTH).deliveries
-    lesson = decode_lesson(delivery, *consumer.identify("learn", delivery))
+    lesson = decode_lesson(delivery, *consumer.identify(delivery))
     assert lesson.submitted == 1700000000000007
     assert lesson.document.key == f"{LEARN}:1700000000000-7"
 

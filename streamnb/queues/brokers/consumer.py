@@ -81,7 +81,7 @@ class BrokerConsumer:
         with self._lock:
             self._feed.wait(self._wanted, seconds)
 
-    def identify(self, queue: QueueName, delivery: Delivery) -> tuple[str, int]:
+    def identify(self, delivery: Delivery) -> tuple[str, int]:
         message = self._by_delivery[id(delivery)]
         return message.identity(), message.queued
 
@@ -142,7 +142,7 @@ class BrokerConsumer:
 
     def _take(self, queue: QueueName) -> list[Received]:
         """Return the next batch. What was in the hands of a worker that died comes alone."""
-        config = self._config
+        config, history = self._config, self._redeliveries
         while fetched := self._unsettled(queue):
             # While one destination is full, each try of a whole batch would flood the others.
             most = 1 if self._singly else config.batch_size
@@ -152,18 +152,14 @@ class BrokerConsumer:
             if not names:
                 return batch
             self._catch_up()  # Should this batch kill us, it must be the only suspect.
-            counts = dict(
-                zip(names, self._redeliveries.attempts(list(names.values())), strict=True)
-            )
+            counts = dict(zip(names, history.attempts(list(names.values())), strict=True))
             # The batch ends before the first suspect, unless that leads it and so goes alone.
             suspect = next((place for place, count in counts.items() if count), len(batch))
             batch = batch[: max(suspect, 1)]
             earlier = {names[place]: counts[place] for place in names if place < len(batch)}
             self._earlier_attempts = earlier
             if (deaths := counts.get(0, 0)) <= config.max_attempts:
-                self._redeliveries.record_attempts(
-                    {name: count + 1 for name, count in earlier.items()}
-                )
+                history.record_attempts({name: count + 1 for name, count in earlier.items()})
                 return batch
             reason = f"The message stopped {deaths} workers in a row."
             self._finish(queue, batch, [Rejection(reason)])
@@ -195,19 +191,19 @@ class BrokerConsumer:
     def _publish(self, queue: QueueName, held: list[Received], results: Sequence[Result]) -> None:
         left = list(zip(held, results, strict=True))
         for form in _FORMS:
-            posts = [
-                (place, post)
+            outgoing = [
+                (place, each)
                 for place, (message, result) in enumerate(left)
-                for post in self._posts(queue, message, result, form)
+                for each in self._envelopes_for(queue, message, result, form)
             ]
-            if not posts:
+            if not outgoing:
                 return
-            too_large = self._broker.publish([post for _, post in posts])
-            left = [left[place] for place in sorted({posts[at][0] for at in too_large})]
+            too_large = self._broker.publish([each for _, each in outgoing])
+            left = [left[place] for place in sorted({outgoing[at][0] for at in too_large})]
         if left:
             raise StreamnbError(f"Even an empty dead letter is too large. {self._broker.size_cure}")
 
-    def _posts(
+    def _envelopes_for(
         self, queue: QueueName, message: Received, result: Result, form: int
     ) -> list[tuple[str, Envelope]]:
         if result is None:

@@ -59,7 +59,7 @@ class Received(msgspec.Struct, gc=False):
         entry: Its name, which is the same at every delivery.
         queued: For a lesson, microseconds since 1970. Unless it `has_own_time`, when it came.
         redelivered: It may have been with a worker before.
-        receipt: What the broker needs to acknowledge it.
+        handle: What the broker needs to acknowledge it.
         problem: As in `Envelope`.
         event, original: For one of the user's own events, its body and `Envelope.original`.
     """
@@ -72,7 +72,7 @@ class Received(msgspec.Struct, gc=False):
     reply_to: str | None
     size: int
     redelivered: bool
-    receipt: Any
+    handle: Any
     problem: str | None = None
     event: Event | None = None
     original: Any = None
@@ -127,7 +127,7 @@ class Clock:
 
 
 def unpack(
-    envelope: Envelope, route: Route, entry: bytes, queued: int, redelivered: bool, receipt: Any
+    envelope: Envelope, route: Route, entry: bytes, queued: int, redelivered: bool, handle: Any
 ) -> Received:
     """Use up an envelope. The broker's `entry` and `queued`, or 0, stand in for missing headers."""
     body, fields, problem = envelope.body, envelope.headers, envelope.problem
@@ -139,7 +139,7 @@ def unpack(
     kind = fields.pop(b"content", None) or _kind_of(body, fields)
     key, reply_to, size = envelope.key, envelope.reply_to, len(body or b"")
     message = Received(
-        entry, queued, has_own_time, fields, key, reply_to, size, redelivered, receipt, problem
+        entry, queued, has_own_time, fields, key, reply_to, size, redelivered, handle, problem
     )
     if route.source or kind == _EVENT:
         source = route.source or event_source(fields)

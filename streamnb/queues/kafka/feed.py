@@ -71,7 +71,7 @@ class KafkaFeed:
         fetched = self._fetched[queue]
         for message in messages:
             if fetched and fetched[0] is message:
-                place, offset = fetched.popleft().receipt
+                place, offset = fetched.popleft().handle
                 self._finished[place] = offset + 1
         with self._clients.translated_errors():
             self._commit()
@@ -151,4 +151,4 @@ class KafkaFeed:
             for place in lost:
                 table.pop(place, None)
         for queue, fetched in self._fetched.items():
-            self._fetched[queue] = deque(m for m in fetched if m.receipt[0] not in lost)
+            self._fetched[queue] = deque(m for m in fetched if m.handle[0] not in lost)

@@ -75,7 +75,7 @@ class RabbitFeed:
         return next((each.arrived for each in subscriptions if each.arrived), ())
 
     def acknowledge(self, queue: QueueName, messages: Sequence[Received]) -> None:
-        name, tag = messages[-1].receipt
+        name, tag = messages[-1].handle
         subscription = self._open.get(name)
         if not (subscription and subscription.arrived and subscription.arrived[0] is messages[0]):
             return  # We were cut off, and the broker has taken them back.

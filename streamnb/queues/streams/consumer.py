@@ -89,11 +89,11 @@ class StreamConsumer:
         for partition in self._watch.wait(cursors, seconds):
             self._due[partition.number, "classify"] = 0
 
-    def identify(self, queue: QueueName, delivery: Delivery) -> tuple[str, int]:
+    def identify(self, delivery: Delivery) -> tuple[str, int]:
         entry = _ENTRY.fullmatch(first_entry(delivery))
         if entry is None:
             raise InvalidDocument("The entry's id is not a time. Let XADD choose it, with `*`.")
-        identity = f"{self._partitions.first.keys.queue(queue)}:{entry[0].decode()}"
+        identity = f"{self._partitions.first.keys.queue('learn')}:{entry[0].decode()}"
         return identity, time_of_entry(entry[1], entry[2])
 
     def prepare(self, destinations: Collection[str]) -> dict[str, str]:

@@ -24,7 +24,7 @@ from streamnb.queues.interface import (
 from streamnb.queues.messages import EXCERPT_BYTES, decode_verdict, excerpt_of, first_entry
 from streamnb.queues.sources import Sources
 from streamnb.queues.streams.consumer import StreamConsumer
-from streamnb.queues.streams.event_source import StreamSource, source_of
+from streamnb.queues.streams.events import StreamSource, source_of
 from streamnb.queues.streams.keys import load_script
 from streamnb.queues.streams.partitions import Partition, Partitions, Watch
 from streamnb.queues.streams.sender import Sender
