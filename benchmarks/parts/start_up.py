@@ -25,7 +25,9 @@ def measure(bench: Bench) -> Iterator[Table]:
             "`streamnb classify`, one mail": partial(server.run, "classify", new.path),
         }
         if bench.earlier:
-            earlier = partial(output_of, bench.earlier, f"--redis-url={server.url}", "--model=earlier")
+            earlier = partial(
+                output_of, bench.earlier, f"--redis-url={server.url}", "--model=earlier"
+            )
             earlier("learn", bench.index_of(learned))
             commands["The same, earlier release"] = partial(earlier, "classify", new.path)
         for kind in bench.peers:
