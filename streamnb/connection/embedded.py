@@ -35,6 +35,9 @@ _SERVER_OPTIONS = (
     *("--appendonly", "yes", "--save", "", "--loglevel", "warning"),
     # At the usual 64 MB, a first training would already set off a rewrite, and then another.
     *("--auto-aof-rewrite-min-size", "256mb"),
+    # A small hash is searched from its start for every field. At the usual 512, filling those of
+    # 150 classes holds Redis for 100 ms.
+    *("--hash-max-listpack-entries", "128"),
 )
 
 
