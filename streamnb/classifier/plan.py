@@ -70,7 +70,7 @@ class Plan:
         self._windows = dict(state.windows)
         self._retained = sum(window.documents for window in self._windows.values())
         self._learned = sum(window.next for window in self._windows.values())
-        self._rehearsals = Rehearsals(state.settings, self._windows, self._learned, len(lessons))
+        self._rehearsals = Rehearsals(state.settings, self._windows)
         self._run_label, self._run_length = state.run
         self._repeats = RepeatWatch(state, standing.values(), len(lessons), now)
         self.actions: list[int] = []
@@ -254,7 +254,7 @@ class Plan:
             and not self._state.settings.multi_label
         ):
             more = max(more, 1)
-        for slot in self._rehearsals.after(label, more):
+        for slot in self._rehearsals.after(label, self._learned, more):
             if slot not in self.dropped:
                 self._step(REHEARSE, slot)
 

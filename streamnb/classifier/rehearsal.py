@@ -1,9 +1,7 @@
 """Which retained documents to rehearse. Every process makes the same choices."""
 
 import itertools
-from collections.abc import Iterator, Mapping
-
-import numpy as np
+from collections.abc import Mapping
 
 from streamnb.store.ledger import Slot
 from streamnb.store.state import Window
@@ -13,6 +11,7 @@ from streamnb.values.settings import Settings
 # But of many classes, a rare one that is never rehearsed loses to all the others.
 _FEWEST_DOCUMENTS, _FEWEST_TEXTS = 20, 5
 _MOST_REHEARSALS_TIMES_CLASSES = 2000
+_64_BITS = 2**64 - 1
 
 
 def affordable(rehearsals: int, classes: int) -> int:
@@ -23,28 +22,26 @@ def affordable(rehearsals: int, classes: int) -> int:
 class Rehearsals:
     """Draws a class, and then one of its documents, so that small classes get their turn.
 
-    It follows `windows` as a batch of `lessons` changes them. `learned` came before that batch.
+    It follows `windows` as a batch of lessons changes them.
     """
 
-    def __init__(
-        self, settings: Settings, windows: Mapping[str, Window], learned: int = 0, lessons: int = 0
-    ) -> None:
+    def __init__(self, settings: Settings, windows: Mapping[str, Window]) -> None:
         is_text = settings.features != "mail" and not settings.multi_label
         self._fewest = _FEWEST_TEXTS if is_text else _FEWEST_DOCUMENTS
         self._windows = windows
-        self._draws = iter(_scrambled(learned + 1, lessons))
         self._list_classes()
 
-    def after(self, label: str, more: int) -> list[Slot]:
-        """Return what follows a document just learned: one of another class, and `more` of any."""
+    def after(self, label: str, learned: int, more: int) -> list[Slot]:
+        """Return what follows the `learned`th document: one of another class, and `more` of any."""
         if self._windows[label].next == self._fewest:
             self._list_classes()
-        draw = next(self._draws)
+        draw = _scrambled(learned)
         slots = [slot] if (slot := self._draw(draw, label)) else []
-        return [*slots, *self.some(more, draw >> 1)] if more else slots
+        return slots + self.some(more, draw >> 1) if more else slots
 
-    def some(self, count: int, seed: int) -> Iterator[Slot]:
-        return filter(None, (self._draw(draw, None) for draw in _scrambled(seed, count)))
+    def some(self, count: int, seed: int) -> list[Slot]:
+        numbers = range(seed, seed + count)
+        return [slot for each in numbers if (slot := self._draw(_scrambled(each), None))]
 
     def _list_classes(self) -> None:
         self._classes = [
@@ -62,10 +59,9 @@ class Rehearsals:
         return (label, window.first + draw % size) if (size := window.size) else None
 
 
-def _scrambled(first: int, count: int) -> list[int]:
-    """Return random-looking numbers that depend on nothing else (SplitMix64)."""
-    numbers = (np.arange(count, dtype=np.uint64) + np.uint64(first)) * 0x9E3779B97F4A7C15
-    numbers = (numbers ^ numbers >> 30) * 0xBF58476D1CE4E5B9
-    numbers = (numbers ^ numbers >> 27) * 0x94D049BB133111EB
-    scrambled: list[int] = (numbers ^ numbers >> 31).tolist()
-    return scrambled
+def _scrambled(number: int) -> int:
+    """Return a random-looking number that depends on nothing else (SplitMix64)."""
+    number = number * 0x9E3779B97F4A7C15 & _64_BITS
+    number = (number ^ number >> 30) * 0xBF58476D1CE4E5B9 & _64_BITS
+    number = (number ^ number >> 27) * 0x94D049BB133111EB & _64_BITS
+    return number ^ number >> 31

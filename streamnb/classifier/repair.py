@@ -56,9 +56,8 @@ def rehearsals_for(state: ModelState, suspects: int) -> list[Slot]:
     """Return the documents to rehearse after some wrong lessons were retracted."""
     each = affordable(_REHEARSALS_PER_SUSPECT, len(state.labels))
     count = min(suspects * each, _MOST_PER_RETAINED * state.documents, _MOST_REHEARSALS)
-    return list(
-        Rehearsals(state.settings, state.windows).some(count, seed=state.tokens << 20 & 2**62 - 1)
-    )
+    seed = state.tokens << 20 & 2**62 - 1
+    return Rehearsals(state.settings, state.windows).some(count, seed)
 
 
 def _is_contradicted(state: ModelState, bags: Bags, counts: SparseCounts, labels: Array) -> Array:
