@@ -1,12 +1,14 @@
 """Lets callers whose lessons arrive together share a commit."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
+from queue import SimpleQueue
 
 from streamnb.classifier.precedence import with_keys
 from streamnb.values.errors import Unavailable
@@ -14,6 +16,9 @@ from streamnb.values.lesson import Lesson, Receipt
 
 # More would save next to nothing, and the first caller would wait for them all.
 _MOST_SHARED = 256
+# Callers that have just been answered soon come back. Without a pause for them, a crowd splits into
+# two halves that take turns, and each half takes the GIL from the other's commit.
+_PAUSE_SHARE, _LONGEST_PAUSE_SECONDS, _POLL_SECONDS = 0.3, 0.01, 0.0003
 
 
 @dataclass(eq=False, slots=True)
@@ -22,18 +27,23 @@ class _Call:
     result: list[Receipt] | Exception | None = None
     is_alone: bool = False
     is_withdrawn: bool = False
+    is_waiting: bool = False  # A thread is, and could lead.
+    bell: SimpleQueue[None] = field(default_factory=SimpleQueue)
 
 
 class SharedCommits:
     """Calls wait in line. One caller at a time leads: it teaches the first few calls as one.
 
-    Nobody waits for company, so a lone caller loses no time.
+    A lone caller never waits for company.
     """
 
     def __init__(self, teach: Callable[[Sequence[Lesson]], list[Receipt]]) -> None:
         self._teach = teach
         self._line: deque[_Call] = deque()  # Any caller appends, and only the leader removes.
-        self._turn, self._has_leader = threading.Condition(), False
+        self._turn = threading.Lock()
+        self._leader: _Call | None = None
+        # Of the last commit: the calls then in line, when they are due again, and who led it.
+        self._crowd, self._due, self._last_thread = 0, 0.0, 0
 
     def teach(self, lessons: Sequence[Lesson]) -> list[Receipt]:
         with self._in_line(lessons) as call:
@@ -54,25 +64,49 @@ class SharedCommits:
             yield call
         finally:  # A caller that was interrupted must not have its lessons learned much later.
             call.is_withdrawn = True
+            call.bell.put(None)
 
     def _wait_for(self, call: _Call) -> list[Receipt]:
-        while call.result is None and not call.is_withdrawn:
-            is_leader = False
-            try:
-                with self._turn:
-                    self._turn.wait_for(lambda: call.result is not None or not self._has_leader)
-                    if call.result is None:
-                        is_leader = self._has_leader = True
-                if is_leader:
+        call.is_waiting = True
+        try:
+            while call.result is None and not call.is_withdrawn:
+                if self._leads(call):
+                    self._pause(call)
                     self._lead()
-            finally:
-                if is_leader:
-                    with self._turn:
-                        self._has_leader = False
-                        self._turn.notify_all()
+                else:
+                    call.bell.get()
+        finally:
+            call.is_waiting = False
+            self._hand_over(call)
         if isinstance(call.result, Exception):
             raise call.result
         return call.result or []
+
+    def _leads(self, call: _Call) -> bool:
+        if threading.get_ident() != self._last_thread:
+            self._pause(call)  # The last leader goes first: a new one must make its buffers.
+        with self._turn:
+            self._leader = self._leader or call
+        return self._leader is call
+
+    def _hand_over(self, call: _Call) -> None:
+        """Wake one caller to lead, if none does. Waking all would cost more than their lessons."""
+        with self._turn:
+            if self._leader in (call, None):
+                self._leader = None
+                for other in self._line.copy():
+                    if other.is_waiting and other.result is None:
+                        other.bell.put(None)
+                        break
+
+    def _pause(self, call: _Call) -> None:
+        """Give the callers who were in line at the last commit a moment to be there again."""
+        while (
+            self._leader in (call, None)
+            and len(self._line) < self._crowd
+            and time.monotonic() < self._due
+        ):
+            time.sleep(_POLL_SECONDS)
 
     def _lead(self) -> None:
         """Calls stay in line until they have a result, in case the leader is interrupted."""
@@ -80,6 +114,7 @@ class SharedCommits:
             self._line.popleft()
         if not (group := self._first_calls()):
             return
+        started = time.monotonic()
         try:
             receipts = iter(self._teach([lesson for call in group for lesson in call.lessons]))
         except Exception as error:
@@ -92,8 +127,13 @@ class SharedCommits:
             for call in group:
                 call.result = list(islice(receipts, len(call.lessons)))
         finally:
+            now, self._last_thread = time.monotonic(), threading.get_ident()
+            self._crowd = min(len(self._line), _MOST_SHARED)
+            self._due = now + min(_PAUSE_SHARE * (now - started), _LONGEST_PAUSE_SECONDS)
             while self._line and self._line[0].result is not None:
                 self._line.popleft()
+            for call in group:
+                call.bell.put(None)
 
     def _first_calls(self) -> list[_Call]:
         group: list[_Call] = []
