@@ -23,11 +23,11 @@ class Rows(NamedTuple):
     ends: Array
     cells: Array
 
-    def listed(self, only_changed: bool = False) -> tuple[Array, Array, Array]:
+    def listed(self) -> tuple[Array, Array, Array]:
         """Return the cells' rows, columns and values."""
         size = len(self.cells)
         found = np.empty(size, np.int32), np.empty(size, np.int16), np.empty(size, np.int64)
-        size = _list(self, _CHANGED * only_changed, *found)
+        size = _list(self, *found)
         return found[0][:size], found[1][:size], found[2][:size]
 
     def assign(self, table: Array) -> None:
@@ -84,6 +84,11 @@ def cell_at(rows: Rows, place: int) -> tuple[int, int]:
 
 
 @inlined
+def is_changed(rows: Rows, place: int) -> bool:
+    return bool(rows.cells[unsigned(place)] & _CHANGED)
+
+
+@inlined
 def value_of(rows: Rows, row: int, column: int) -> int:
     place, is_there = _find(rows, row, column)
     return rows.cells[unsigned(place)] >> 16 if is_there else 0
@@ -124,11 +129,11 @@ def _find(rows: Rows, row: int, column: int) -> tuple[int, bool]:
 
 
 @kernel
-def _list(rows: Rows, flags: int, owners: Array, columns: Array, values: Array) -> int:
+def _list(rows: Rows, owners: Array, columns: Array, values: Array) -> int:
     size = unsigned(0)
     for row in range(len(rows.ends)):
         for place in places(rows, row):
             owners[size] = row
             columns[size], values[size] = cell_at(rows, place)
-            size += unsigned(rows.cells[place] & flags == flags)
+            size += unsigned(1)
     return int(size)

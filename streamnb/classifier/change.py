@@ -88,8 +88,8 @@ class _Documents:
         self.vectors = list(features.vectors) if features else []
         if found or not parts:
             retained = ledger.decode_retained(list(found.values()))
-            words, bags = collect(retained.features, presence=False)
-            parts = [*parts, (words.text(), bags)]
+            names, weights, bounds = retained.features  # No document has a word twice.
+            parts = [*parts, (names, Bags(bounds, np.arange(names.size), weights))]
             column_of = {each: column for column, each in enumerate(class_ids)}
             if not column_of.keys() >= set(chain.from_iterable(retained.class_ids)):
                 raise_damaged(transaction)

@@ -64,7 +64,7 @@ from streamnb.values.settings import (
     settings_for,
 )
 
-_CONFIRM_SECONDS = 30
+_CONFIRM_SECONDS, _MOST_CONFLICTS = 30, 20
 _MOVED = f"Following newer lessons, moved %s from %r to %r, with the source {DRIFT}."
 
 log = logging.getLogger("streamnb")
@@ -379,8 +379,8 @@ def _with_lessons_drawn(
 
 
 def _until_committed[T](attempt: Callable[[], T]) -> T:
-    """Repeat an attempt that other writers got ahead of, for a minute at most."""
-    started = time.monotonic()
+    """Repeat an attempt that other writers got ahead of."""
+    started, conflicts = time.monotonic(), 0
     while True:
         try:
             try:
@@ -391,7 +391,9 @@ def _until_committed[T](attempt: Callable[[], T]) -> T:
         except _TooLarge:
             pass
         except Conflict:
-            give_up_if_late(started)
+            # A long wait for the lease does not show that our turn will never come.
+            if (conflicts := conflicts + 1) >= _MOST_CONFLICTS:
+                give_up_if_late(started)
 
 
 def _created(state: ModelState | None, settings: Settings, provisional: bool = False) -> ModelState:

@@ -14,7 +14,7 @@ from streamnb.arrays.jit import Array, inlined, kernel
 from streamnb.arrays.machine import PADDING, copy
 from streamnb.arrays.strings import Strings
 
-_CR, _LF, _DOLLAR, _ZERO = b"\r\n$0"
+_CR, _LF, _DOLLAR, _ZERO, _SPACE = b"\r\n$0 "
 _MOST_DIGITS = 20
 _MOST_FRAMING = 24  # Two arguments' length lines and line ends.
 _NO_VALUES = strings.from_list([])
@@ -25,11 +25,11 @@ def pack(*arguments: str | bytes | int) -> bytes:
     return packed
 
 
-def pack_words(words: Strings, rows: Array, values: Strings = _NO_VALUES) -> bytes:
+def pack_words(words: Strings, rows: Array, values: Strings = _NO_VALUES) -> memoryview:
     """Return some distinct words as arguments, each followed by its value if there are values."""
     size = words.bounds[-1] + values.bounds[-1] + len(rows) * _MOST_FRAMING
     packed = np.empty(size + PADDING, np.uint8)
-    return packed[: _pack_words(words, rows, values, packed)].tobytes()
+    return packed.data[: _pack_words(words, rows, values, packed)]
 
 
 def spell_numbers(numbers: Array) -> Strings:
@@ -40,15 +40,16 @@ def spell_numbers(numbers: Array) -> Strings:
     return spelled
 
 
-def pack_hash_command(name: str, key: str, arguments: int, packed: bytes) -> bytes:
+def pack_hash_command(name: str, key: str, arguments: int, packed: memoryview) -> bytes:
     """Return a command on one key, followed by a number of arguments that are packed already."""
-    return b"*%d%b%b" % (arguments + 2, pack(name, key)[2:], packed)
+    return b"*%d%b" % (arguments + 2, pack(name, key)[2:]) + packed
 
 
 def parse_numbers(replies: Sequence[bytes | None]) -> Array:
     """Return the count that each reply holds; zero for a missing one."""
-    numbers = np.empty(len(replies), np.int64)
-    _parse_numbers(strings.from_list([reply or b"" for reply in replies]), numbers)
+    numbers = np.zeros(len(replies), np.int64)
+    text = b" ".join([reply or b"" for reply in replies])
+    _parse_numbers(np.frombuffer(text, np.uint8), numbers)
     return numbers
 
 
@@ -101,9 +102,10 @@ def _spell_numbers(numbers: Array, spelled: Strings) -> None:
 
 
 @kernel
-def _parse_numbers(texts: Strings, numbers: Array) -> None:
-    for index in range(len(numbers)):
-        number = 0
-        for at in range(texts.bounds[index], texts.bounds[index + 1]):
-            number = number * 10 + texts.data[at] - _ZERO
-        numbers[index] = number
+def _parse_numbers(text: Array, numbers: Array) -> None:
+    index = 0
+    for byte in text:
+        if byte != _SPACE:
+            numbers[index] = numbers[index] * 10 + byte - _ZERO
+        elif index + 1 < len(numbers):  # Only a damaged count has a space in it.
+            index += 1

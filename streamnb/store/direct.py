@@ -36,14 +36,14 @@ def read_directly(wire: Wire, keys: Keys, state: ModelState | None, words: Words
         if sums := _sums_key(keys, state):
             commands.append(pack("HGETALL", sums))
         first, *replies, last = wire.send([read_state, *commands, read_state])
-        state = parse_state(as_dict(first))
+        state = parse_state(as_dict(first), state)
         if state is None or _hash_names(keys, state) != hashes or _sums_key(keys, state) != sums:
             continue
         if sums:
             table.vector_sums.update(parse_sums(replies.pop()))
         for (counter, chunk, _), reply in zip(reads, replies, strict=True):
             table.load(state, words.hashes[chunk], counter, reply)
-        if as_dict(first) != as_dict(last):
+        if first != last:
             last, entries = wire.send(journal.read_commands(keys, state))
             since, state = state, parse_state(as_dict(last))
             if state is None or not journal.replay(table, since, entries, state):

@@ -56,6 +56,11 @@ def append_command(keys: Keys, before: ModelState, after: ModelState, entry: lis
     )
 
 
+def probe_command(keys: Keys) -> bytes:
+    """Return the command whose reply `is_current` takes."""
+    return pack("HMGET", keys.model, "format", "books")
+
+
 def read_commands(keys: Keys, since: ModelState | None) -> list[bytes]:
     """Return commands that read the state, then the entries after an earlier state.
 

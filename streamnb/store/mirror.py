@@ -7,7 +7,7 @@ from streamnb.arrays.jit import Array
 from streamnb.store import journal
 from streamnb.store.commands import pack
 from streamnb.store.keys import VECTOR_SUMS, Keys, word_counters
-from streamnb.store.state import ModelState, parse_state
+from streamnb.store.state import ModelState, is_current, parse_state
 from streamnb.store.table import WordTable
 from streamnb.store.updates import WordUpdates
 from streamnb.store.vector_sums import parse_sums
@@ -22,14 +22,12 @@ class Mirror:
 
     state: ModelState | None
     table: WordTable
-    _fields: list[bytes] | None  # The state as Redis sent it, to spare parsing it again.
-    _books: bytes | None
 
     def __init__(self, wire: Wire, keys: Keys) -> None:
         self._wire, self._keys = wire, keys
         self._start_over(None)
         self.updated_at = -float("inf")
-        self.probe = pack("HGET", keys.model, "books")  # Every commit changes that field.
+        self.probe = journal.probe_command(keys)
 
     @property
     def is_warm(self) -> bool:
@@ -38,7 +36,7 @@ class Mirror:
 
     def is_confirmed_by(self, reply: object) -> bool:
         """Whether Redis's reply to `probe` shows that there is nothing to catch up with."""
-        return self._fields is not None and reply == self._books and self.is_warm
+        return self.is_warm and is_current(self.state, reply)
 
     def update(self, load: int = 0) -> None:
         """Catch up with Redis, and load about `load` more updates if any are missing."""
@@ -61,7 +59,7 @@ class Mirror:
             self.table.apply(updates)
             if new_columns is not None:
                 self.table.renumber(new_columns)
-            self.state, self._fields = after, None
+            self.state = after
 
     def _can_follow(self, later: ModelState | None) -> bool:
         """Loading goes by columns, so it must start again if a class is dropped meanwhile."""
@@ -71,7 +69,6 @@ class Mirror:
 
     def _start_over(self, state: ModelState | None) -> None:
         self.state = state
-        self._fields = self._books = None
         self.table = WordTable(state.vocabulary if state else 0)
         self._unscanned = word_counters(state) if state else []
         self._cursor = 0
@@ -81,30 +78,31 @@ class Mirror:
         """Scan part of a counter, then replay all that has changed since the step before."""
         started = time.monotonic()
         commands = journal.read_commands(self._keys, self.state)
-        if self.state and self._lacks_sums and load > 0:
+        if not self.state or self.is_warm or load <= 0:
+            loaded, (fields, entries) = 0, self._wire.send(commands)
+        elif self._lacks_sums:
             read_sums = pack("HGETALL", self._keys.hash(self.state, VECTOR_SUMS))
             found, fields, entries = self._wire.send([read_sums, *commands])
             loaded = self._load_sums(found)
-        elif self.state and self._unscanned and load > 0:
-            key = self._keys.counter(self.state, self._unscanned[-1])
-            self._cursor, found, (fields, entries) = self._wire.scan(
-                key, self._cursor, load, commands
-            )
-            loaded = self._load(found)
         else:
-            loaded, (fields, entries) = 0, self._wire.send(commands)
-        latest = self.state if fields == self._fields else parse_state(as_dict(fields))
+            key = self._keys.counter(self.state, self._unscanned[-1])
+            # HGETALL costs Redis less than a scan, but the hash must be known to be small.
+            if self.state.vocabulary <= load and started - self.updated_at < 1:
+                found, fields, entries = self._wire.send([pack("HGETALL", key), *commands])
+                self._cursor = 0
+            else:
+                self._cursor, found, (fields, entries) = self._wire.scan(
+                    key, self._cursor, load, commands
+                )
+            loaded = self._load(found)
+        latest = parse_state(as_dict(fields), self.state)
         if not (
             self.state
             and self._can_follow(latest)
             and journal.replay(self.table, self.state, entries, latest)
         ):
             self._start_over(latest)
-        elif entries:
-            self.state = latest
-        if fields != self._fields:
-            self._fields, self._books = fields, as_dict(fields).get(b"books")
-        self.updated_at = started
+        self.state, self.updated_at = latest, started
         return loaded
 
     def _load_sums(self, found: list[bytes]) -> int:

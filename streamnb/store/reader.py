@@ -13,7 +13,7 @@ from streamnb.store.direct import read_directly
 from streamnb.store.interface import Fetched, View, Wanted
 from streamnb.store.keys import Keys, word_counters
 from streamnb.store.mirror import SCAN_STEP, Mirror
-from streamnb.store.state import ModelState, parse_state
+from streamnb.store.state import ModelState, is_current, parse_state
 from streamnb.store.table import Gather
 from streamnb.store.updates import WordUpdates
 from streamnb.store.wire import Wire, as_dict
@@ -23,7 +23,7 @@ from streamnb.store.wire import Wire, as_dict
 _LOADED_PER_READ = 4
 # Where many models are open, most are seldom used. So each must read this many words directly
 # before it gets a mirror, and a round trip for a verdict is worth some.
-_WORDS_TO_EARN_A_MIRROR, _WORDS_PER_ROUND_TRIP = 8000, 1000
+_WORDS_TO_EARN_A_MIRROR, _WORDS_PER_ROUND_TRIP = 4000, 1000
 
 SharedMirror = Callable[[ModelState, Words, Gather[Any]], Any]
 """Gives some words' counts under a state, from a mirror that is not the reader's own, if it can."""
@@ -42,14 +42,17 @@ class RedisReader:
         self.mirror = Mirror(wire, keys) if mirror and not is_one_of_many else None
         self._words_until_mirror = _WORDS_TO_EARN_A_MIRROR if mirror else math.inf
         self._last_state: ModelState | None = None
+        self._is_one_of_many = is_one_of_many
 
-    def state(self) -> ModelState | None:
+    def state(self, probed: object = None) -> ModelState | None:
+        """Return the latest state. A reply to `probe_command` may save asking for it."""
         if self.mirror:
-            self.mirror.update()
+            if not self.mirror.is_confirmed_by(probed):
+                self.mirror.update()
             self._last_state = self.mirror.state
-        else:
+        elif not is_current(self._last_state, probed):
             (fields,) = self._wire.send([pack("HGETALL", self._keys.model)])
-            self._last_state = parse_state(as_dict(fields))
+            self._last_state = parse_state(as_dict(fields), self._last_state)
         return self._last_state
 
     def mirrored(self, max_age: float) -> View | None:
@@ -73,6 +76,8 @@ class RedisReader:
             mirror.update(max(load, 2 * SCAN_STEP) if is_small else load)
             self._last_state = mirror.state
             if mirror.is_warm:
+                if is_small and self._is_one_of_many:
+                    mirror.table.trim()
                 return (mirror.state, mirror.table) if mirror.state else None
         found = read_directly(self._wire, self._keys, self._last_state or self.state(), words)
         self._last_state = found[0] if found else None

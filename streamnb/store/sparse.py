@@ -10,8 +10,6 @@ from streamnb.store.keys import CORRECTIONS, COUNTERS_PER_KIND, COUNTS, SELECTED
 from streamnb.store.state import ModelState
 from streamnb.store.table import Cells, WordTable, cell_at, cells_of, prefetch_word
 
-_NO_WORDS = np.empty(0, np.uint64)
-
 
 def sparse_counts(
     classes: int, room: Array | None, table: WordTable, state: ModelState, hashes: Array
@@ -27,12 +25,12 @@ def sparse_counts(
         Rows(bounds, np.empty(len(hashes), np.int64), np.empty(bounds[-1], np.int64))
         for _ in range(2)
     )
-    sizes = table.counts(state, _NO_WORDS).widened(classes)
     totals, selected = np.empty(len(hashes), np.int64), np.zeros(len(hashes), np.bool_)
-    counts = SparseCounts(words, corrections, totals, selected, *sizes[4:])
-    always = np.packbits(np.arange(COUNTERS_PER_KIND) < classes * (room is None), bitorder="little")
+    counts = SparseCounts(words, corrections, totals, selected, *table.sizes(state, classes))
+    full = (1 << classes) - 1 if room is None else 0
+    always = np.frombuffer(full.to_bytes((classes + 63) // 64 * 8, "little"), "<i8")
     values, present = np.zeros((2, SELECTED), np.int64)
-    _spread(table.cells, spans, always.view("<i8")[: (classes + 63) // 64], values, present, counts)
+    _spread(table.cells, spans, always, values, present, counts)
     return counts
 
 

@@ -206,18 +206,22 @@ class ModelState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 _BOOKKEEPING = ModelState.__struct_fields__[ModelState.__struct_fields__.index("labels") :]
 
 
-class _Stamped(msgspec.Struct):
-    stamp: str
+def is_current(state: ModelState | None, reply: object) -> bool:
+    """Whether a model's `format` and `books`, as Redis gave them, are those of a known state."""
+    match reply:
+        case [format, bytes(books)] if state:
+            # Every commit writes a new stamp, which is too random to be there by chance.
+            wanted = b"1" if state.is_outdated else b"%d" % FORMAT
+            return format == wanted and state.stamp.encode() in books
+    return state is None and reply == [None, None]
 
 
-def parse_stamp(bookkeeping: bytes) -> str:
-    return msgspec.json.decode(bookkeeping, type=_Stamped).stamp
-
-
-def parse_state(fields: dict[bytes, bytes]) -> ModelState | None:
-    """Return the state that a model's hash holds; None if there is no such model."""
+def parse_state(fields: dict[bytes, bytes], known: ModelState | None = None) -> ModelState | None:
+    """Return the state that a model's hash holds: `known` itself, if that is still it."""
     if not fields:
         return None
+    if is_current(known, [fields.get(b"format"), fields.get(b"books")]):
+        return known
     if (found := fields.get(b"format", b"unknown")) not in (b"1", b"%d" % FORMAT):
         raise IncompatibleFormat(
             f"The model has format {found.decode(errors='replace'):.20}, and this streamnb reads "

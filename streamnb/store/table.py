@@ -38,7 +38,7 @@ class Cells(Record):
 
 class WordTable:
     def __init__(self, expected_words: int = 0) -> None:
-        self._allocate(expected_words, 3 * expected_words)
+        self._allocate(expected_words, 3 * expected_words + min(3 * expected_words, 10_000))
         self.vector_sums: dict[int, bytes | None] = {}
 
     @property
@@ -73,21 +73,25 @@ class WordTable:
     def counts(self, state: ModelState, hashes: Array) -> Counts:
         """Return the counters of some words, with the state's."""
         by_kind = np.zeros((2, len(hashes), len(state.class_documents)), np.int64)
-        counts = Counts(
-            by_kind[0],
-            by_kind[1],
-            np.zeros(len(hashes), np.int64),
-            np.zeros(len(hashes), np.bool_),
-            np.array(state.class_documents, np.int64),
-            np.array(state.class_tokens, np.int64),
+        totals, selected = np.zeros(len(hashes), np.int64), np.zeros(len(hashes), np.bool_)
+        _gather(self._slots, self._pool, hashes.view(np.int64), by_kind, totals, selected)
+        sizes = self.sizes(state, len(state.class_documents))
+        return Counts(by_kind[0], by_kind[1], totals, selected, *sizes)
+
+    def sizes(self, state: ModelState, classes: int) -> tuple[Array, Array, Array, Array, Array]:
+        """Return the fields of `Counts` that are not by word, with zeros for any new classes."""
+        new = (0,) * (classes - len(state.class_documents))
+        return (
+            np.array(state.class_documents + new, np.int64),
+            np.array(state.class_tokens + new, np.int64),
             np.array((state.documents, state.vocabulary, state.tokens), np.int64),
             unpacked_histogram(state.histogram),
             sums_by_column(self.vector_sums, state.class_ids),
         )
-        _gather(
-            self._slots, self._pool, hashes.view(np.int64), by_kind, counts.totals, counts.selected
-        )
-        return counts
+
+    def trim(self) -> None:
+        """Give back all room to grow."""
+        self._move_to(*_compact(self._slots, self._pool, _SAME_COUNTERS))
 
     def _put_cells(self, hashes: Array, cells: Array) -> None:
         hashes = hashes.view(np.int64)
@@ -97,19 +101,22 @@ class WordTable:
 
     def _allocate(self, words: int, cells: int) -> None:
         # An emptier table is faster. But tiny ones may come by the thousand.
-        spare = min(2 * words, 500_000) if words > 10_000 else 0
-        self._slots = np.zeros(2 * (words + words // 2 + spare + 64), np.int64)
-        self._pool = np.empty(cells + min(cells, 4 * TOTALS), np.int64)
+        spare = words // 8 + min(2 * words, 500_000) if words > 10_000 else 0
+        self._slots = np.zeros(2 * (words + 3 * words // 8 + spare + 8), np.int64)
+        self._pool = np.empty(cells, np.int64)
         self._used = np.zeros(2, np.int64)
         self.cells = Cells(self._slots, self._pool)
 
     def _rebuild(self, coming: int) -> None:
         """Make room for the cells to come, and drop all that has gone back to zero."""
-        slots, pool = self._slots, self._pool
-        words, capacity = _compact(slots, pool, _SAME_COUNTERS)
+        words, cells = _compact(self._slots, self._pool, _SAME_COUNTERS)
         # Many cells may belong to one word, so a large guess could be far too large.
-        words, capacity = words + min(coming, 100_000), capacity + coming
-        self._allocate(words + words // 8, capacity + capacity // 2 + min(capacity, 2_000_000))
+        words, cells = words + min(coming, 100_000), cells + coming
+        self._move_to(words + words // 8, cells + cells // 2 + min(cells, 2_000_000))
+
+    def _move_to(self, words: int, cells: int) -> None:
+        slots, pool = self._slots, self._pool
+        self._allocate(words, cells)
         _move(slots, pool, self._slots, self._pool, self._used)
 
 

@@ -17,7 +17,7 @@ from streamnb.store.interface import Change, Conflict, Draft, Fetched, Unconfirm
 from streamnb.store.keys import Keys, shared_names
 from streamnb.store.lease import WriterLease
 from streamnb.store.reader import RedisReader
-from streamnb.store.state import ModelState, parse_stamp
+from streamnb.store.state import ModelState, is_current
 from streamnb.store.table import Gather, WordTable
 from streamnb.store.wire import Wire
 from streamnb.values.errors import Unavailable
@@ -48,22 +48,21 @@ class RedisTransaction:
     def begin(self) -> None:
         """Wait for the lease, then read the state."""
         # Managed services may deny INFO. A full Redis grants no lease, and freeing goes on without.
-        clock, _, memory = self._lease.take(
-            before=[pack("TIME")], after=[pack("INFO", "memory")], optional=1 + self._freeing
+        clock, probed, memory = self._lease.take(
+            [pack("TIME")], [pack("INFO", "memory")], is_optional=self._freeing
         )
         refuse_eviction(memory)
         self.now = int(clock[0]) * 1_000_000 + int(clock[1])
-        self.state = self._reader.state()
+        self.state = self._reader.state(probed)
 
     def end(self) -> None:
         self._lease.end()
 
     def check(self) -> None:
-        # Every commit writes a new stamp. The watch guards a commit that follows.
-        model = self._keys.model
-        commands = [pack("UNWATCH"), pack("WATCH", model), pack("HGET", model, "books")]
-        books = self._wire.send(commands)[-1]
-        if (books and parse_stamp(books)) != (self.state and self.state.stamp):
+        # The watch guards a commit that follows.
+        watch = pack("UNWATCH"), pack("WATCH", self._keys.model)
+        *_, probed = self._wire.send([*watch, journal.probe_command(self._keys)])
+        if not is_current(self.state, probed):
             raise Conflict
 
     def follows(self, earlier: ModelState) -> bool:

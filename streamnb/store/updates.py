@@ -6,8 +6,9 @@ import numpy as np
 
 from streamnb.arrays.bags import Words
 from streamnb.arrays.counts import Counts
-from streamnb.arrays.jit import Array
-from streamnb.arrays.sparse import SparseCounts, with_full_rows
+from streamnb.arrays.jit import Array, inlined, kernel
+from streamnb.arrays.machine import unsigned
+from streamnb.arrays.sparse import Rows, SparseCounts, cell_at, is_changed, places, with_full_rows
 from streamnb.arrays.strings import Strings, from_list
 from streamnb.store.corrections import pack_corrections
 from streamnb.store.keys import CORRECTIONS, COUNTS, SELECTED, TOTALS
@@ -15,10 +16,12 @@ from streamnb.store.state import ModelState
 from streamnb.store.vector_sums import StoredSums
 
 _NO_SUMS: StoredSums = {}
+type _Cells = tuple[Array, Array, Array]
+"""The `rows`, `counters` and `values` of updates."""
 
 
 class WordUpdates(NamedTuple):
-    """New values, in order of counter. Cell i belongs to words[rows[i]]; a value of zero deletes.
+    """New values. Cell i belongs to words[rows[i]]; a value of zero deletes.
 
     The values are absolute, not increments, so applying them twice does no harm.
     `corrections` has the stored form of all of each `corrected` word's. The journal leaves it out.
@@ -35,8 +38,11 @@ class WordUpdates(NamedTuple):
 
     def fields(self) -> int:
         """Return how many fields of Redis's hashes change."""
-        start, stop = self.counters.searchsorted([CORRECTIONS, SELECTED]).tolist()
-        return len(self.rows) - int(stop - start) + len(self.corrected)
+        return len(self.plain_cells()) + len(self.corrected)
+
+    def plain_cells(self) -> Array:
+        """Return the cells that are a field each, which all but the corrections are."""
+        return np.flatnonzero((self.counters < CORRECTIONS) | (self.counters >= SELECTED))
 
 
 NO_UPDATES = WordUpdates(
@@ -57,36 +63,61 @@ def sparse_updates(
     state: ModelState, words: Words, counts: SparseCounts, totals: Array, selected: Array
 ) -> WordUpdates:
     """Return the updates for the changed cells. `totals` and `selected` are as they were."""
-    changes = {
-        COUNTS: counts.words.listed(only_changed=True),
-        CORRECTIONS: counts.corrections.listed(only_changed=True),
-        SELECTED: _differences(selected, counts.selected),
-    }
-    if state.settings.multi_label:
-        changes[TOTALS] = _differences(totals, counts.totals)
-    rows, values = (np.concatenate([each[n] for each in changes.values()]) for n in (0, 2))
-    counters = np.concatenate([each[1] + kind for kind, each in changes.items()])
-    changed, corrected = (_distinct(each, len(totals)) for each in (rows, changes[CORRECTIONS][0]))
-    renumbered = np.empty(len(totals), np.int32)
-    renumbered[changed] = np.arange(len(changed))
-    order = counters.argsort(kind="stable")
+    most = len(counts.words.cells) + len(counts.corrections.cells) + 2 * len(totals) + 1
+    cells = np.empty(most, np.int32), np.empty(most, np.int16), np.empty(most, np.int64)
+    changed, corrected = np.empty((2, len(totals) + 1), np.int64)
+    old_totals = totals if state.settings.multi_label else counts.totals  # Others store none.
+    size, rows, some = _list_changes(counts, old_totals, selected, cells, changed, corrected)
     return WordUpdates(
-        words.text(changed),
-        renumbered.take(rows.take(order)),
-        counters.take(order),
-        values.take(order),
-        renumbered.take(corrected),
-        pack_corrections(counts.corrections, corrected, state.class_ids),
+        words.text(changed[:rows]),
+        cells[0][:size],
+        cells[1][:size],
+        cells[2][:size],
+        corrected[:some].astype(np.int32),
+        pack_corrections(counts.corrections, changed[corrected[:some]], state.class_ids),
     )
 
 
-def _differences(before: Array, after: Array) -> tuple[Array, Array, Array]:
-    """As `Rows.listed`, for a kind of counter that has no classes."""
-    (rows,) = (before != after).nonzero()
-    return rows, np.zeros(len(rows), np.int16), after[rows]
+@kernel
+def _list_changes(
+    counts: SparseCounts,
+    totals: Array,
+    selected: Array,
+    cells: _Cells,
+    changed: Array,
+    corrected: Array,
+) -> tuple[int, int, int]:
+    """Fill the last three, and return their lengths. `corrected` has places in `changed`.
+
+    A word's cells stay together, so that a table takes them with one miss of the cache.
+    """
+    size = words = corrected_words = 0
+    for row in range(len(totals)):
+        first = size
+        size = _list_row(counts.corrections, row, CORRECTIONS, words, cells, size)
+        corrected[corrected_words] = words
+        corrected_words += size > first
+        size = _list_row(counts.words, row, COUNTS, words, cells, size)
+        if counts.selected[row] != selected[row]:
+            _put(cells, size, words, SELECTED, 1 if counts.selected[row] else 0)
+            size += 1
+        if counts.totals[row] != totals[row]:
+            _put(cells, size, words, TOTALS, counts.totals[row])
+            size += 1
+        changed[words] = row
+        words += size > first
+    return size, words, corrected_words
 
 
-def _distinct(rows: Array, words: int) -> Array:
-    is_there = np.zeros(words, np.bool_)
-    is_there[rows] = True
-    return is_there.nonzero()[0]
+@inlined
+def _list_row(rows: Rows, row: int, kind: int, word: int, cells: _Cells, size: int) -> int:
+    for place in places(rows, row):
+        column, value = cell_at(rows, place)
+        _put(cells, size, word, kind + column, value)
+        size += is_changed(rows, place)
+    return size
+
+
+@inlined
+def _put(cells: _Cells, at: int, word: int, counter: int, value: int) -> None:
+    cells[0][unsigned(at)], cells[1][unsigned(at)], cells[2][unsigned(at)] = word, counter, value

@@ -14,7 +14,7 @@ from streamnb.arrays.jit import Array
 from streamnb.arrays.strings import Strings
 from streamnb.connection.limits import spans
 from streamnb.store.commands import pack, pack_hash_command, pack_words, spell_numbers
-from streamnb.store.keys import CORRECTIONS, SELECTED, VECTOR_SUMS, Keys
+from streamnb.store.keys import CORRECTIONS, VECTOR_SUMS, Keys
 from streamnb.store.state import ModelState
 from streamnb.store.updates import WordUpdates
 
@@ -34,18 +34,22 @@ def update_commands(keys: Keys, state: ModelState, updates: WordUpdates) -> Iter
         yield from _word_commands(key, updates.words, updates.corrected, updates.corrections)
     if updates.vector_sums:
         yield from hash_commands(keys.hash(state, VECTOR_SUMS), updates.vector_sums)
-    changes = np.flatnonzero(updates.counters[1:] != updates.counters[:-1]) + 1
-    starts = [0, *changes.tolist(), len(updates.rows)] if len(updates.rows) else []
-    for start, stop in pairwise(starts):
-        if not CORRECTIONS <= (counter := int(updates.counters[start])) < SELECTED:
-            rows, values = updates.rows[start:stop], spell_numbers(updates.values[start:stop])
-            yield from _word_commands(keys.counter(state, counter), updates.words, rows, values)
+    cells = updates.plain_cells()
+    cells = cells[updates.counters[cells].argsort(kind="stable")]
+    counters, rows = updates.counters[cells], updates.rows[cells]
+    values = spell_numbers(updates.values[cells])
+    changes = np.flatnonzero(counters[1:] != counters[:-1]) + 1
+    for start, stop in pairwise([0, *changes.tolist(), len(cells)] if len(cells) else []):
+        key = keys.counter(state, int(counters[start]))
+        their = Strings(values.data, values.bounds[start : stop + 1])
+        yield from _word_commands(key, updates.words, rows[start:stop], their)
 
 
 def _word_commands(key: str, words: Strings, rows: Array, values: Strings) -> Iterator[bytes]:
     """Set some words' values, and delete the words whose value is empty."""
-    is_gone = values.lengths() == 0
-    if is_gone.any():
+    lengths = values.lengths()
+    if np.count_nonzero(lengths) < len(rows):
+        is_gone = lengths == 0
         gone = rows[is_gone]
         for span in spans(len(gone)):
             yield pack_hash_command("HDEL", key, len(gone[span]), pack_words(words, gone[span]))

@@ -179,7 +179,7 @@ class _Reading:
             time.sleep(0.001)
 
         if not self._lease.is_held:
-            self._lease.take(optional=1, meanwhile=meanwhile)
+            self._lease.take(is_optional=True, meanwhile=meanwhile)
 
     def _key(self, name: str) -> str:
         return self._keys.hash(self._state, name)

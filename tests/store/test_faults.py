@@ -1,6 +1,8 @@
 """What happens when Redis, or another process, gets in the way."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -47,6 +49,30 @@ def test_counts_stay_exact_when_the_writers_lease_protects_nothing(config, monke
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(learn, range(4)))
     assert stored_counters(config.redis_url) == counted(EXAMPLES)
+
+
+@pytest.mark.parametrize("is_committing", [True, False])
+def test_a_writer_gives_up_only_on_a_holder_that_commits_nothing(
+    config, shared_server, monkeypatch, is_committing
+):
+    waiter, holder = (Classifier(config=config, preset="textbook") for _ in range(2))
+    key, clock = "streamnb:{default}:writer", [0]
+
+    def half_a_minute(_):
+        clock[0] += 30
+        shared_server.client.delete(key)
+        if is_committing:
+            holder.learn("one more", "ham")
+        if clock[0] < 300 or not is_committing:
+            shared_server.client.set(key, "holder")
+
+    monkeypatch.setattr(
+        lease, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=half_a_minute)
+    )
+    shared_server.client.set(key, "holder")
+    with nullcontext() if is_committing else pytest.raises(Unavailable, match="busy for a minute"):
+        waiter.learn("at last", "spam")
+    assert waiter.stats().documents == 11 * is_committing
 
 
 def test_a_commit_whose_reply_is_lost_counts_once(config, monkeypatch):

@@ -115,7 +115,9 @@ def test_one_of_many_models_gets_a_mirror_only_once_it_is_busy(config):
     first = last.classify("one text")
     assert last._store.mirror_bytes == 0
     assert [last.classify("one text") for _ in range(10)] == [first] * 10
-    assert last._store.mirror_bytes > 0
+    assert 0 < last._store.mirror_bytes < 50 * last.stats().vocabulary
+    last.learn("it must still have room to grow", "c")
+    assert last.classify("room to grow").probabilities.keys() == {"a19", "b19", "c"}
 
 
 @pytest.mark.parametrize("beside", [{}, {"title": "another"}, {"texts": {"more": "another"}}])
