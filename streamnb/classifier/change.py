@@ -18,6 +18,7 @@ from streamnb.classifier import repair
 from streamnb.classifier.forecasts import Forecasts, forecasts_of, with_forecasts
 from streamnb.classifier.inputs import runs
 from streamnb.classifier.plan import Plan
+from streamnb.classifier.precedence import IdentifiedLesson
 from streamnb.classifier.vectors import vectors_of
 from streamnb.features.featurizer import Featurizer
 from streamnb.rules import gaussian, meaning, rule_of
@@ -34,14 +35,13 @@ from streamnb.store.updates import WordUpdates, sparse_updates
 from streamnb.store.vector_sums import changed_sums
 from streamnb.values.document import Document, content_size
 from streamnb.values.errors import StreamnbError
-from streamnb.values.lesson import Lesson
 
 
 class LessonFeatures:
     """The features of a batch's lessons, in parts for `merge`, and their numbers and vectors."""
 
-    def __init__(self, featurizer: Featurizer, lessons: Sequence[Lesson]) -> None:
-        self.settings = featurizer.settings
+    def __init__(self, featurizer: Featurizer, batch: Sequence[IdentifiedLesson]) -> None:
+        self.settings, lessons = featurizer.settings, [known.lesson for known in batch]
         contents: list[Any] = [
             "" if each.unlearn or each.is_bare else each.document.full_content for each in lessons
         ]
@@ -135,7 +135,7 @@ class _Documents:
         return updates._replace(vector_sums=sums)
 
 
-class Outcome(NamedTuple):
+class Result(NamedTuple):
     """A plan's change, and for how many wrong lessons a rehearsal is then due."""
 
     change: Change
@@ -143,13 +143,13 @@ class Outcome(NamedTuple):
     forecasts: Forecasts | None
 
 
-def outcome_of(
+def result_of(
     plan: Plan,
     features: LessonFeatures,
     state: ModelState,
     transaction: Transaction,
     full_forecasts: bool = False,
-) -> Outcome:
+) -> Result:
     lessons, class_ids = len(plan.receipts), plan.classes.ids
     slots = {each for each in plan.subjects if isinstance(each, tuple)} - plan.added.keys()
     documents = _Documents(transaction, class_ids, slots, features, plan.columns, plan.recalled)
@@ -188,7 +188,7 @@ def outcome_of(
     hashes = ledger.retained_hashes(kept | dict.fromkeys(plan.dropped))
     hashes[LEDGER] = ledger.encode_records(plan.records)
     change = Change(changed, documents.updates(changed), hashes)
-    return Outcome(change, due, forecasts_of(plan, steps))
+    return Result(change, due, forecasts_of(plan, steps))
 
 
 def rehearsal_of(

@@ -1,13 +1,18 @@
 """What the model made of each lesson just before it learned it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from streamnb.arrays.jit import Array
 from streamnb.classifier.plan import Plan
+from streamnb.classifier.precedence import IdentifiedLesson
+from streamnb.classifier.relabel.names import FormerLabels
 from streamnb.rules.steps import Steps
+from streamnb.store.interface import Comparison
 from streamnb.store.state import ModelState
+from streamnb.values.document import label_key
 
 
 class Forecasts(NamedTuple):
@@ -62,3 +67,21 @@ def forecasts_of(plan: Plan, steps: Steps) -> Forecasts | None:
     labels, verdicts = steps.labels[places].argmax(axis=1), scores.argmax(axis=1)
     scores -= best[is_noted, None]
     return Forecasts(places, runs, labels, verdicts, scores, evidence, familiarity)
+
+
+def comparisons(
+    state: ModelState, lessons: Sequence[IdentifiedLesson], plan: Plan, forecasts: Forecasts | None
+) -> list[Comparison]:
+    """Return whether each lesson agrees with its remembered verdict, or else with its forecast."""
+    if state.settings.multi_label:
+        return []
+    agreed: dict[int, bool] = {}
+    if forecasts:
+        agreed.update(zip(forecasts.places.tolist(), forecasts.is_right.tolist(), strict=True))
+    labels, former = plan.classes.labels, FormerLabels(state.class_changes)
+    for place in plan.borrowed:
+        recalled = lessons[place].recalled
+        if recalled and recalled.label and not lessons[place].lesson.automatic:
+            given, taught = former.current(recalled.label) or "", labels[plan.columns[place][0]]
+            agreed[place] = label_key(given) == label_key(taught)
+    return [(labels[plan.columns[place][0]], each) for place, each in agreed.items()]

@@ -10,7 +10,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from streamnb.classifier import repair, selection
-from streamnb.classifier.agreement import comparisons
 from streamnb.classifier.batching import (
     MOST_LESSONS,
     Sizer,
@@ -19,11 +18,11 @@ from streamnb.classifier.batching import (
     written_size,
 )
 from streamnb.classifier.calibration import calibrated, first_calibration, is_calibrated
-from streamnb.classifier.change import LessonFeatures, outcome_of, rehearsal_of
+from streamnb.classifier.change import LessonFeatures, rehearsal_of, result_of
 from streamnb.classifier.drift.moves import Owners, move_of, with_moves
 from streamnb.classifier.drift.sorter import drifted, older_serials, pair_of
 from streamnb.classifier.drift.watch import Sign, follows_drift, watched
-from streamnb.classifier.forecasts import Forecasts
+from streamnb.classifier.forecasts import Forecasts, comparisons
 from streamnb.classifier.plan import Plan
 from streamnb.classifier.precedence import IdentifiedLesson, identify
 from streamnb.classifier.predictor import Predictor
@@ -39,7 +38,6 @@ from streamnb.classifier.teachers import Allowance
 from streamnb.classifier.users import as_report, shared_lesson
 from streamnb.connection import Moving, retry
 from streamnb.encoders import pinned
-from streamnb.features.featurizer import Featurizer
 from streamnb.rules import rule_of
 from streamnb.rules.steps import REHEARSE, REHEARSE_AS_NEW
 from streamnb.rules.usefulness import Method
@@ -201,7 +199,7 @@ class Learner:
     def _teach_shared(self, lessons: Sequence[IdentifiedLesson]) -> list[Receipt]:
         receipts: list[Receipt] = []
         while rest := lessons[len(receipts) : len(receipts) + MOST_LESSONS]:
-            receipts += _until_committed(partial(self._commit_first, rest))
+            receipts += _until_committed(partial(self._commit_batch, rest))
             # An error now would hide that the lessons were learned. Later ones make up for it.
             with suppress(Unavailable):
                 self._follow_drift()
@@ -210,15 +208,14 @@ class Learner:
             self._repair()
         return receipts
 
-    def _commit_first(self, lessons: Sequence[IdentifiedLesson]) -> list[Receipt]:
+    def _commit_batch(self, lessons: Sequence[IdentifiedLesson]) -> list[Receipt]:
         """Commit as many lessons as keep the commit short, and return their receipts."""
         batch = self._sizer.batch_of(lessons)
         # Before taking the lease, so that other writers need not wait for it.
         features = None
         with suppress(UnusableEncoder):  # The model may name another by now.
-            features = self._predictor.featurizer and _features_of(
-                batch, self._predictor.featurizer
-            )
+            if featurizer := self._predictor.featurizer:
+                features = LessonFeatures(featurizer, batch)
         with self._store.writing() as transaction:
             state = self._model_for(lessons, transaction)
             standing = fetch_standing(transaction, state, [known.identity for known in batch])
@@ -228,7 +225,7 @@ class Learner:
                     return allowance.refusals()
                 batch, features = batch[:fitting], None
             if not (features and features.settings == state.settings):
-                features = _features_of(batch, self._predictor.use(state.settings))
+                features = LessonFeatures(self._predictor.use(state.settings), batch)
             plan = Plan(state, batch, standing, transaction.now)
             if not plan.records:
                 transaction.check()
@@ -237,10 +234,10 @@ class Learner:
             if is_too_large(dense_size(plan, features)):
                 raise _TooLarge
             in_full = is_calibrated(state.settings) or follows_drift(state, plan.classes.labels)
-            change, wrong, forecasts = outcome_of(plan, features, state, transaction, in_full)
+            change, wrong, forecasts = result_of(plan, features, state, transaction, in_full)
             if is_too_large(written_size(plan, change.updates), change.updates.fields()):
                 raise _TooLarge
-            changed, signs = _with_lessons_drawn(change.state, plan, forecasts, transaction)
+            changed, signs = _with_calibration_and_drift(change.state, plan, forecasts, transaction)
             transaction.commit(allowance.spend(replace(change, state=changed), plan.receipts))
             allowance.log_who_reached_it()
             self._wrong_lessons += wrong
@@ -313,10 +310,9 @@ class Learner:
             return 0
         if standing := self._owners.records(transaction, slots):
             moves = [move_of(identity, pair[1], sign.cause) for identity in standing]
-            lessons = [each.lesson for each in moves]
-            features = LessonFeatures(self._predictor.use(state.settings), lessons)
+            features = LessonFeatures(self._predictor.use(state.settings), moves)
             plan = Plan(state, moves, standing, transaction.now)
-            change = outcome_of(plan, features, state, transaction).change
+            change = result_of(plan, features, state, transaction).change
             changed = with_moves(change.state, plan.moved, transaction.now)
             transaction.commit(replace(change, state=changed))
         return len(standing)
@@ -359,11 +355,7 @@ class Learner:
         return _until_committed(attempt)
 
 
-def _features_of(batch: Sequence[IdentifiedLesson], featurizer: Featurizer) -> LessonFeatures:
-    return LessonFeatures(featurizer, [known.lesson for known in batch])
-
-
-def _with_lessons_drawn(
+def _with_calibration_and_drift(
     state: ModelState, plan: Plan, forecasts: Forecasts | None, transaction: Transaction
 ) -> tuple[ModelState, list[Sign]]:
     """Return the state with what a batch showed of the model's verdicts, and any drifts."""

@@ -78,7 +78,8 @@ class Transaction(Protocol):
 
     def fetch(self, wanted: Wanted) -> Fetched: ...
 
-    def counts(self, words: Words) -> Counts: ...
+    def counts(self, words: Words) -> Counts:
+        return self.gathered(words, WordTable.counts)
 
     def gathered[T](self, words: Words, gather: Gather[T]) -> T: ...
 

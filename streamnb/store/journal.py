@@ -77,9 +77,8 @@ def replay(
     if latest is None or (commits := between(since, entries, latest)) is None:
         return False
     for commit in commits:
-        table.apply(_decode(commit[b"cells"]))
-        if b"dropped" in commit:
-            table.renumber(np.array(decompress([commit[b"dropped"]])[0][1]))
+        dropped = _dropped(commit)
+        table.apply(_decode(commit[b"cells"]), np.array(dropped[1]) if dropped else None)
     return True
 
 
@@ -106,8 +105,8 @@ def changed_fields(
     """Yield the names of hashes, each with fields that the commits may have changed."""
     labels = latest.labels
     for commit in reversed(commits):
-        if b"dropped" in commit:
-            labels = decompress([commit[b"dropped"]])[0][0]
+        if dropped := _dropped(commit):
+            labels = dropped[0]
         updates = _decode(commit[b"cells"])
         words = updates.words.to_list()
         for counter in np.unique(updates.counters).tolist():
@@ -117,6 +116,10 @@ def changed_fields(
             yield VECTOR_SUMS, [b"%d" % each for each in updates.vector_sums]
         for name, fields in decompress([commit[b"touched"]])[0].items():
             yield name, [each if isinstance(each, bytes) else str(each).encode() for each in fields]
+
+
+def _dropped(commit: dict[bytes, bytes]) -> tuple[tuple[str, ...], list[int]] | None:
+    return decompress([commit[b"dropped"]])[0] if b"dropped" in commit else None
 
 
 def _decode(encoded: bytes) -> WordUpdates:

@@ -118,16 +118,16 @@ class LiveStore:
             client = connect(self._config)
             self._wires = [_PatientWire(client, self.table_lock), Wire(client, _PATIENCE_SECONDS)]
             self._mirror = Mirror(self._wires[0], self._keys)
+        reader = RedisReader(self._wires[0], self._keys, mirror=False)
         with self.table_lock:
             if not self._config.mirror:
-                self.last_state = RedisReader(self._wires[0], self._keys, mirror=False).state()
+                self.last_state = reader.state()
             else:
                 self._mirror.update(SCAN_STEP)
                 if self._mirror.is_warm:
                     self._whole = self._mirror.state, self._mirror.table
                 self.last_state = self._whole[0] if self._whole else self._mirror.state
             if self.last_state:  # Now, so that the lists are at hand should Redis go down.
-                reader = RedisReader(self._wires[0], self._keys, mirror=False)
                 self._senders.get(self.last_state, reader.fetch)
             self._tally.write_if_due(self._wires[0])
         if self._direct is None:

@@ -56,9 +56,7 @@ class Mirror:
     ) -> None:
         """Take this process's own commit without reading it back."""
         if self.state and self.state.stamp == before.stamp and self._can_follow(after):
-            self.table.apply(updates)
-            if new_columns is not None:
-                self.table.renumber(new_columns)
+            self.table.apply(updates, new_columns)
             self.state = after
 
     def _can_follow(self, later: ModelState | None) -> bool:

@@ -5,17 +5,20 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from streamnb.arrays.bags import Words
 from streamnb.arrays.jit import Array
 from streamnb.connection.limits import spans
-from streamnb.store.commands import pack
-from streamnb.store.direct import read_directly
+from streamnb.store import journal
+from streamnb.store.commands import pack, pack_hash_command, pack_words
 from streamnb.store.interface import Fetched, View, Wanted
-from streamnb.store.keys import Keys, word_counters
+from streamnb.store.keys import VECTOR_SUMS, Keys, word_counters
 from streamnb.store.mirror import SCAN_STEP, Mirror
 from streamnb.store.state import ModelState, is_current, parse_state
-from streamnb.store.table import Gather
+from streamnb.store.table import Gather, WordTable
 from streamnb.store.updates import WordUpdates
+from streamnb.store.vector_sums import parse_sums
 from streamnb.store.wire import Wire, as_dict
 
 # Each cell that we are about to read directly pays for loading this many into the mirror. So a
@@ -27,6 +30,10 @@ _WORDS_TO_EARN_A_MIRROR, _WORDS_PER_ROUND_TRIP = 4000, 1000
 
 SharedMirror = Callable[[ModelState, Words, Gather[Any]], Any]
 """Gives some words' counts under a state, from a mirror that is not the reader's own, if it can."""
+
+
+def read_state(wire: Wire, keys: Keys, known: ModelState | None = None) -> ModelState | None:
+    return parse_state(as_dict(wire.send([pack("HGETALL", keys.model)])[0]), known)
 
 
 class RedisReader:
@@ -51,8 +58,7 @@ class RedisReader:
                 self.mirror.update()
             self._last_state = self.mirror.state
         elif not is_current(self._last_state, probed):
-            (fields,) = self._wire.send([pack("HGETALL", self._keys.model)])
-            self._last_state = parse_state(as_dict(fields), self._last_state)
+            self._last_state = read_state(self._wire, self._keys, self._last_state)
         return self._last_state
 
     def mirrored(self, max_age: float) -> View | None:
@@ -79,7 +85,7 @@ class RedisReader:
                 if is_small and self._is_one_of_many:
                     mirror.table.trim()
                 return (mirror.state, mirror.table) if mirror.state else None
-        found = read_directly(self._wire, self._keys, self._last_state or self.state(), words)
+        found = self._read_directly(words)
         self._last_state = found[0] if found else None
         return found
 
@@ -121,6 +127,49 @@ class RedisReader:
         self._last_state = after
         if self.mirror:
             self.mirror.apply(before, after, updates, new_columns)
+
+    def _read_directly(self, words: Words) -> View | None:
+        """Read just some words, as of one instant, in one round trip unless the model changes.
+
+        It uses no transaction, which would hold Redis for the whole batch.
+        """
+        state, keys = self._last_state or self.state(), self._keys
+        chunks = []
+        for span in spans(len(words.hashes)):
+            text = words.source.take(words.places[span])
+            packed = pack_words(text, np.arange(text.size, dtype=np.int32))
+            chunks.append((words.hashes[span], packed))
+        get_state = pack("HGETALL", keys.model)
+        while state:
+            hashes, sums = expected = self._keys_of(state)
+            reads = [(counter, *chunk) for counter in hashes for chunk in chunks]
+            commands = [
+                pack_hash_command("HMGET", hashes[counter], len(some), packed)
+                for counter, some, packed in reads
+            ]
+            if sums:
+                commands.append(pack("HGETALL", sums))
+            first, *replies, last = self._wire.send([get_state, *commands, get_state])
+            state = parse_state(as_dict(first), state)
+            if state is None or self._keys_of(state) != expected:
+                continue
+            table = WordTable(len(words.hashes))
+            if sums:
+                table.vector_sums.update(parse_sums(replies.pop()))
+            for (counter, some, _), reply in zip(reads, replies, strict=True):
+                table.load(state, some, counter, reply)
+            if first != last:
+                last, entries = self._wire.send(journal.read_commands(keys, state))
+                since, state = state, parse_state(as_dict(last))
+                if state is None or not journal.replay(table, since, entries, state):
+                    continue
+            return state, table
+        return None
+
+    def _keys_of(self, state: ModelState) -> tuple[dict[int, str], str | None]:
+        """Return the keys of a model's counters, and of its sums of vectors if it has any."""
+        counters = {each: self._keys.counter(state, each) for each in word_counters(state)}
+        return counters, self._keys.hash(state, VECTOR_SUMS) if state.settings.encoder else None
 
     def _earn_mirror(self, words: Words, max_age: float) -> Mirror | None:
         is_for_verdicts = max_age < math.inf

@@ -8,7 +8,6 @@ from typing import Any
 
 from streamnb.arrays import strings
 from streamnb.arrays.bags import Words, distinct_words
-from streamnb.arrays.counts import Counts
 from streamnb.arrays.strings import Strings
 from streamnb.store.classes import without_empty_classes
 from streamnb.store.interface import (
@@ -92,7 +91,7 @@ class ScratchStore:
         self._model = _ScratchModel()
 
 
-class _ScratchModel:
+class _ScratchModel(Transaction):
     """With one writer, the model can be its own transaction."""
 
     def __init__(self) -> None:
@@ -120,9 +119,6 @@ class _ScratchModel:
     def fetch(self, wanted: Wanted) -> Fetched:
         return {name: list(map(self.hashes[name].get, fields)) for name, fields in wanted.items()}
 
-    def counts(self, words: Words) -> Counts:
-        return self.gathered(words, WordTable.counts)
-
     def gathered[T](self, words: Words, gather: Gather[T]) -> T:
         assert self.state
         return gather(self.table, self.state, words.hashes)
@@ -139,9 +135,7 @@ class _ScratchModel:
     def commit(self, change: Change, more: bool = False) -> None:
         state, new_columns = without_empty_classes(change.state)
         self.state = state.stamped()
-        self.table.apply(change.updates)
-        if new_columns is not None:
-            self.table.renumber(new_columns)
+        self.table.apply(change.updates, new_columns)
         self.words.update(change.updates.words.to_list())
         for name, fields in change.hashes.items():
             for field, value in fields.items():

@@ -3,11 +3,10 @@
 import base64
 import json
 import secrets
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
-from streamnb.store import migration
 from streamnb.values.class_change import ClassChange, Drift
 from streamnb.values.errors import IncompatibleFormat
 from streamnb.values.handwritten import HandRules
@@ -15,6 +14,7 @@ from streamnb.values.settings import Settings
 from streamnb.values.stats import ClassStats, Stats
 
 FORMAT = 2
+_READABLE = b"1", b"%d" % FORMAT
 
 
 class Window(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -211,8 +211,7 @@ def is_current(state: ModelState | None, reply: object) -> bool:
     match reply:
         case [format, bytes(books)] if state:
             # Every commit writes a new stamp, which is too random to be there by chance.
-            wanted = b"1" if state.is_outdated else b"%d" % FORMAT
-            return format == wanted and state.stamp.encode() in books
+            return format in _READABLE and state.stamp.encode() in books
     return state is None and reply == [None, None]
 
 
@@ -222,7 +221,7 @@ def parse_state(fields: dict[bytes, bytes], known: ModelState | None = None) -> 
         return None
     if is_current(known, [fields.get(b"format"), fields.get(b"books")]):
         return known
-    if (found := fields.get(b"format", b"unknown")) not in (b"1", b"%d" % FORMAT):
+    if (found := fields.get(b"format", b"unknown")) not in _READABLE:
         raise IncompatibleFormat(
             f"The model has format {found.decode(errors='replace'):.20}, and this streamnb reads "
             f"formats up to {FORMAT}. Upgrade streamnb."
@@ -231,7 +230,7 @@ def parse_state(fields: dict[bytes, bytes], known: ModelState | None = None) -> 
         settings = msgspec.json.decode(fields[b"settings"], type=Settings)
         bookkeeping = msgspec.json.decode(fields[b"books"], type=dict)
         if found == b"1":
-            bookkeeping = migration.from_format_1(bookkeeping, settings)
+            bookkeeping = _from_format_1(bookkeeping, settings)
         labels = bookkeeping["labels"]
         return msgspec.structs.replace(
             msgspec.convert(bookkeeping | {"settings": settings}, ModelState),
@@ -248,6 +247,21 @@ def parse_state(fields: dict[bytes, bytes], known: ModelState | None = None) -> 
         raise IncompatibleFormat(
             f"The model's hash is damaged, or from a newer streamnb: {error}."
         ) from None
+
+
+def _from_format_1(bookkeeping: dict[str, Any], settings: Settings) -> dict[str, Any]:
+    """Format 2 only adds to the values kept by word and by document, so only `books` changes."""
+    classes = len(bookkeeping["labels"])
+    kept = {
+        key: value for key, value in bookkeeping.items() if key not in ("refit_due", "user_marks")
+    }
+    return kept | {
+        "is_outdated": True,
+        "class_ids": list(range(classes)),  # Stored values named a class by its column.
+        "next_class_id": classes,
+        "keeps_corrections": settings.rule == "corrected",
+        "user_buckets": bookkeeping["user_marks"],
+    }
 
 
 def stats_of(state: ModelState | None) -> Stats:

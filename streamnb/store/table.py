@@ -45,20 +45,21 @@ class WordTable:
     def nbytes(self) -> int:
         return self._slots.nbytes + self._pool.nbytes
 
-    def apply(self, updates: WordUpdates) -> None:
+    def apply(self, updates: WordUpdates, new_columns: Array | None = None) -> None:
+        """Take a commit. If that dropped classes, each moves to a new column, or with -1 goes."""
         self.put(updates.words.hashes()[updates.rows], updates.counters, updates.values)
         self.vector_sums.update(updates.vector_sums)
+        if new_columns is not None:
+            counters = _SAME_COUNTERS.copy()
+            for kind in (COUNTS, CORRECTIONS):
+                counters[kind:][: len(new_columns)] = np.where(
+                    new_columns < 0, -1, kind + new_columns
+                )
+            _compact(self._slots, self._pool, counters)
 
     def put(self, hashes: Array, counters: Array | int, values: Array) -> None:
         """Set a value for each hash, in a counter each or all in one."""
         self._put_cells(hashes, values << 16 | counters)
-
-    def renumber(self, columns: Array) -> None:
-        """Move each class to a new column, or with -1 drop it."""
-        counters = _SAME_COUNTERS.copy()
-        for kind in (COUNTS, CORRECTIONS):
-            counters[kind : kind + len(columns)] = np.where(columns < 0, -1, kind + columns)
-        _compact(self._slots, self._pool, counters)
 
     def load(
         self, state: ModelState, hashes: Array, counter: int, replies: Sequence[bytes | None]

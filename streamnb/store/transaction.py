@@ -8,17 +8,24 @@ from collections.abc import Callable
 from importlib.resources import files
 
 from streamnb.arrays.bags import Words
-from streamnb.arrays.counts import Counts
 from streamnb.store import journal, writes
 from streamnb.store.classes import without_empty_classes
 from streamnb.store.commands import pack
 from streamnb.store.draft import RedisDraft
-from streamnb.store.interface import Change, Conflict, Draft, Fetched, Unconfirmed, Wanted
+from streamnb.store.interface import (
+    Change,
+    Conflict,
+    Draft,
+    Fetched,
+    Transaction,
+    Unconfirmed,
+    Wanted,
+)
 from streamnb.store.keys import Keys, shared_names
 from streamnb.store.lease import WriterLease
 from streamnb.store.reader import RedisReader
 from streamnb.store.state import ModelState, is_current
-from streamnb.store.table import Gather, WordTable
+from streamnb.store.table import Gather
 from streamnb.store.wire import Wire
 from streamnb.values.errors import Unavailable
 
@@ -34,9 +41,7 @@ def refuse_eviction(memory: object) -> None:
         )
 
 
-class RedisTransaction:
-    """See `Transaction`."""
-
+class RedisTransaction(Transaction):
     def __init__(
         self, wire: Wire, keys: Keys, reader: RedisReader, writer: str, freeing: bool
     ) -> None:
@@ -76,9 +81,6 @@ class RedisTransaction:
     def fetch(self, wanted: Wanted) -> Fetched:
         assert self.state
         return self._reader.fetch(self.state, wanted)
-
-    def counts(self, words: Words) -> Counts:
-        return self.gathered(words, WordTable.counts)
 
     def gathered[T](self, words: Words, gather: Gather[T]) -> T:
         found = self._reader.gathered(words, gather)
@@ -134,13 +136,8 @@ class RedisTransaction:
         try:
             if self._freeing and self.state:
                 hashes = (self._keys.hash(self.state, name) for name in shared_names(self.state))
-                keys = [
-                    self._keys.model,
-                    self._keys.journal,
-                    self._keys.writer,
-                    self._keys.spare,
-                    *hashes,
-                ]
+                own = self._keys.model, self._keys.journal, self._keys.writer, self._keys.spare
+                keys = [*own, *hashes]
                 arguments = self.state.stamp, b"".join(commands)
                 (done,) = self._wire.send(
                     [pack("EVAL", _COMMIT_SCRIPT, len(keys), *keys, *arguments)]

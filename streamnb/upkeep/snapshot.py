@@ -14,7 +14,7 @@ from itertools import batched
 from typing import Protocol
 
 from streamnb.connection import Moving, retry
-from streamnb.store import journal
+from streamnb.store import journal, reader
 from streamnb.store.commands import pack
 from streamnb.store.keys import LEDGER, USERS, Keys, personal_names, shared_names
 from streamnb.store.lease import WriterLease, give_up_if_late
@@ -70,11 +70,7 @@ def read_model(
 
 def read_state(wire: Wire, keys: Keys, patience: float = 0) -> ModelState | None:
     """Wait for a slot to move, and for `patience` seconds while Redis is away."""
-    return retry(lambda: _read_state_once(wire, keys), patience)
-
-
-def _read_state_once(wire: Wire, keys: Keys) -> ModelState | None:
-    return parse_state(as_dict(wire.send([pack("HGETALL", keys.model)])[0]))
+    return retry(lambda: reader.read_state(wire, keys), patience)
 
 
 def no_such_model(model: str) -> InvalidSettings:
@@ -104,7 +100,7 @@ class _Reading:
             if alone:
                 self._take_lease(following=False)
                 self._steps_under_lease = math.inf
-                self._state = _read_state_once(self._wire, self._keys) or self._state
+                self._state = reader.read_state(self._wire, self._keys) or self._state
             # A hash that is made later has all its fields in the journal.
             for name in filter(self._is_wanted, shared_names(self._state)):
                 self._scan([name])

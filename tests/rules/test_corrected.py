@@ -4,6 +4,7 @@ import pytest
 from streamnb import Classifier, Document, Lesson
 from streamnb.classifier.change import LessonFeatures
 from streamnb.classifier.inputs import batch_of
+from streamnb.classifier.precedence import IdentifiedLesson
 from streamnb.features.featurizer import Featurizer
 from streamnb.rules import corrected
 from streamnb.rules.one_vs_rest import OneVsRest
@@ -138,7 +139,7 @@ def test_learning_scores_a_text_from_sparse_rows_as_classifying_does():
     texts = [text for text, _ in topical_texts(20, labels, seed=3)]
     state, table = classifier._store.mirrored(0)
     words, bags = LessonFeatures(
-        Featurizer(state.settings), [Lesson(Document(t)) for t in texts]
+        Featurizer(state.settings), [IdentifiedLesson(Lesson(Document(t)), t, None) for t in texts]
     ).parts[0]
     classes, hashes = len(state.labels), words.hashes()
     steps = Steps(
