@@ -23,9 +23,8 @@ from streamnb.classifier.weight_cache import (
     this_thread,
 )
 from streamnb.features.workspace import Workspace
-from streamnb.rules.familiarity import share_known
 from streamnb.rules.passages import odds_of, padded_class, plus, worst_passage
-from streamnb.rules.weights import EVIDENCE, MASS, NORM, finish
+from streamnb.rules.weights import EVIDENCE, MASS, NORM, finish, share_known
 from streamnb.store.state import ModelState
 from streamnb.store.table import Cells
 

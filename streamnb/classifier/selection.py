@@ -14,7 +14,7 @@ from streamnb.classifier.grams import GRAM
 from streamnb.rules import rule_of
 from streamnb.rules.usefulness import Method, usefulness
 from streamnb.store.interface import Change, Store, Transaction
-from streamnb.store.keys import SELECTED, TOTALS, vocabulary_counters
+from streamnb.store.keys import SELECTED, vocabulary_counters
 from streamnb.store.state import ModelState
 from streamnb.store.table import WordTable, packed_histogram
 from streamnb.store.updates import word_updates
@@ -109,9 +109,7 @@ def _vocabulary(
     """Yield every known word once, with its counts, a few thousand at a time."""
     seen = WordTable(state.vocabulary)
     for names in store.words_in(state, vocabulary_counters(state)):
-        words = distinct_words(names)
-        words = words.only(seen.counts(state, words.hashes).totals == 0)
-        seen.put(words.hashes, TOTALS, np.ones(len(words.hashes), np.int64))
+        words = seen.unseen(state, distinct_words(names))
         counts = read(words)
         known = counts.totals > 0
         yield (

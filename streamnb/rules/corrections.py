@@ -10,7 +10,6 @@ from streamnb.arrays.counts import DOCUMENTS
 from streamnb.arrays.jit import Array, inlined, inner, kernel
 from streamnb.arrays.machine import unsigned
 from streamnb.arrays.sparse import SparseCounts, add, cell_at, places, value_of
-from streamnb.rules.familiarity import share_known
 from streamnb.rules.steps import (
     ASSESS,
     FORGET,
@@ -30,13 +29,14 @@ from streamnb.rules.weights import (
     SHRINK,
     UNIT,
     YES_OR_NO,
-    _clipped_log,
-    _worth,
     class_sizes,
+    clipped_log,
     evidence,
     finish,
     norm,
+    share_known,
     weigh_yes_or_no,
+    worth_of,
 )
 
 MARGIN = 3.0  # The lead in log-odds that training aims beyond.
@@ -200,7 +200,7 @@ def _sum_weights(
         for _ in places(counts.words, rows[entry]):
             rates[at], at = (prior + top) / (prior + rates[at]), at + unsigned(1)
     for cell in range(at):
-        rates[cell] = _clipped_log(rates[cell])
+        rates[cell] = clipped_log(rates[cell])
 
     for column in range(len(sums)):
         sums[column] = 0
@@ -231,10 +231,10 @@ def _weigh_words(table: Array, shares: Array, classes: int, documents: int) -> N
     for entry in range(len(table) // _PER_WORD):
         at = entry * _PER_WORD
         top, whole, seen = table[at], table[at + 1], table[at + 2]
-        prior, _, mass, share = _worth(top, whole, seen, classes, documents)
+        prior, _, mass, share = worth_of(top, whole, seen, classes, documents)
         prior = prior if seen > 0 else 1.0
         table[at], table[at + 1], table[at + 2] = top, prior, mass if seen > 0 else 0.0
-        table[at + 3] = _clipped_log((prior + top) / prior)
+        table[at + 3] = clipped_log((prior + top) / prior)
         shares[entry] = share if seen > 0 else 1.0
 
 

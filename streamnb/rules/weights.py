@@ -67,9 +67,9 @@ def weigh_rates(weights: Array, seen: int, classes: int, documents: int) -> floa
     for label in range(width):
         top, whole = max(top, weights[EVIDENCE + label]), whole + weights[EVIDENCE + label]
     if seen > 0:
-        prior, _, mass, share = _worth(top, whole, seen, classes, documents)
+        prior, _, mass, share = worth_of(top, whole, seen, classes, documents)
         for label in range(width):
-            against = _clipped_log((prior + top) / (prior + weights[EVIDENCE + label]))
+            against = clipped_log((prior + top) / (prior + weights[EVIDENCE + label]))
             weights[EVIDENCE + label] = -mass * against
     weights[MASS], weights[NORM] = mass, share * share
     for label in range(width):
@@ -87,7 +87,7 @@ def weigh_yes_or_no(table: Array, documents: int) -> None:
     for word in range(len(table) // YES_OR_NO):
         at = word * YES_OR_NO
         no, yes, seen, correction = table[at], table[at + 1], table[at + 2], table[at + 3]
-        _, strength, mass, share = _worth(max(yes, no), yes + no, seen, 2, documents)
+        _, strength, mass, share = worth_of(max(yes, no), yes + no, seen, 2, documents)
         evidence = mass * strength if yes > no else -mass * strength
         share = share if seen > 0 else 1.0
         table[at + MASS] = mass if seen > 0 else 0.0
@@ -97,7 +97,7 @@ def weigh_yes_or_no(table: Array, documents: int) -> None:
 
 
 @inlined
-def _worth(
+def worth_of(
     top: float, whole: float, seen: float, classes: int, documents: int
 ) -> tuple[float, float, float, float]:
     """Return a known word's prior, strength, mass and share: h, a, f and v in docs/scoring.md.
@@ -106,13 +106,13 @@ def _worth(
     """
     prior = PRIOR * whole / (classes * seen)
     rest = (whole - top) / max(classes - 1, 1)
-    strength = _clipped_log((prior + top) / (prior + rest))
+    strength = clipped_log((prior + top) / (prior + rest))
     share = (1 + BOOST * strength) / (1 + COMMON * math.sqrt(seen / max(documents, 1)))
     return prior, strength, (strength / CLIP) ** 2, share
 
 
 @inlined
-def _clipped_log(odds: float) -> float:
+def clipped_log(odds: float) -> float:
     """Return min(log odds, CLIP) to within 1e-7, for odds of at least 1.
 
     Unlike math.log it has no branches and no call, so a loop over classes takes several at once.
@@ -123,6 +123,12 @@ def _clipped_log(odds: float) -> float:
     x = (near_one - 1) / (near_one + 1)
     series = x * (2 + x * x * (2 / 3 + x * x * (2 / 5 + x * x * (2 / 7))))
     return min(float(exponent * math.log(2) + series), CLIP)
+
+
+@inlined
+def share_known(known: int, words: int) -> float:
+    """Return how much of a document a class has seen. A text that fits no class has little."""
+    return (known + 1) / (words + 1)
 
 
 @inlined

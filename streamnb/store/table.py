@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from streamnb.arrays.bags import Words
 from streamnb.arrays.counts import Counts
 from streamnb.arrays.jit import Array, inlined, kernel
 from streamnb.arrays.machine import LOOK_AHEAD, either, prefetch, unsigned
@@ -90,6 +91,12 @@ class WordTable:
             sums_by_column(self.vector_sums, state.class_ids),
         )
 
+    def unseen(self, state: ModelState, words: Words) -> Words:
+        """Use the table as a set: add some words, and return those that were not in it."""
+        words = words.only(self.counts(state, words.hashes).totals == 0)
+        self.put(words.hashes, TOTALS, np.ones(len(words.hashes), np.int64))
+        return words
+
     def trim(self) -> None:
         """Give back all room to grow."""
         self._move_to(*_compact(self._slots, self._pool, _SAME_COUNTERS))
@@ -162,8 +169,11 @@ def prefetch_word(table: Cells, word: int) -> None:
 def cells_of(table: Cells, word: int) -> tuple[int, int]:
     """Return where in the pool a word's cells start and stop, and begin to load them."""
     found = table.slots[_find(table.slots, word) + 1]
-    prefetch(table.pool, found >> 16)
-    return found >> 16, (found >> 16) + (found & _LOW)
+    start, stop = found >> 16, (found >> 16) + (found & _LOW)
+    prefetch(table.pool, start)
+    prefetch(table.pool, (start + stop) >> 1)
+    prefetch(table.pool, max(stop - 1, start))
+    return start, stop
 
 
 @inlined

@@ -16,7 +16,7 @@ from streamnb.rules import gaussian
 from streamnb.rules.gaussian import EVERY_CLASS, Moments
 from streamnb.rules.meaning import ClassMeans
 from streamnb.store.interface import Draft, Store, Transaction
-from streamnb.store.keys import CORRECTIONS, TOTALS
+from streamnb.store.keys import CORRECTIONS
 from streamnb.store.state import ModelState
 from streamnb.store.table import WordTable
 from streamnb.store.updates import NO_UPDATES, word_updates
@@ -99,9 +99,7 @@ def _words_of(
         distinct = distinct_words(names)
         for at in range(0, len(distinct.hashes), size):
             words = distinct.only(np.arange(at, min(at + size, len(distinct.hashes))))
-            words = words.only(seen.counts(state, words.hashes).totals == 0)
-            seen.put(words.hashes, TOTALS, np.ones(len(words.hashes), np.int64))
-            yield words
+            yield seen.unseen(state, words)
 
 
 def _move(counts: Counts, old: int, new: int | None, multi_label: bool) -> None:
