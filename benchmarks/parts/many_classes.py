@@ -9,6 +9,7 @@ from benchmarks.generated import long_text, topical_texts
 from benchmarks.tables import Table, Value
 from benchmarks.timing import cost_of
 from streamnb import Classifier
+from streamnb.classifier.weight_cache import this_thread
 
 _PER_CLASS = 10
 _LONG_WORDS = 30_000
@@ -43,6 +44,7 @@ def _run(bench: Bench, classes: int) -> tuple[float, float, float]:
     ):
         cost = cost_of(lambda: classifier.learn_many(documents), server)
         classifier.warm_up()
+        this_thread.shrink()  # Or an earlier run would have paid for the cache of weights.
         classifying = _peak_megabytes(lambda: classifier.classify(text))
         learning = _peak_megabytes(lambda: classifier.learn(text, documents[0].labels))
     return cost.cpu, classifying, learning

@@ -3,7 +3,7 @@
 import math
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from datetime import datetime
 from functools import partial
 from typing import Any, Self
@@ -109,7 +109,7 @@ class Classifier:
         given, multi_label = labelled(documents, labels), False
         # Asking waits for the lock, and so would keep every call from sharing a commit.
         self._has_model = self._has_model or self.stats().settings is not None
-        if not self._has_model:
+        if not self._has_model and isinstance(documents, Sized):  # A generator may never end.
             multi_label, given = read_ahead(given)
         return self._teach_strictly(Lesson(each, multi_label=multi_label) for each in given)
 

@@ -102,6 +102,9 @@ def _new_cache(entries: int, terms: int) -> Cache:
 
 class _PerThread(threading.local):
     def __init__(self) -> None:
+        self.shrink()
+
+    def shrink(self) -> None:
         self.cache = _new_cache(_FEWEST_ENTRIES, _FEWEST_ENTRIES * _TERMS_PER_ENTRY)
 
     def make_room(self, was_empty: bool) -> Cache:

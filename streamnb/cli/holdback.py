@@ -6,8 +6,9 @@ from collections.abc import Callable
 from streamnb.readers.spool import Spool, batches, needs_multi_label
 from streamnb.values.document import Document
 
-# A pipe that takes longer over so many rows is a live feed, whose end cannot be waited for.
-_PATIENCE_SECONDS, _ROWS = 5, 1000
+# A pipe that takes longer over so many rows, or that goes on and on, is a live feed. Its end cannot
+# be waited for, so the rows so far decide.
+_PATIENCE_SECONDS, _ROWS, _MOST_HELD = 5, 1000, 200_000
 
 
 class Holdback:
@@ -28,7 +29,7 @@ class Holdback:
     def add(self, batch: list[Document]) -> None:
         if self._held is not None:
             self.is_multi_label = any(map(needs_multi_label, batch))
-            if self._may_hold() and not self.is_multi_label:
+            if self._may_hold() and not self.is_multi_label and len(self._held) < _MOST_HELD:
                 self._held.add(batch)
                 if len(self._held) >= self._rows_due:
                     self._deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -40,7 +41,6 @@ class Holdback:
     def pause(self) -> bool:
         """Take a pause in the pipe. Return whether rows are still held."""
         if self._held and time.monotonic() > self._deadline:
-            self.is_multi_label = True  # Only that kind takes whatever list may come.
             self.release()
         return bool(self._held)
 

@@ -206,6 +206,17 @@ def test_a_first_batch_with_very_many_classes_takes_little_memory():
 def test_a_first_call_is_judged_by_all_its_labels(monkeypatch, last, is_multi_label):
     monkeypatch.setattr("streamnb.classifier.classifier._BATCH_LESSONS", 10)
     classifier = Classifier.scratch()
-    classifier.learn_many((f"w{n}" for n in range(31)), iter([*"a" * 30, last]))
+    classifier.learn_many([f"w{n}" for n in range(31)], iter([*"a" * 30, last]))
     stats = classifier.stats()
     assert (stats.documents, stats.settings.multi_label) == (31, is_multi_label)
+
+
+def test_a_new_model_learns_from_a_generator_before_it_ends(monkeypatch):
+    monkeypatch.setattr("streamnb.classifier.classifier._BATCH_LESSONS", 10)
+    classifier = Classifier.scratch()
+
+    def feed():
+        yield from (f"w{n}" for n in range(25))
+        assert classifier.stats().documents == 20
+
+    assert len(classifier.learn_many(feed(), "a")) == 25

@@ -50,13 +50,13 @@ def test_it_does_for_evaluate_too(piped):
     assert (result.status, result.objects[0]["settings"]["multi_label"]) == (0, True)
 
 
-def test_a_live_feed_of_lists_is_learned_while_it_is_open_and_takes_any_later_list(
-    piped, monkeypatch
-):
+@pytest.mark.parametrize(("limit", "value"), [("_PATIENCE_SECONDS", 0.2), ("_MOST_HELD", 5)])
+def test_a_live_feed_is_learned_while_it_is_open(piped, monkeypatch, limit, value):
     def feed(pipe):
-        pipe.write(rows(["a"]))
+        pipe.write(rows(*[["a"]] * 20))
         wait_for(lambda: Classifier().stats().documents)
-        pipe.write(rows(["a", "b"]))
 
-    monkeypatch.setattr("streamnb.cli.holdback._PATIENCE_SECONDS", 0.2)
-    assert piped("learn", feed).out == "2 documents: 2 learned.\n"
+    monkeypatch.setattr("streamnb.cli.holdback._PATIENCE_SECONDS", 1000)
+    monkeypatch.setattr(f"streamnb.cli.holdback.{limit}", value)
+    assert piped("learn", feed).out == "20 documents: 20 learned.\n"
+    assert not Classifier().stats().settings.multi_label
