@@ -29,7 +29,8 @@ class Holdback:
     def add(self, batch: list[Document]) -> None:
         if self._held is not None:
             self.is_multi_label = any(map(needs_multi_label, batch))
-            if self._may_hold() and not self.is_multi_label and len(self._held) < _MOST_HELD:
+            fits = len(self._held) + len(batch) <= _MOST_HELD
+            if fits and self._may_hold() and not self.is_multi_label:
                 self._held.add(batch)
                 if len(self._held) >= self._rows_due:
                     self._deadline = time.monotonic() + _PATIENCE_SECONDS

@@ -52,11 +52,15 @@ def test_it_does_for_evaluate_too(piped):
 
 @pytest.mark.parametrize(("limit", "value"), [("_PATIENCE_SECONDS", 0.2), ("_MOST_HELD", 5)])
 def test_a_live_feed_is_learned_while_it_is_open(piped, monkeypatch, limit, value):
+    learned_early = []
+
     def feed(pipe):
         pipe.write(rows(*[["a"]] * 20))
         wait_for(lambda: Classifier().stats().documents)
+        learned_early.append(True)
 
     monkeypatch.setattr("streamnb.cli.holdback._PATIENCE_SECONDS", 1000)
     monkeypatch.setattr(f"streamnb.cli.holdback.{limit}", value)
     assert piped("learn", feed).out == "20 documents: 20 learned.\n"
+    assert learned_early
     assert not Classifier().stats().settings.multi_label
