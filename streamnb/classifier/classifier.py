@@ -31,7 +31,7 @@ from streamnb.store.scratch import ScratchStore
 from streamnb.store.state import stats_of
 from streamnb.values.class_change import ClassChange
 from streamnb.values.config import Config, load_config
-from streamnb.values.document import batched, id_text
+from streamnb.values.document import batched, id_text, unchecked_size
 from streamnb.values.errors import InvalidSettings
 from streamnb.values.handwritten import HandRules, read_rules
 from streamnb.values.lesson import Lesson, Receipt, Refused, Taught
@@ -366,4 +366,4 @@ def _wanted(preset: str | None, settings: dict[str, Any]) -> Settings | None:
 
 
 def _size_of(lesson: Lesson) -> int:
-    return lesson.document.size if isinstance(lesson.document.title, str) else 0
+    return unchecked_size(lesson.document)

@@ -110,11 +110,10 @@ class _PerThread(threading.local):
     def make_room(self, was_empty: bool) -> Cache:
         """Return an empty cache. One that grew for a huge document shrinks again after it."""
         cache = self.cache
-        entries = _MOST_ENTRIES
         if was_empty:
             self.cache = _new_cache(2 * len(cache.weights), 2 * len(cache.terms))
-        elif entries != len(cache.weights):
-            self.cache = _new_cache(entries, entries * _TERMS_PER_ENTRY)
+        elif len(cache.weights) != _MOST_ENTRIES:
+            self.cache = _new_cache(_MOST_ENTRIES, _MOST_ENTRIES * _TERMS_PER_ENTRY)
         else:
             cache.slots[:], cache.state[_ENTRIES], cache.state[_TERMS] = 0, 1, 0
         return self.cache

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined, inner
-from streamnb.arrays.machine import PADDING, copy
+from streamnb.arrays.machine import PAD, PADDING, copy
 from streamnb.arrays.records import Record
 
 WRITTEN, WEIGHT, OVERFLOWED, SEGMENTS = range(4)
@@ -42,7 +42,7 @@ def new_buffer(size: int) -> FeatureBuffer:
 
 def constant(text: str) -> Array:
     """Return a fixed feature or prefix for `write_constant` and `put_constant`."""
-    return np.frombuffer(text.encode() + bytes(PADDING), np.uint8)
+    return np.frombuffer(text.encode() + PAD, np.uint8)
 
 
 @inlined

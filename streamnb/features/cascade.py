@@ -90,10 +90,8 @@ def _inline_style(sheet: Sheet, html: Array, start: int, end: int) -> int:
             row[kind] = 0
         first, stop = sheet.state[TEXT], decode_value(html, start, end, sheet.values, 0)
         stop = clean(sheet.values, 0, stop, sheet.text, first)
-        row[_DECLARED], row[_HASH] = (
-            css.declare(sheet.text, first, stop, css.INLINE, 0, row),
-            hashed,
-        )
+        row[_DECLARED] = css.declare(sheet.text, first, stop, css.INLINE, 0, row)
+        row[_HASH] = hashed
     return place
 
 

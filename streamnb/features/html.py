@@ -8,7 +8,7 @@ still leave the hidden text to find.
 import numpy as np
 
 from streamnb.arrays.jit import Array, inlined, inner, kernel
-from streamnb.arrays.machine import PADDING, copy, find, find_between, find_either, unsigned
+from streamnb.arrays.machine import PAD, PADDING, copy, find, find_between, find_either, unsigned
 from streamnb.arrays.records import Record
 from streamnb.features import css, selectors, sheets, tags, tree
 from streamnb.features.cascade import is_plain, style_element
@@ -82,7 +82,7 @@ def text_and_links(html: bytes, page: Page) -> tuple[bytes, list[tuple[bytes, by
 
 def _read(html: bytes, page: Page) -> tuple[int, int, int, int]:
     html = html[:MAX_HTML_BYTES]
-    return _fill(np.frombuffer(bytearray(html + bytes(PADDING)), np.uint8), 0, len(html), page)
+    return _fill(np.frombuffer(bytearray(html + PAD), np.uint8), 0, len(html), page)
 
 
 @kernel

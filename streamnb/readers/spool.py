@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from typing import IO
 
-from streamnb.values.document import Document, batched
+from streamnb.values.document import Document, batched, unchecked_size
 from streamnb.values.errors import InvalidDocument, StreamnbError
 
 _MEMORY_BYTES = 32 * 1024 * 1024
@@ -16,7 +16,7 @@ _DOCUMENT_BYTES = 300  # What one takes beside its content.
 
 
 def batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
-    return batched(documents, _size_of, 2000, 8 * 1024 * 1024)
+    return batched(documents, unchecked_size, 2000, 8 * 1024 * 1024)
 
 
 class Spool:
@@ -30,7 +30,7 @@ class Spool:
 
     def add(self, batch: list[Document]) -> None:
         self._count += len(batch)
-        self._bytes += sum(map(_size_of, batch)) + _DOCUMENT_BYTES * len(batch)
+        self._bytes += sum(map(unchecked_size, batch)) + _DOCUMENT_BYTES * len(batch)
         if self._bytes <= _MEMORY_BYTES:
             self._first += batch
             return
@@ -97,7 +97,3 @@ def needs_multi_label(document: Document) -> bool:
         document.check()
         return True
     return False
-
-
-def _size_of(document: Document) -> int:
-    return document.size if isinstance(document.title, str) else 0  # It is checked only later.

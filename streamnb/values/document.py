@@ -139,6 +139,11 @@ def check_content(content: object) -> None:
         )
 
 
+def unchecked_size(document: Document) -> int:
+    """Return the size of a document that may yet be refused."""
+    return document.size if isinstance(document.title, str) else 0
+
+
 def batched[T](
     items: Iterable[T], size_of: Callable[[T], int], max_items: int, max_bytes: int
 ) -> Iterator[list[T]]:
