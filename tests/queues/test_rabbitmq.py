@@ -7,7 +7,7 @@ import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -18,12 +18,13 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from benchmarks.event_clients import Message, as_json, put
-from streamnb import Classifier, Document
+from streamnb import Classifier, Client, Document
 from streamnb.connection import AccessDenied
 from streamnb.queues import open_queues
 from streamnb.queues.brokers.envelope import Envelope
 from streamnb.queues.rabbitmq.frames import frames_of
 from streamnb.queues.rabbitmq.properties import decode_properties, publication_of
+from streamnb.queues.rabbitmq.publisher import Publisher
 from streamnb.values.errors import QueueFull, StreamnbError, Unavailable
 from streamnb.worker.loop import Worker
 from tests.queues.brokers import amqp_channel, name_of, produce, with_options, work_off
@@ -31,7 +32,7 @@ from tests.queues.helpers import BOTH, contents, finish, labels, next_batch, sen
 from tests.queues.pipeline import Pipeline, ticket
 from tests.servers import wait_for
 from tests.web.helpers import Site
-from tests.worker.helpers import counters, drain
+from tests.worker.helpers import counters, drain, working
 
 
 @pytest.fixture
@@ -216,6 +217,29 @@ def test_deleted_queues_are_made_again_and_no_verdict_falls_through(config, queu
         channel.queue_delete(name_of(config, "verdicts"))
         wait_for(works)
     assert labels(queues) == ["a"]
+
+
+def test_a_client_whose_reply_queue_has_expired_gets_its_next_verdict(config):
+    with Client(config=config) as client, working(config), amqp_channel(config) as channel:
+        assert client.classify(Document("a", id="1")).id == "1"
+        channel.queue_delete(client.queues._broker.expect_replies())
+        assert client.classify(Document("b", id="2")).id == "2"
+
+
+def test_a_new_queue_is_committed_on_the_broker_s_disk_before_it_is_used(config, rabbitmq):
+    # A crash would seldom show the fault, and takes seconds. This is the log that recovery reads.
+    (log,) = rabbitmq.folder.glob("data/*/LATEST.LOG")
+    endings = []
+    with amqp_channel(config) as channel:
+        for number in range(150):
+            name = f"{config.model}-{number}."
+            publisher = Publisher(pika.URLParameters(rabbitmq.url), {name: {}})
+            # The broker starts a new log now and then.
+            with closing(publisher), publisher.linked(), suppress(FileNotFoundError):
+                endings += log.read_bytes().split(name.encode())[1:][-1:]
+            channel.queue_delete(name)
+    assert len(endings) > 100
+    assert all(b"committed" in ending for ending in endings)
 
 
 def test_a_listing_longer_than_a_page_keeps_its_order(queues, monkeypatch):

@@ -68,7 +68,8 @@ class RabbitBroker:
         return self._publisher.publish(batch)
 
     def prepare(self, names: Collection[str]) -> dict[str, str]:
-        self._publisher.add_queues(names)
+        # With no arguments, a missing one gets the broker's default type.
+        self._publisher.add_queues({name: {} for name in names})
         return {}
 
     def backlog(self, name: str) -> int:
@@ -79,8 +80,8 @@ class RabbitBroker:
 
     def expect_replies(self) -> str:
         self._reply_queue = REPLY_PREFIX + self._name
-        with self._publisher.linked() as link:
-            link.call("queue_declare", self._reply_queue, durable=True, arguments=_REPLY_QUEUE)
+        self._publisher.add_queues({self._reply_queue: _REPLY_QUEUE})
+        self._publisher.inspect(self._reply_queue)  # This also puts off its expiry.
         return self._reply_queue
 
     def replies(self, seconds: float) -> list[Envelope]:

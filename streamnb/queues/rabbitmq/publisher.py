@@ -1,8 +1,9 @@
 """Declare queues, and publish to them with one wait for a whole batch's confirmations."""
 
 import re
+import secrets
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,6 +12,7 @@ import pika
 from streamnb.queues.brokers.broker import patience
 from streamnb.queues.rabbitmq.frames import Publication
 from streamnb.queues.rabbitmq.link import PATIENCE_SECONDS, Link, Refusal
+from streamnb.queues.rabbitmq.properties import CLASSIC, REPLY_PREFIX
 from streamnb.values.errors import QueueFull, Unavailable
 
 _NOT_FOUND = 404
@@ -57,11 +59,11 @@ class Publisher:
         with self.linked() as link:
             return link.call("queue_declare", name, passive=True)
 
-    def add_queues(self, names: Collection[str]) -> None:
-        """See to it that these exist too. A missing one gets the broker's default type."""
-        if new := [name for name in names if name not in self._queues]:
+    def add_queues(self, queues: Mapping[str, dict[str, Any]]) -> None:
+        """See to it that these exist too."""
+        if any(name not in self._queues for name in queues):
             with self._lock:
-                self._queues |= {name: {} for name in new}
+                self._queues = {**queues, **self._queues}
                 self._drop()  # The next link declares them.
 
     def publish(self, batch: Sequence[Publication]) -> list[int]:
@@ -117,7 +119,7 @@ class Publisher:
                 if error.code != _NOT_FOUND:
                     raise
                 link.open_channel()
-                link.call("queue_declare", name, durable=True, arguments=arguments)
+                _create_queue(link, name, arguments)
         self._tag = 0
         link.channel.add_on_return_callback(self._on_return)
         link.call("confirm_delivery", self._on_confirm)
@@ -143,3 +145,15 @@ class Publisher:
         if self._link:
             self._link.close()
             self._link = None
+
+
+def _create_queue(link: Link, name: str, arguments: dict[str, Any]) -> None:
+    """Return once the queue would outlast a crash of the broker.
+
+    RabbitMQ 3 may answer before its latest change of queues is on disk, and a crash then takes the
+    queue with all its confirmed messages. A later change puts it there.
+    """
+    link.call("queue_declare", name, durable=True, arguments=arguments)
+    scratch = f"{REPLY_PREFIX}scratch.{secrets.token_hex(12)}"  # A name that the user may create.
+    link.call("queue_declare", scratch, exclusive=True, arguments=CLASSIC)
+    link.call("queue_delete", scratch)
