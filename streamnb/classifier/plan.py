@@ -13,7 +13,7 @@ from streamnb.classifier.relabel.names import FormerLabels
 from streamnb.rules.priors import has_prior
 from streamnb.rules.steps import FORGET, INSIST, LEARN, LEARN_IN_RUN, REHEARSE
 from streamnb.store.identities import RepeatWatch
-from streamnb.store.ledger import NO_SERIAL, Record, Slot, drop_oldest, is_retained
+from streamnb.store.ledger import NO_SERIAL, Record, Slot, Windows, is_retained
 from streamnb.store.state import ModelState, Window
 from streamnb.values.document import Document, label_key
 from streamnb.values.errors import InvalidDocument
@@ -67,10 +67,10 @@ class Plan:
     ) -> None:
         self._state, self._standing, self._now = state, standing, now
         self._lessons, self.classes = lessons, Classes(state)
-        self._windows = dict(state.windows)
-        self._retained = sum(window.documents for window in self._windows.values())
-        self._learned = sum(window.next for window in self._windows.values())
-        self._rehearsals = Rehearsals(state.settings, self._windows)
+        self._windows = Windows(state.windows)
+        self._retained = sum(window.documents for window in state.windows.values())
+        self._learned = sum(window.next for window in state.windows.values())
+        self._rehearsals = Rehearsals(state.settings, self._windows.by_label)
         self._run_label, self._run_length = state.run
         self._repeats = RepeatWatch(state, standing.values(), len(lessons), now)
         self.actions: list[int] = []
@@ -99,7 +99,7 @@ class Plan:
             labels=tuple(self.classes.labels),
             class_ids=tuple(self.classes.ids),
             next_class_id=self.classes.next_id,
-            windows=self._windows,
+            windows=self._windows.by_label,
             run=(self._run_label, self._run_length),
             identities=self._repeats.table(),
         )
@@ -109,7 +109,7 @@ class Plan:
 
     def next_serial(self, label: str, place: int) -> int:
         """Return the serial number that a class was about to give when a lesson came."""
-        window = self._windows.get(label) or Window()
+        window = self._windows.by_label.get(label) or Window()
         serial = window.next
         while self.added.get((label, serial - 1), -1) >= place:
             serial -= 1
@@ -118,7 +118,7 @@ class Plan:
     def _add(self, place: int, known: IdentifiedLesson) -> Receipt:
         lesson, identity = known.lesson, known.identity
         standing = self.records.get(identity) or self._standing.get(identity)
-        can_undo = bool(standing and is_retained(self._windows, standing))
+        can_undo = bool(standing and is_retained(self._windows.by_label, standing))
         try:
             labels = None if lesson.unlearn else self.classes.admit(lesson.document)
             # A microsecond apart, so that they are listed, and undone, in the order they came.
@@ -206,16 +206,15 @@ class Plan:
         self._add_holes(slot[0], 1)
 
     def _add_holes(self, label: str, holes: int) -> None:
-        self._windows[label] = replace(
-            self._windows[label], holes=self._windows[label].holes + holes
-        )
+        window = self._windows.by_label[label]
+        self._windows.put(label, replace(window, holes=window.holes + holes))
         self._retained -= holes
 
     def _age(self) -> None:
         """Make room for one document, or for two, so that a window that is too long shrinks."""
         for _ in range(2):
             if self._retained > self._state.settings.undo_window:
-                slot = drop_oldest(self._windows)
+                slot = self._windows.drop_oldest()
                 self._retained -= 1
                 if slot in self.dropped:
                     self._add_holes(slot[0], -1)
@@ -227,8 +226,8 @@ class Plan:
         labels = record.labels or ()
         self.columns[place] = self.classes.columns(labels)
         label = labels[0] if labels else ""
-        window = self._windows.get(label) or Window()
-        self._windows[label] = Window(window.first, window.next + 1, window.holes)
+        window = self._windows.by_label.get(label) or Window()
+        self._windows.put(label, Window(window.first, window.next + 1, window.holes))
         record.serial = window.next
         self.added[label, window.next] = place
         self._learned += 1
@@ -263,7 +262,7 @@ class Plan:
         self._run_label = label
         if self._run_length == 1 or len(self.classes.labels) <= 2:
             return False
-        share = self._windows[label].next / self._learned
+        share = self._windows.by_label[label].next / self._learned
         return math.pow(share, self._run_length) < _LONG_RUN_CHANCE
 
     def _step(self, action: int, subject: Subject) -> None:

@@ -144,13 +144,13 @@ def _sample(store: Store, state: ModelState, name: str, size: int) -> list[bytes
 
 def _shorten_window(transaction: Transaction, state: ModelState, share: float) -> Change | None:
     """Drop a share of the retained documents."""
-    windows = dict(state.windows)
-    retained = sum(window.size for window in windows.values())
+    retained = sum(window.size for window in state.windows.values())
     if not retained:
         return None
     steps = min(int(share * retained) + 1, retained, _MOST_DROPPED)
-    dropped = [ledger.drop_oldest(windows) for _ in range(steps)]
-    changed = replace(state, windows=ledger.without_holes(transaction, windows, dropped))
+    windows = ledger.Windows(state.windows)
+    dropped = [windows.drop_oldest() for _ in range(steps)]
+    changed = replace(state, windows=ledger.without_holes(transaction, windows.by_label, dropped))
     return Change(changed, hashes=ledger.retained_hashes(dict.fromkeys(dropped)))
 
 

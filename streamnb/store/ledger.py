@@ -1,6 +1,7 @@
 """What the model remembers of each document: a small record, and for a while its features."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from heapq import heapify_max, heappop_max, heappush_max
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -111,11 +112,37 @@ def taught_of(state: ModelState, key: str, record: Record, lessons: int = 1) -> 
     return Taught(identity, labels, *lesson, can_undo, lessons, restores)
 
 
-def drop_oldest(windows: dict[str, Window]) -> Slot:
-    """Shorten the longest window, so that a rare class keeps documents to rehearse."""
-    label, window = max(windows.items(), key=lambda item: (item[1].documents, item[1].size))
-    windows[label] = Window(window.first + 1, window.next, window.holes)
-    return label, window.first
+class Windows:
+    """A copy of a model's windows, `by_label`, to change through these methods.
+
+    Past the undo window every lesson drops a document, so a heap finds the longest window.
+    """
+
+    def __init__(self, windows: Mapping[str, Window]) -> None:
+        self.by_label = dict(windows)
+        self._heap: list[tuple[int, int, int, str]] = []  # Empty until a drop, and partly stale.
+        self._places: dict[str, int] = {}
+
+    def put(self, label: str, window: Window) -> None:
+        self.by_label[label] = window
+        if self._heap:
+            heappush_max(self._heap, self._rank(label))
+
+    def drop_oldest(self) -> Slot:
+        """Shorten the longest window, so that a rare class keeps documents to rehearse."""
+        if not self._heap:
+            self._heap = list(map(self._rank, self.by_label))
+            heapify_max(self._heap)
+        while self._heap[0] != self._rank(label := self._heap[0][-1]):
+            heappop_max(self._heap)
+        window = self.by_label[label]
+        self.put(label, Window(window.first + 1, window.next, window.holes))
+        return label, window.first
+
+    def _rank(self, label: str) -> tuple[int, int, int, str]:
+        """Of equal windows, the oldest class's ranks highest."""
+        window, place = self.by_label[label], self._places.setdefault(label, len(self._places))
+        return window.documents, window.size, -place, label
 
 
 def without_holes(
