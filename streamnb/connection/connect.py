@@ -9,6 +9,7 @@ from redis.backoff import NoBackoff
 from redis.crc import key_slot
 from redis.retry import Retry
 
+from streamnb.connection.deadline import TimedUnixConnection
 from streamnb.connection.embedded import EmbeddedConnection, socket_path
 from streamnb.connection.errors import retry, server_name, translated_errors
 from streamnb.connection.program import is_supported
@@ -22,7 +23,11 @@ _DEFAULTS = {"socket_connect_timeout": 5, "socket_timeout": 20, "socket_read_siz
 # No URL changes these. Reply shapes depend on the first two, and redis-py's own retries
 # would repeat a write.
 _PINNED = {"protocol": 2, "decode_responses": False, "retry": Retry(NoBackoff(), 0)}
-_ROUTED = {None: RoutedConnection, redis.SSLConnection: RoutedTlsConnection}
+_OUR_CLASSES = {
+    None: RoutedConnection,
+    redis.SSLConnection: RoutedTlsConnection,
+    redis.UnixDomainSocketConnection: TimedUnixConnection,
+}
 _MAX_CONNECTIONS = 10_000
 _HUNG_UP = re.compile("(?i)reset by peer|closed by server|broken pipe|ssl")
 
@@ -100,9 +105,8 @@ def _connect(address: Address, key: str) -> redis.Redis:
 def _client(address: Address, key: str) -> redis.Redis:
     options: dict[str, Any] = {**_DEFAULTS, **address.options, **_PINNED}
     most = options.pop("max_connections", _MAX_CONNECTIONS)
-    route: dict[str, Any] = {}
-    if "path" not in options:
-        route["connection_class"] = _ROUTED[options.get("connection_class")]
+    kind = options.get("connection_class")
+    route: dict[str, Any] = {"connection_class": _OUR_CLASSES.get(kind, kind)}
     if address.service:
         sentinels = Sentinels(address.nodes, options | address.sentinel_login, address.service)
         route["directory"] = sentinels

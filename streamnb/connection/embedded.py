@@ -18,8 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import redis
-
+from streamnb.connection.deadline import TimedUnixConnection, patience
 from streamnb.connection.program import find_server
 from streamnb.processes.files import try_lock
 from streamnb.values.config import Config
@@ -41,7 +40,7 @@ _SERVER_OPTIONS = (
 )
 
 
-class EmbeddedConnection(redis.UnixDomainSocketConnection):
+class EmbeddedConnection(TimedUnixConnection):
     """A connection that starts the server if need be, and keeps it alive while open."""
 
     def __init__(self, config: Config, **options: Any) -> None:
@@ -126,7 +125,7 @@ def _ensure_running(config: Config, folder: Path) -> None:
     path = socket_path(config.data_dir)
     deadline = time.monotonic() + _WAIT_SECONDS
     started = False
-    # A server that is busy or cannot write is running; the caller's command will say what ails it.
+    # One that is busy, frozen or cannot write is running; the caller's command will say so.
     while (reply := _ask(path, b"PING")) == b"" or reply.startswith(b"-LOADING"):
         with open(folder / "server.lock", "ab") as lock:
             if try_lock(lock):
@@ -159,12 +158,15 @@ def _start(program: Path, folder: Path, lock: BinaryIO) -> None:
 
 
 def _ask(path: Path, command: bytes) -> bytes:
-    """Return the server's reply to a command without arguments, or nothing if it gives none."""
+    """Return the server's reply to a command without arguments, or nothing if it is not there."""
     with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(5)
+        connection.settimeout(patience(5))
         connection.connect(str(path))
         connection.sendall(command + b"\r\n")
-        return connection.recv(256)
+        try:
+            return connection.recv(256)
+        except TimeoutError:
+            return b"-SILENT"
     return b""
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import redis
 from redis.crc import key_slot
 
+from streamnb.connection.deadline import TimedConnection
 from streamnb.connection.errors import AccessDenied
 from streamnb.connection.urls import Node
 from streamnb.values.errors import InvalidSettings
@@ -128,7 +129,7 @@ class Sentinels(Directory):
         return host.decode(), int(port)
 
 
-class RoutedConnection(redis.Connection):
+class RoutedConnection(TimedConnection, redis.Connection):
     """Asks to be closed once its server says that the data is elsewhere.
 
     That helps without a directory too, where a failover moves a host name.

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from streamnb.connection import connect, embedded, find_server, retry, socket_path, stop
 from streamnb.connection import translated_errors as translated
+from streamnb.connection.deadline import time_limit
 from streamnb.connection.program import install
 from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError, Unavailable
@@ -67,6 +68,18 @@ def test_the_server_outlives_the_process_group_that_started_it(embedded_config, 
     user.communicate()
     with connect(embedded_config) as client:
         assert client.info()["process_id"] == pid
+
+
+def test_a_frozen_server_is_not_waited_for_as_if_it_were_starting(embedded_config, monkeypatch):
+    with connect(embedded_config) as client:
+        pid = client.info()["process_id"]
+    os.kill(pid, signal.SIGSTOP)
+    monkeypatch.setattr("streamnb.connection.deadline._LEAST_PATIENCE_SECONDS", 0.05)
+    try:
+        with time_limit(0), pytest.raises(Unavailable, match="Timeout"):
+            connect(embedded_config)
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 def test_an_open_client_restarts_a_server_that_died(embedded_config):

@@ -81,7 +81,7 @@ def test_senders_give_up_on_a_silent_broker_after_send_timeout(config, rabbitmq,
     queues = open_queues(replace(config, send_timeout=30))
     hasty = open_queues(config)
     send(queues, "a")
-    monkeypatch.setattr("streamnb.queues.brokers.broker._LEAST_PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr("streamnb.connection.deadline._LEAST_PATIENCE_SECONDS", 0.1)
     rabbitmq.process.send_signal(signal.SIGSTOP)
     try:
         started = time.monotonic()

@@ -1,19 +1,26 @@
 """What is particular to Redis Streams: foreign entries, trimming and faults."""
 
+import re
+import signal
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
 import pytest
 import redis
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.connection import AccessDenied
-from streamnb.queues import Lag, Rejection, open_queues
+from streamnb.client import Client
+from streamnb.connection import AccessDenied, deadline
+from streamnb.queues import Lag, Rejection, decoder, open_queues
 from streamnb.queues.decoder import decode_document, decode_lesson
+from streamnb.queues.messages import first_entry
 from streamnb.queues.streams import partition_consumer, sender
 from streamnb.values.config import Config
 from streamnb.values.document import batched
 from streamnb.values.errors import InvalidDocument, StreamnbError, Unavailable
 from tests.queues.helpers import BOTH, contents, finish, labels, next_batch, send, send_lessons
-from tests.servers import wait_for
+from tests.servers import RedisServer, wait_for
 
 PREFIX = "streamnb:{default:0}:"
 CLASSIFY, LEARN, VERDICTS = PREFIX + "classify", PREFIX + "learn", PREFIX + "verdicts"
@@ -259,3 +266,41 @@ def test_a_listed_message_deleted_while_it_is_claimed_is_reported_lost(raw, queu
     finish(consumer, batch)
     wait_for(lambda: consumer.claim(BOTH).drained)
     assert [(it.id, "lost" in it.reason) for it in queues.dead_letters()] == [(claimed.entry, True)]
+
+
+def test_a_very_wide_dead_letter_is_retried_with_every_field_that_workers_read(raw, queues):
+    source = Path(decoder.__file__).read_text()
+    read = {name.encode(): b"x" for name in re.findall(r'\bb"([a-z_]+)"', source)}
+    for value in (b"learn", b"unlearn", b"true", b"false"):
+        del read[value]
+    raw.xadd(CLASSIFY, {b"own%d" % n: b"" for n in range(5000)} | read)
+    consumer, firsts = queues.consumer(), []
+    for _ in range(3):
+        batch = consumer.claim(BOTH)
+        assert read.items() <= batch.deliveries[0].fields.items()
+        firsts.append(first_entry(batch.deliveries[0]))
+        consumer.settle(batch, [Rejection("no")])
+        assert queues.retry_dead() == 1
+    assert firsts[0] == firsts[1] == firsts[2]
+
+
+@pytest.mark.parametrize("is_tcp", [False, True])
+def test_a_frozen_redis_holds_a_client_no_longer_than_it_asked(redis_program, monkeypatch, is_tcp):
+    with RedisServer(redis_program, durable=False, tcp=is_tcp) as server:
+        # A socket that waited this long would hang the test.
+        url = f"{f'redis://{server.address}' if is_tcp else server.url}?socket_timeout=3600"
+        with Client(redis_url=url, send_timeout=0) as client, ThreadPoolExecutor() as threads:
+            ticket = client.send("a")
+            server.process.send_signal(signal.SIGSTOP)
+            with monkeypatch.context() as patch:
+                patch.setattr(deadline, "_LEAST_PATIENCE_SECONDS", 0.05)
+                calls = [
+                    threads.submit(client.send, "b"),
+                    threads.submit(client.send, LARGE * 20),
+                    threads.submit(client.wait, ticket, 0),
+                    threads.submit(Client, redis_url=url, send_timeout=0),
+                ]
+                wait(calls, 30)
+            server.process.send_signal(signal.SIGCONT)
+            assert all("Timeout" in str(call.exception()) for call in calls)
+            assert client.send("c")

@@ -1,35 +1,14 @@
 """The little that differs between brokers. Each method raises Unavailable while one is away."""
 
-import math
-import time
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from contextlib import AbstractContextManager
-from contextvars import ContextVar
 from typing import Protocol
 
-from streamnb.connection import retry
+from streamnb.connection.deadline import patience as patience
 from streamnb.queues.brokers.envelope import Envelope, Received
 from streamnb.queues.interface import QueueName
 
 MAX_KEPT_REPLIES = 100_000
 """How many results that nobody is waiting for yet a sender keeps."""
-_LEAST_PATIENCE_SECONDS = 2  # Even the last try needs a chance.
-_deadline = ContextVar("deadline", default=math.inf)
-
-
-def time_limit(seconds: float) -> AbstractContextManager[object]:
-    """Within the block, a broker that is silent is given up on after this long."""
-    return _deadline.set(time.monotonic() + seconds)
-
-
-def retry_within[T](operation: Callable[[], T], seconds: float) -> T:
-    with time_limit(seconds):
-        return retry(operation, seconds)
-
-
-def patience(usual: float) -> float:
-    """Return how many seconds to wait for an answer, under any `time_limit`."""
-    return min(usual, max(_deadline.get() - time.monotonic(), _LEAST_PATIENCE_SECONDS))
 
 
 class Feed(Protocol):

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 
+from streamnb.connection.deadline import time_limit
 from streamnb.queues.brokers.address import Address, parse_address
-from streamnb.queues.brokers.broker import Broker, time_limit
+from streamnb.queues.brokers.broker import Broker
 from streamnb.queues.brokers.consumer import BrokerConsumer
 from streamnb.queues.brokers.envelope import (
     LETTER,

@@ -7,8 +7,9 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
+from streamnb.connection.deadline import retry_within
 from streamnb.queues.brokers.address import Address
-from streamnb.queues.brokers.broker import MAX_KEPT_REPLIES, Broker, retry_within
+from streamnb.queues.brokers.broker import MAX_KEPT_REPLIES, Broker
 from streamnb.queues.brokers.envelope import Envelope, pack, read_result, reserve_times
 from streamnb.queues.interface import Fields, QueueName, Rejection, Ticket
 from streamnb.queues.messages import size_of

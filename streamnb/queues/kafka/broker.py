@@ -8,8 +8,8 @@ from functools import partial
 
 from confluent_kafka import KafkaError, KafkaException
 
+from streamnb.connection.deadline import patience
 from streamnb.queues.brokers.address import Address
-from streamnb.queues.brokers.broker import patience
 from streamnb.queues.brokers.envelope import LETTER, Envelope
 from streamnb.queues.kafka.clients import (
     REQUEST_SECONDS,

@@ -7,7 +7,7 @@ from contextlib import closing
 
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, KafkaError, KafkaException, TopicPartition
 
-from streamnb.queues.brokers.broker import patience
+from streamnb.connection.deadline import patience
 from streamnb.queues.brokers.envelope import Envelope
 from streamnb.queues.kafka.clients import REQUEST_SECONDS, Clients, read_envelope
 from streamnb.values.errors import Unavailable

@@ -16,8 +16,8 @@ import pika
 from pika import exceptions
 
 from streamnb.connection import AccessDenied
+from streamnb.connection.deadline import patience
 from streamnb.queues.brokers.address import Address
-from streamnb.queues.brokers.broker import patience
 from streamnb.queues.rabbitmq.frames import FRAME_BYTES, Connection, Publication, frames_of
 from streamnb.values.errors import InvalidSettings, StreamnbError, Unavailable
 

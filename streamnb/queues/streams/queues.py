@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from streamnb.connection import ask_redis, retry
+from streamnb.connection.deadline import time_limit
 from streamnb.queues.interface import (
     Consumer,
     DeadLetter,
@@ -46,7 +47,8 @@ class StreamQueues:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._partitions = Partitions(config)
+        with time_limit(config.send_timeout):
+            self._partitions = Partitions(config)
         self._sender = Sender(self._partitions, config)
         self._sources = Sources(config, partial(StreamSource, self._partitions.first, config))
         # Waiting for tickets one by one would otherwise scan from the start for each.
@@ -64,8 +66,9 @@ class StreamQueues:
         for ticket in tickets:
             groups[self._partitions.holding(ticket.entry)].append(ticket)
         found: dict[str, Verdict | Rejection] = {}
-        for partition, group in groups.items():
-            found |= self._results_in(partition, group, deadline)
+        with time_limit(seconds):
+            for partition, group in groups.items():
+                found |= self._results_in(partition, group, deadline)
         return found
 
     def verdicts(self, follow: bool = False) -> Iterator[Verdict]:

@@ -11,7 +11,8 @@ from typing import Any
 
 import redis
 
-from streamnb.connection import retry, translated_errors
+from streamnb.connection import translated_errors
+from streamnb.connection.deadline import retry_within
 from streamnb.connection.limits import spans
 from streamnb.connection.replicas import await_replicas
 from streamnb.queues.interface import Fields, QueueName, Ticket
@@ -83,7 +84,9 @@ class Sender:
         keys: list[str | bytes] = [*partition.keys.shared, sender, *contents]
         header = [queue, next(self._numbers), self._remember_seconds, len(batch), total, *capacity]
         while True:
-            retry(lambda: self._upload(partition.client, contents), self._config.send_timeout)
+            retry_within(
+                lambda: self._upload(partition.client, contents), self._config.send_timeout
+            )
             status, result = self._write(partition, lambda c: _SEND(c, keys, header + values))
             if status == b"sent":
                 return bytes(result)
@@ -110,11 +113,11 @@ class Sender:
                 replicate(replicas)
                 return result
 
-        return retry(attempt, self._config.send_timeout)
+        return retry_within(attempt, self._config.send_timeout)
 
     def _wait_for_capacity(self, queue: str, ask: Callable[[], list[bytes]]) -> None:
         def head_if_full() -> bytes | None:
-            reply = retry(ask, self._config.send_timeout)
+            reply = retry_within(ask, self._config.send_timeout)
             return reply[1] if reply[0] == b"full" else None
 
         name = f"{queue} queue of model {self._config.model!r}"

@@ -14,6 +14,9 @@ local SHARED_KEYS = 8
 local GROUP = 'workers'
 local TRIM_LIMIT = 4000
 local MAX_FIELD_VALUES = 2000 -- unpack fails near 8,000
+local READ_FIELDS = [[action automatic categories content_bytes content_key explain features
+  first_entry id key label labels mail metadata model multi_label numbers origin perplexity source
+  submitted text texts title top top_probabilities user version]]
 local ENTRY_BYTES = 40 -- About what Redis spends on a stream entry besides its values.
 
 local function as_table(flat)
@@ -151,10 +154,24 @@ local function check_writable(key)
   end
 end
 
+-- Return a message's names and values. Of too many to pass on, drop only those that workers ignore.
+local function passable(fields)
+  if #fields <= MAX_FIELD_VALUES then return fields end
+  local kept, rest = { unpack(fields, 1, MAX_FIELD_VALUES) }, {}
+  for i = MAX_FIELD_VALUES + 1, #fields, 2 do rest[fields[i]] = fields[i + 1] end
+  for name in READ_FIELDS:gmatch('%S+') do
+    if rest[name] then
+      kept[#kept + 1] = name
+      kept[#kept + 1] = rest[name]
+    end
+  end
+  return kept
+end
+
 -- Write a dead letter: the message's fields, if it still exists, then three of our own.
 local function bury(queue, id, reason)
   local entry = redis.call('XRANGE', queue.key, id, id)[1]
-  local letter = entry and { unpack(entry[2], 1, math.min(#entry[2], MAX_FIELD_VALUES)) } or {}
+  local letter = entry and passable(entry[2]) or {}
   for _, value in ipairs({ 'dead_queue', queue.name, 'dead_entry', id, 'dead_reason', reason }) do
     letter[#letter + 1] = value
   end
