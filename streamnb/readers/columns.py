@@ -20,6 +20,8 @@ Row = dict[str, Any]
 _FIELDS = ("text", "id", "label", "labels", "title", "metadata")
 OBJECT_FIELDS = ("features", "numbers", "texts", "categories")
 """Those that hold an object, which a table's cell does not."""
+TAUGHT = "taught:"
+"""Starts the key in `Columns.unseen` of a column that only the model names."""
 ABSENT: Any = object()
 """Where a path leads nowhere. A null is there, and blank."""
 UNREAD: Any = object()
@@ -57,15 +59,17 @@ class Columns:
             for role, names in taught.items()
             if role not in given
         }
-        found = {role: tuple(n for n in names if _has(row, n)) for role, names in wanted.items()}
+        found = {
+            role: tuple(n for n in names if has_path(row, n)) for role, names in wanted.items()
+        }
         if "text" in wanted and not found["text"]:
             wanted = found = {}
         if is_sparse and any(found.values()):
-            found = {r: names for r, names in wanted.items() if found[r] or not _has(row, r)}
+            found = {r: names for r, names in wanted.items() if found[r] or not has_path(row, r)}
         self._use(self._options.naming({r: names for r, names in found.items() if names} | given))
         for role in ("text", "title", "category", "number"):
             lacking = (name for name in wanted.get(role, ()) if name not in found.get(role, ()))
-            self.unseen |= {f"taught:{name}": name for name in lacking}
+            self.unseen |= {TAUGHT + name: name for name in lacking}
 
     def _use(self, options: Options) -> None:
         texts = _group("texts", options.texts)
@@ -159,7 +163,7 @@ def follow(value: Any, path: str, whole: str) -> Any:
     return value
 
 
-def _has(row: Mapping[Any, Any], path: str) -> bool:
+def has_path(row: Mapping[Any, Any], path: str) -> bool:
     try:
         return follow(row, path, path) is not ABSENT
     except InvalidDocument:

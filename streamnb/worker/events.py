@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -43,13 +43,30 @@ class EventDecoder:
             decimal=config.decimal,
             keys=False,
         )
-        self._events = Events(options)
-        id_column = config.feedback_id_column or config.id_column or "id"
-        columns = _given(id=id_column, label=config.label_column)
-        options = Options(columns=columns, kept_labels=_names(config.keep_labels), keys=False)
-        # A text in feedback is as likely to be someone's comment as the document.
-        self._feedback = Events(options, only=("id", "label", "labels"))
+        self._event_options = options
+        columns = _given(
+            id=config.feedback_id_column or config.id_column, label=config.label_column
+        )
+        kept = _names(config.keep_labels)
+        self._feedback_options = Options(columns=columns, kept_labels=kept, keys=False)
         self._warn = Throttle(log, _QUIET_SECONDS).warn
+        self._taught: Mapping[str, tuple[str, ...]] | None = None
+        self.use_columns({})
+
+    def use_columns(self, taught: Mapping[str, tuple[str, ...]]) -> None:
+        """Take the model's own columns, which serve in the roles for which no flag names any."""
+        if taught == self._taught:
+            return
+        self._taught = taught
+        own = {role: names for role, names in taught.items() if role != "label"}
+        self._events = Events(
+            replace(self._event_options, taught=own), on_lacking=self._note_lacking
+        )
+        # A text in feedback is as likely to be someone's comment as the document.
+        own = {role: names for role, names in taught.items() if role in ("id", "label")}
+        self._feedback = Events(
+            replace(self._feedback_options, taught=own), only=("id", "label", "labels")
+        )
 
     def document(self, delivery: Delivery, event: Event) -> Document:
         """With no id of its own, an event has its entry's name, by which feedback can find it."""
@@ -66,8 +83,9 @@ class EventDecoder:
         _check_source(event, self._config.feedback_from, "--feedback-from")
         document = _read(self._feedback, event, may_be_plain=False)
         if document.labels is None:
+            name = self._config.label_column or (self._taught or {}).get("label", ["label"])[0]
             raise InvalidDocument(
-                f"The event has no label in {self._config.label_column or 'label'!r}. Name another "
+                f"The event has no label in {name!r}. Name another "
                 "field with --label-column, or a class such as NA with --keep-labels."
             )
         document.check()
@@ -84,6 +102,11 @@ class EventDecoder:
                     "Messages look like JSON, and no field was named, so each is read whole as one "
                     "text. Use `work --from NAME --text-column PATH`; see docs/events.md."
                 )
+
+    def _note_lacking(self, name: str) -> None:
+        self._warn(
+            f"Some events have no {name!r}, which the model learned from, so are read without."
+        )
 
 
 def _read(events: Events, event: Event, may_be_plain: bool) -> Document:

@@ -96,6 +96,8 @@ class Handler:
         self, deliveries: list[Delivery], decode: Callable[[Delivery], T]
     ) -> tuple[list[Result], Groups[T]]:
         """Return the results so far, which reject what cannot be decoded, and all the rest."""
+        if any(delivery.event for delivery in deliveries):
+            self._events.use_columns(self._models.own.stats().columns)
         results: list[Result] = [None] * len(deliveries)
         groups: Groups[T] = defaultdict(dict)
         for place, delivery in enumerate(deliveries):

@@ -2,6 +2,7 @@
 
 import json
 
+import msgpack
 import pandas as pd
 import pytest
 
@@ -66,3 +67,29 @@ def test_the_columns_come_through_the_queue_and_an_export(streamnb):
         assert streamnb(line).status == 0
     stats = streamnb("stats --json --model other").objects[0]
     assert (stats["columns"], stats["settings"]["preset"]) == ({"text": ["ticket.body"]}, "text")
+
+
+def test_a_worker_reads_events_and_feedback_by_the_same_columns(streamnb, shared_server, caplog):
+    redis = shared_server.client
+    flags = "--text-column ticket.body --id-column ticket.key --category-columns plan"
+    streamnb("init --preset textbook --set remember=1h")
+    rows = lines(*({"ticket": row, "plan": row["plan"], "team": row["team"]} for row in ROWS))
+    assert streamnb(f"learn {flags} --label-column team a.jsonl", {"a.jsonl": rows}).status == 0
+
+    redis.xadd("in", {"ticket": json.dumps({"key": "a", "body": "refund"}), "text": "crash"})
+    redis.xadd("in", {"ticket": msgpack.packb({"key": "b", "body": ""}), "plan": "free"})
+    redis.xadd("in", {"ticket": "7", "id": "c", "text": "crash"})  # Of another shape.
+    said = streamnb("work --drain --from in").err + caplog.text
+    assert said.count("no 'plan'") == 1
+    redis.xadd("in", {"ticket": json.dumps({"key": "d", "body": "refund"}), "note": "crash"})
+    streamnb("work --drain --from in --text-column note")
+    verdicts = {each["id"]: each["label"] for each in streamnb("results --json").objects}
+    assert verdicts == {"a": "billing", "b": "support", "c": "support", "d": "support"}
+
+    redis.xadd("closed", {"ticket": json.dumps({"key": "a"}), "team": "sales"})
+    redis.xadd("closed", {"id": "c", "label": "sales"})
+    redis.xadd("closed", {"team": "sales"})
+    streamnb("work --drain --feedback-from closed")
+    assert streamnb("stats --json").objects[0]["classes"]["sales"]["documents"] == 2
+    (letter,) = streamnb("dead --json").objects
+    assert "has no 'id'" in letter["reason"]
