@@ -22,8 +22,8 @@ from streamnb.classifier.users import user_named
 from streamnb.classifier.verdicts import with_likeliest
 from streamnb.classifier.warmup import load_kernels
 from streamnb.encoders import encoder_of
+from streamnb.readers.document_buffer import read_ahead
 from streamnb.readers.objects import documents_of, values_of
-from streamnb.readers.spool import read_ahead
 from streamnb.rules.usefulness import Method
 from streamnb.store.interface import Store
 from streamnb.store.redis_store import RedisStore

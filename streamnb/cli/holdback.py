@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from streamnb.readers.spool import Spool, batches, needs_multi_label
+from streamnb.readers.document_buffer import DocumentBuffer, batches, needs_multi_label
 from streamnb.values.document import Document
 
 # A pipe that takes longer over so many rows, or that goes on and on, is a live feed. Its end cannot
@@ -22,7 +22,7 @@ class Holdback:
         self, handle: Callable[[list[Document]], None], may_hold: Callable[[], bool]
     ) -> None:
         self._handle, self._may_hold = handle, may_hold
-        self._held: Spool | None = Spool()
+        self._held: DocumentBuffer | None = DocumentBuffer()
         self._deadline, self._rows_due = 0.0, 0
         self.is_multi_label = False
 

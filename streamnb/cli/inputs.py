@@ -16,10 +16,10 @@ from streamnb.cli.holdback import Holdback
 from streamnb.cli.passwords import password_from
 from streamnb.readers import NAMEABLE_COLUMNS, NOT_TEXT, REFUSALS, WRONG_ENCODING, Options, Reader
 from streamnb.readers.blocks import OnPause
+from streamnb.readers.document_buffer import needs_multi_label
 from streamnb.readers.imap import ImapAccess, is_imap
 from streamnb.readers.junk import JunkGuard
 from streamnb.readers.rows import no_text
-from streamnb.readers.spool import needs_multi_label
 from streamnb.values.config import Config
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument, InvalidSettings, Unavailable

@@ -13,7 +13,7 @@ from streamnb.evaluation.screen import Screen
 from streamnb.evaluation.splits import deal, sample
 from streamnb.evaluation.tally import Tally
 from streamnb.evaluation.trial import Judged, Trial
-from streamnb.readers.spool import read_ahead, spooled
+from streamnb.readers.document_buffer import buffered, read_ahead
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument, InvalidSettings
 from streamnb.values.handwritten import HandRules, read_rules
@@ -118,20 +118,20 @@ class _Run:
         if not self._options.curves:
             self._hold_out(train, test, [])
             return
-        with spooled(test) as spool:
-            self._hold_out(train, spool, sample(spool, len(spool), _PROBES, self._options.seed))
+        with buffered(test) as buffer:
+            self._hold_out(train, buffer, sample(buffer, len(buffer), _PROBES, self._options.seed))
 
     def in_folds(self, documents: Iterable[Document], folds: int) -> None:
         seed = self._options.seed
-        with spooled(documents) as spool:
-            if len(spool) < folds:
-                raise InvalidSettings(f"{len(spool):,} documents cannot fill {folds:,} folds.")
-            dealt = deal(spool, folds, seed)
+        with buffered(documents) as buffer:
+            if len(buffer) < folds:
+                raise InvalidSettings(f"{len(buffer):,} documents cannot fill {folds:,} folds.")
+            dealt = deal(buffer, folds, seed)
             for fold in range(folds):
                 held, probes = dealt == fold, []
                 if self._options.curves and fold == 0:
-                    probes = sample(compress(spool, held), int(held.sum()), _PROBES, seed)
-                self._hold_out(compress(spool, ~held), compress(spool, held), probes)
+                    probes = sample(compress(buffer, held), int(held.sum()), _PROBES, seed)
+                self._hold_out(compress(buffer, ~held), compress(buffer, held), probes)
 
     def _hold_out(
         self, train: Iterable[Document], test: Iterable[Document], probes: list[Document]

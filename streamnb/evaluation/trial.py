@@ -9,7 +9,7 @@ from streamnb.classifier import Classifier
 from streamnb.evaluation.report import Teach
 from streamnb.evaluation.screen import Screen
 from streamnb.evaluation.tally import casefolded, chosen_labels
-from streamnb.readers.spool import batches
+from streamnb.readers.document_buffer import batches
 from streamnb.values.document import Document
 from streamnb.values.handwritten import HandRules
 from streamnb.values.lesson import Lesson

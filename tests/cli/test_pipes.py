@@ -19,7 +19,7 @@ def rows(*label_lists):
 def piped(streamnb, monkeypatch):
     """Run a command on a pipe, which a function of the open file writes."""
     monkeypatch.setattr("streamnb.cli.inputs.BATCH_DOCUMENTS", 5)
-    monkeypatch.setattr("streamnb.readers.spool._MEMORY_BYTES", 8000)
+    monkeypatch.setattr("streamnb.readers.document_buffer._MEMORY_BYTES", 8000)
     os.mkfifo("pipe")
 
     def run(line, write):

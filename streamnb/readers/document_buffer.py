@@ -19,7 +19,7 @@ def batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
     return batched(documents, unchecked_size, 2000, 8 * 1024 * 1024)
 
 
-class Spool:
+class DocumentBuffer:
     """The first documents stay in memory. The others go to a file, as a corpus may outgrow that."""
 
     def __init__(self) -> None:
@@ -63,11 +63,11 @@ class Spool:
 
 
 @contextmanager
-def spooled(documents: Iterable[Document]) -> Iterator[Spool]:
-    with closing(Spool()) as spool:
+def buffered(documents: Iterable[Document]) -> Iterator[DocumentBuffer]:
+    with closing(DocumentBuffer()) as buffer:
         for batch in batches(documents):
-            spool.add(batch)
-        yield spool
+            buffer.add(batch)
+        yield buffer
 
 
 def read_ahead(documents: Iterable[Document]) -> tuple[bool, Iterator[Document]]:
@@ -75,15 +75,15 @@ def read_ahead(documents: Iterable[Document]) -> tuple[bool, Iterator[Document]]
 
     A model cannot change its kind, so it pays to look. Mail is judged by its first batch.
     """
-    spool, rest, is_found = Spool(), batches(documents), False
+    buffer, rest, is_found = DocumentBuffer(), batches(documents), False
     for batch in rest:
-        spool.add(batch)
+        buffer.add(batch)
         if (is_found := any(map(needs_multi_label, batch))) or type(batch[0].content) is bytes:
             break
 
     def again() -> Iterator[Document]:
-        with closing(spool):
-            yield from spool
+        with closing(buffer):
+            yield from buffer
         yield from chain.from_iterable(rest)
 
     return is_found, again()
