@@ -14,11 +14,12 @@ from streamnb.cli.arguments.kinds import valid_unicode
 from streamnb.cli.console import Console, plural
 from streamnb.cli.holdback import Holdback
 from streamnb.cli.passwords import password_from
-from streamnb.readers import NAMEABLE_COLUMNS, NOT_TEXT, REFUSALS, WRONG_ENCODING, Options, Reader
+from streamnb.readers import NOT_TEXT, REFUSALS, WRONG_ENCODING, Options, Reader
 from streamnb.readers.blocks import OnPause
 from streamnb.readers.document_buffer import needs_multi_label
 from streamnb.readers.imap import ImapAccess, is_imap
 from streamnb.readers.junk import JunkGuard
+from streamnb.readers.options import flagged_columns
 from streamnb.readers.rows import no_text
 from streamnb.values.config import Config
 from streamnb.values.document import Document
@@ -47,10 +48,7 @@ class Inputs:
             format=arguments.format,
             encoding=arguments.encoding,
             header=tuple(arguments.header.split(",")) if arguments.header else (),
-            columns={f: n for f in NAMEABLE_COLUMNS if (n := getattr(arguments, f"{f}_column"))},
-            texts=tuple(arguments.text_column or ()),
-            categories=tuple(arguments.category_columns or ()),
-            numbers=tuple(arguments.number_columns or ()),
+            named=flagged_columns(arguments),
             decimal=arguments.decimal,
             labels=tuple(dict.fromkeys(getattr(arguments, "label", None) or ())),
             kept_labels=tuple(arguments.keep_labels or ()),
@@ -71,9 +69,8 @@ class Inputs:
         console = self._console
         labels, needs_label = self._options.labels, self._purpose in ("learning", "evaluating")
         # A lesson may be only an id, unless its text was said to be in some column.
-        takes_ids = self._purpose == "unlearning" or (
-            self._purpose == "learning" and not self._options.texts
-        )
+        texts = self._options.named.get("text", ())
+        takes_ids = self._purpose == "unlearning" or (self._purpose == "learning" and not texts)
         repeats: Counter[str] = Counter()
 
         def fail_again(fault: str, message: object) -> None:
@@ -93,7 +90,7 @@ class Inputs:
                     else:
                         console.fail(item)
                 elif item.content is None and not takes_ids:
-                    console.fail(f"{item.origin}: {no_text(self._options.texts)}")
+                    console.fail(f"{item.origin}: {no_text(texts)}")
                 elif labels:
                     yield replace(item, labels=labels)
                 elif needs_label and item.labels is None:
@@ -174,7 +171,7 @@ class Inputs:
         """Take the model's columns, and return what hands on batches as suits the model."""
         config = config_of(self._arguments)
         model = self._stats(config) or Stats(0, 0, {}, None)
-        is_learning, named = self._purpose == "learning", self._options.named
+        is_learning, named = self._purpose == "learning", dict(self._options.named)
         reads_labels = is_learning and not self._options.labels
         taught = {
             role: own for role, own in model.columns.items() if role != "label" or reads_labels

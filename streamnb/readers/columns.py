@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from streamnb.readers.options import Options
+from streamnb.readers.options import SINGLE_ROLES, Named, Options
 from streamnb.values.errors import InvalidDocument
 from streamnb.values.fields import native
 from streamnb.values.nesting import TooDeep, shallow
@@ -40,7 +40,7 @@ class Columns:
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._use(options)
+        self._use(options.named)
 
     def adopt(self, row: Mapping[Any, Any], is_sparse: bool = False) -> None:
         """Add the model's own columns, given a source's first row, whose cells may be UNREAD.
@@ -66,19 +66,20 @@ class Columns:
             wanted = found = {}
         if is_sparse and any(found.values()):
             found = {r: names for r, names in wanted.items() if found[r] or not has_path(row, r)}
-        self._use(self._options.naming({r: names for r, names in found.items() if names} | given))
+        self._use({role: names for role, names in found.items() if names} | dict(given))
         for role in ("text", "title", "category", "number"):
             lacking = (name for name in wanted.get(role, ()) if name not in found.get(role, ()))
             self.unseen |= {TAUGHT + name: name for name in lacking}
 
-    def _use(self, options: Options) -> None:
-        texts = _group("texts", options.texts)
+    def _use(self, named: Named) -> None:
+        texts = _group("texts", named.get("text", ()))
         # One text column is the plain text, so naming it changes no document's identity.
         self.texts = texts if len(texts) > 1 else {}
-        self.numbers = _group("numbers", options.numbers)
-        self.categories = _group("categories", options.categories)
-        text = {"text": options.texts[0]} if len(texts) == 1 else texts
-        self.named = {**text, **options.columns, **self.numbers, **self.categories}
+        self.numbers = _group("numbers", named.get("number", ()))
+        self.categories = _group("categories", named.get("category", ()))
+        text = {"text": named["text"][0]} if len(texts) == 1 else texts
+        single = {role: named[role][0] for role in SINGLE_ROLES if role in named}
+        self.named = {**text, **single, **self.numbers, **self.categories}
         self.unseen = dict(self.named)
         if self.categories and not text:  # Most likely there is a text, under another name.
             self.unseen["text"] = "text"

@@ -5,7 +5,7 @@ from typing import Any
 
 from streamnb.readers.columns import Row, fold, no_column
 from streamnb.readers.labels import LabelCleaner
-from streamnb.readers.options import Options
+from streamnb.readers.options import Options, as_names, named_columns
 from streamnb.readers.problems import Item
 from streamnb.readers.rows import Rows
 from streamnb.values.document import Document
@@ -30,14 +30,10 @@ def read_rows(
 
     The keywords take what the flags `--text-column` and so on take: names or dotted paths.
     """
-    single = {"title": title, "id": id, "label": label}
-    options = Options(
-        columns={field: name for field, name in single.items() if name},
-        texts=_names(text),
-        numbers=_names(numbers),
-        categories=_names(categories),
+    named = named_columns(
+        text=text, category=categories, number=numbers, title=title, id=id, label=label
     )
-    maker = Rows(LabelCleaner(_names(keep_labels)), options)
+    maker = Rows(LabelCleaner(as_names(keep_labels)), Options(named=named))
     if is_frame(rows):
         _check_columns(rows, maker)
     for item in maker.once_text_is_seen(_items(_named_values(rows), maker)):
@@ -70,10 +66,6 @@ def values_of(column: Any) -> Iterable[Any]:
     if len(column.columns) != 1:
         raise InvalidDocument(f"Expected one column, not {len(column.columns)}.")
     return [value for _, (value,) in _named_values(column)]
-
-
-def _names(given: Names) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(map(str, given))
 
 
 def _check_columns(frame: Any, maker: Rows) -> None:

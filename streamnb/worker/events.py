@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from streamnb.processes.throttle import Throttle
 from streamnb.queues.interface import Delivery, Event, Queues, Rejection, Result
 from streamnb.queues.messages import Detail, is_mail
 from streamnb.readers.events import Events, parse_object
-from streamnb.readers.options import Options
+from streamnb.readers.options import Named, Options, flagged_columns, listed_names, named_columns
 from streamnb.readers.rows import no_text
 from streamnb.values.config import Config
 from streamnb.values.document import Document
@@ -33,47 +33,21 @@ class EventDecoder:
     def __init__(self, config: Config) -> None:
         self._config = config
         self.detail = Detail(top_probabilities=config.top_probabilities)
-        texts = config.text_column
-        self._texts = (texts,) if isinstance(texts, str) else texts
-        options = Options(
-            columns=_given(id=config.id_column, title=config.title_column),
-            texts=self._texts,
-            categories=_names(config.category_columns),
-            numbers=_names(config.number_columns),
-            decimal=config.decimal,
-            keys=False,
-        )
-        self._event_options = options
-        columns = _given(
-            id=config.feedback_id_column or config.id_column, label=config.label_column
-        )
-        kept = _names(config.keep_labels)
-        self._feedback_options = Options(columns=columns, kept_labels=kept, keys=False)
+        self._named = flagged_columns(config)
         self._warn = Throttle(log, _QUIET_SECONDS).warn
-        self._taught: Mapping[str, tuple[str, ...]] | None = None
-        self.use_columns({})
+        self._take_columns({})
 
-    def use_columns(self, taught: Mapping[str, tuple[str, ...]]) -> None:
+    def use_columns(self, taught: Named) -> None:
         """Take the model's own columns, which serve in the roles for which no flag names any."""
-        if taught == self._taught:
-            return
-        self._taught = taught
-        own = {role: names for role, names in taught.items() if role != "label"}
-        self._events = Events(
-            replace(self._event_options, taught=own), on_lacking=self._note_lacking
-        )
-        # A text in feedback is as likely to be someone's comment as the document.
-        own = {role: names for role, names in taught.items() if role in ("id", "label")}
-        self._feedback = Events(
-            replace(self._feedback_options, taught=own), only=("id", "label", "labels")
-        )
+        if taught != self._taught:
+            self._take_columns(taught)
 
     def document(self, delivery: Delivery, event: Event) -> Document:
         """With no id of its own, an event has its entry's name, by which feedback can find it."""
         _check_source(event, self._config.from_, "--from")
         document = _read(self._events, event, may_be_plain=not self._events.names_columns)
         if document.content is None:
-            raise InvalidDocument(no_text(self._texts))
+            raise InvalidDocument(no_text(self._named.get("text", ())))
         if document.id is None:
             document = replace(document, id=delivery.entry.decode(errors="replace"))
         document.check()
@@ -83,7 +57,7 @@ class EventDecoder:
         _check_source(event, self._config.feedback_from, "--feedback-from")
         document = _read(self._feedback, event, may_be_plain=False)
         if document.labels is None:
-            name = self._config.label_column or (self._taught or {}).get("label", ["label"])[0]
+            name = self._config.label_column or self._taught.get("label", ["label"])[0]
             raise InvalidDocument(
                 f"The event has no label in {name!r}. Name another "
                 "field with --label-column, or a class such as NA with --keep-labels."
@@ -94,7 +68,7 @@ class EventDecoder:
     def notice_json(self, document: Document) -> None:
         """Say so if an object's keys and all its values are being read as one text."""
         text = document.content
-        if self._texts or not (isinstance(text, str) and text[:1] == "{"):
+        if "text" in self._named or not (isinstance(text, str) and text[:1] == "{"):
             return
         with suppress(InvalidDocument):  # As a text, it may be nested to any depth.
             if parse_object(text.encode()):
@@ -102,6 +76,22 @@ class EventDecoder:
                     "Messages look like JSON, and no field was named, so each is read whole as one "
                     "text. Use `work --from NAME --text-column PATH`; see docs/events.md."
                 )
+
+    def _take_columns(self, taught: Named) -> None:
+        config, self._taught = self._config, taught
+        named = self._named
+        roles: Sequence[str] = ("text", "category", "number", "id", "title")
+        options = Options(
+            named=_of(named, roles), taught=_of(taught, roles), decimal=config.decimal, keys=False
+        )
+        self._events = Events(options, on_lacking=self._note_lacking)
+        # A text in feedback is as likely to be someone's comment as the document.
+        named, roles = named | named_columns(id=config.feedback_id_column), ("id", "label")
+        kept = listed_names(config.keep_labels)
+        options = Options(
+            named=_of(named, roles), taught=_of(taught, roles), kept_labels=kept, keys=False
+        )
+        self._feedback = Events(options, only=("id", "label", "labels"))
 
     def _note_lacking(self, name: str) -> None:
         self._warn(
@@ -128,13 +118,8 @@ def _check_source(event: Event, expected: str | None, flag: str) -> None:
         raise InvalidDocument(f"A worker without `{flag} {event.source}` took the event. Retry it.")
 
 
-def _given(**columns: str | None) -> dict[str, str]:
-    return {field: name for field, name in columns.items() if name}
-
-
-def _names(setting: tuple[str, ...] | str) -> tuple[str, ...]:
-    names = setting.split(",") if isinstance(setting, str) else setting
-    return tuple(name.strip() for name in names if name.strip())
+def _of(named: Named, roles: Sequence[str]) -> Named:
+    return {role: names for role, names in named.items() if role in roles}
 
 
 class FeedbackDelay:

@@ -1,6 +1,7 @@
 import pytest
 
 from streamnb.readers import Options, Reader
+from streamnb.readers.options import named_columns
 
 
 @pytest.fixture
@@ -13,6 +14,8 @@ def read(tmp_path, monkeypatch):
             file = tmp_path / name
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(data.encode() if isinstance(data, str) else data)
+        roles = ("text", "category", "number", "label", "id", "title")
+        options["named"] = named_columns(**{role: options.pop(role, None) for role in roles})
         return list(Reader([path or next(iter(files))], Options(**options)))
 
     return read

@@ -10,10 +10,10 @@ from tests.readers.test_jsonl import lines
 
 TICKET = {"subject": "Refund", "body": "I paid twice", "n": 7, "team": "billing", "sum": 1.5}
 PATHS = {
-    "texts": ("ticket.subject", "ticket.body"),
-    "categories": ("plan",),
-    "numbers": ("ticket.sum",),
-    "columns": {"label": "ticket.team"},
+    "text": ("ticket.subject", "ticket.body"),
+    "category": ("plan",),
+    "number": ("ticket.sum",),
+    "label": "ticket.team",
 }
 
 
@@ -51,22 +51,22 @@ def test_keys_with_fields_are_stored_so_they_never_change(read):
 def test_blank_fields_and_a_file_s_own_categories_leave_a_row_as_it_was(read):
     [plain] = read({"a.jsonl": lines({"text": "ok"})})
     row = {"a": "ok", "b": " ", "plan": "N/A", "categories": ["news"]}
-    assert read({"a.jsonl": lines(row)}, texts=("a", "b"), categories=("plan",))[0].key == plain.key
+    assert read({"a.jsonl": lines(row)}, text=("a", "b"), category=("plan",))[0].key == plain.key
 
 
 @pytest.mark.parametrize("texts", [("bdy",), ("ticket.bdy", "note")])
 def test_titles_do_not_hide_a_text_column_that_no_row_has(read, texts):
-    [error] = read({"a.jsonl": lines(*[{"title": "T", "ticket": TICKET}] * 3)}, texts=texts)
+    [error] = read({"a.jsonl": lines(*[{"title": "T", "ticket": TICKET}] * 3)}, text=texts)
     assert f"No row has the text column {texts[0]!r}" in str(error)
 
 
 def test_some_rows_may_have_only_a_title(read):
     data = lines({"title": "T"}, {"body": "a"}, {"title": "U"})
-    assert [each.title for each in read({"a.jsonl": data}, texts=("body",))] == ["T", "", "U"]
+    assert [each.title for each in read({"a.jsonl": data}, text=("body",))] == ["T", "", "U"]
 
 
 def test_an_id_beside_blank_cells_is_a_bare_id(read):
-    [document] = read({"a.csv": "id,a,b,plan\n7,,,\n"}, texts=("a", "b"), categories=("plan",))
+    [document] = read({"a.csv": "id,a,b,plan\n7,,,\n"}, text=("a", "b"), category=("plan",))
     assert (document.id, document.content) == ("7", None)
 
 
@@ -94,7 +94,7 @@ def test_a_data_frame_reads_as_the_file_that_it_came_from(read, convert):
     expected, *others = (
         [(d.id, d.key, d.title, d.full_content, d.labels) for d in documents]
         for documents in (
-            read({"a.csv": data}, categories=("tier",)),
+            read({"a.csv": data}, category=("tier",)),
             read_rows(frame, categories="tier"),
             read_rows(frame.to_dict("records"), categories="tier"),
         )

@@ -7,7 +7,7 @@ from streamnb.readers.numbers import Numbers
 
 def column(read, *cells, delimiter=";", **options):
     table = f"label{delimiter}x\n" + "".join(f'a{delimiter}"{cell}"\n' for cell in cells)
-    items = read({"a.csv": table}, numbers=("x",), **options)
+    items = read({"a.csv": table}, number=("x",), **options)
     return [str(i) if isinstance(i, Exception) else i.numbers and i.numbers["x"] for i in items]
 
 
@@ -49,15 +49,15 @@ def test_a_number_that_nothing_settles_is_never_guessed(read):
 
 
 def test_numbers_are_part_of_a_rows_key_in_any_format(read):
-    table = read({"a.csv": "x;y\n1,50;2\n3;\n"}, numbers=("y", "x"))
+    table = read({"a.csv": "x;y\n1,50;2\n3;\n"}, number=("y", "x"))
     lines = read({"a.jsonl": '{"numbers": {"x": 3, "y": null}}\n{"numbers": {"y": 2, "x": 1.5}}'})
-    flat = read({"b.jsonl": '{"x": 1.5, "y": "2"}\n{"x": 3}'}, numbers=("x", "y"))
+    flat = read({"b.jsonl": '{"x": 1.5, "y": "2"}\n{"x": 3}'}, number=("x", "y"))
     assert [(d.content, d.numbers) for d in table] == [("", {"x": 1.5, "y": 2}), ("", {"x": 3})]
     assert [d.key for d in table] == [d.key for d in lines[::-1]] == [d.key for d in flat]
 
 
 def test_a_missing_number_column_is_named(read):
-    assert "No column is named 'z', only: x, y" in str(*read({"a": "x,y\n1,2"}, numbers=("x", "z")))
+    assert "No column is named 'z', only: x, y" in str(*read({"a": "x,y\n1,2"}, number=("x", "z")))
 
 
 @settings(derandomize=True)
@@ -68,5 +68,5 @@ def test_what_python_prints_is_read_back_exactly(value, mark):
 
 def test_a_row_of_totals_is_no_document(read):
     table = "label,x\na,1.5\nb,2\nTotal,%s\n"
-    assert len(read({"a.csv": table % 3.5}, numbers=("x",))) == 2
-    assert "row of totals" in str(read({"a.csv": table % 9}, numbers=("x",))[2])
+    assert len(read({"a.csv": table % 3.5}, number=("x",))) == 2
+    assert "row of totals" in str(read({"a.csv": table % 9}, number=("x",))[2])

@@ -20,10 +20,10 @@ NESTED = [
     {"id": None, "ticket": {"body": "b", "price": None}, "tags": [], "a.b": None},
 ]
 NESTED_OPTIONS = {
-    "texts": ("ticket.body",),
-    "numbers": ("ticket.price",),
-    "categories": ("a.b",),
-    "columns": {"label": "tags"},
+    "text": ("ticket.body",),
+    "number": ("ticket.price",),
+    "category": ("a.b",),
+    "label": "tags",
 }
 FEATURES = [{"features": {"a": 1}}, {"features": {"b": 2}}]
 
@@ -61,7 +61,7 @@ def test_parquets_own_types_are_read_and_unused_columns_are_not(read):
         "metadata": pyarrow.array([[("k", 1)]] * 3, pyarrow.map_("string", "int8")),
         "never": pyarrow.array([2**62] * 3, pyarrow.timestamp("ms")),
     }
-    options = {"numbers": ("price", "weight"), "categories": ("day",)}
+    options = {"number": ("price", "weight"), "category": ("day",)}
     good, bad, blank = read({"a.parquet": parquet(columns)}, **options)
     assert (good.content, good.labels, good.origin) == ("café", ("a",), "a.parquet#1")
     assert (good.numbers, good.metadata) == ({"price": 1.5}, {"k": 1})
@@ -74,7 +74,7 @@ def test_parquets_own_types_are_read_and_unused_columns_are_not(read):
     ("data", "options", "cause"),
     [
         (parquet([{"body": "a", "label": "b"}]), {}, "'text', only: body, label"),
-        (parquet(PLAIN), {"texts": ("body",)}, "'body', only: Text, label"),
+        (parquet(PLAIN), {"text": ("body",)}, "'body', only: Text, label"),
         (parquet(PLAIN)[:-20], {}, "cut short"),
         (parquet(PLAIN), {"format": "mail"}, "Leave out --format"),
     ],

@@ -61,9 +61,9 @@ def test_other_column_names_are_asked_for_and_taken(read):
     files = {"a.tsv": "Kind\tBody text\nham\tsee you\nspam\twin now\n"}
     assert "--text-column" in str(*read(files))
     assert "--text-column" in str(*read({"export": files["a.tsv"]}))
-    named = read(files, texts=("body text",), columns={"label": "Kind"})
+    named = read(files, text=("body text",), label="Kind")
     assert rows(named) == [("ham", "see you"), ("spam", "win now")]
-    assert "only: Kind, Body text" in str(*read(files, texts=("Body text",), columns={"id": "n"}))
+    assert "only: Kind, Body text" in str(*read(files, text=("Body text",), id="n"))
 
 
 def test_a_missing_header_can_be_given(read):
@@ -156,4 +156,4 @@ def test_a_sheet_saved_as_text_with_other_column_names_is_not_taken_for_one_text
     sheet = title + SAVED_AS["tabs"].replace("label\ttext", "Category\tMessage")
     files = {"a.txt": sheet.encode("utf-16")}
     assert "--text-column" in str(*read(files))
-    assert rows(read(files, texts=("Message",), columns={"label": "Category"})) == ROWS
+    assert rows(read(files, text=("Message",), label="Category")) == ROWS

@@ -5,7 +5,7 @@ from argparse import Namespace, _ActionsContainer
 from streamnb.cli.arguments import kinds
 from streamnb.cli.arguments.changes import change, merged
 from streamnb.cli.arguments.parser import Verb
-from streamnb.readers import FORMATS, NAMEABLE_COLUMNS
+from streamnb.readers.options import FORMATS, SINGLE_ROLES
 from streamnb.values.settings import PRESETS
 from streamnb.values.verdict import USUAL_EXPLAINED
 
@@ -39,7 +39,7 @@ def add_columns(flags: _ActionsContainer) -> None:
     add = flags.add_argument
     meaning = "your name for `text`, or a path such as ticket.body; repeatable"
     add("--text-column", action="append", metavar="NAME", help=meaning)
-    for field in NAMEABLE_COLUMNS:
+    for field in SINGLE_ROLES:
         add(f"--{field}-column", metavar="NAME", help=f"your name for `{field}`")
     meaning = "labels that are classes and not missing values, such as NA"
     add("--keep-labels", type=kinds.names, action="extend", metavar="NAMES", help=meaning)

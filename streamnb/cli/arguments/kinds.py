@@ -2,6 +2,7 @@
 
 from argparse import ArgumentTypeError
 
+from streamnb.readers.options import listed_names
 from streamnb.values.limits import MAX_USER_CHARACTERS
 from streamnb.values.lists import written_list
 
@@ -37,7 +38,7 @@ def names(text: str) -> list[str]:
         items = written_list(text) if {'"', "'"} & set(text) else None
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from None
-    return [name.strip() for name in (text.split(",") if items is None else items) if name.strip()]
+    return list(listed_names(text if items is None else items))
 
 
 def source(text: str) -> str:
