@@ -39,6 +39,10 @@ def local_time(microseconds: int) -> datetime:
     return datetime.fromtimestamp(microseconds / 1e6).astimezone()
 
 
+def time_text(microseconds: int, separator: str = "T") -> str:
+    return local_time(microseconds).isoformat(separator, "seconds")
+
+
 def json_lines(values: Iterable[Any]) -> bytes:
     data = msgspec.json.Encoder().encode_lines(values)
     if data.isascii():
@@ -132,9 +136,23 @@ class Console:
         for name, *numbers in cells:
             self.say("  ".join([name.ljust(first), *map(str.rjust, numbers, others, strict=False)]))
 
+    def section(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        """Print one more table, unless it has no rows."""
+        if rows := list(rows):
+            self.say()
+            self.table([header, *rows])
+
     def objects(self, values: Iterable[Any]) -> None:
-        """Print a line of JSON for each value."""
-        self._write(json_lines(values))
+        """Print a line of JSON for each value, if JSON was asked for."""
+        if self.json:
+            self._write(json_lines(values))
+
+    def listing(self, values: Iterable[Any], rows: Iterable[Iterable[str]]) -> None:
+        """Print the values as JSON if that was asked for, and else the rows."""
+        if self.json:
+            self.objects(values)
+        else:
+            self.rows(rows)
 
     def verdicts(self, verdicts: Sequence[Verdict], points: Sequence[float] | None = None) -> None:
         if self.json and points:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from streamnb.cli.arguments import config_of
+from streamnb.cli.arguments import config_of, open_classifier
 from streamnb.cli.arguments.kinds import valid_unicode
 from streamnb.cli.console import Console, plural
 from streamnb.cli.holdback import Holdback
@@ -169,8 +169,7 @@ class Inputs:
 
     def _fit_to_model(self, handle: Callable[[list[Document]], None]) -> Holdback:
         """Take the model's columns, and return what hands on batches as suits the model."""
-        config = config_of(self._arguments)
-        model = self._stats(config) or Stats(0, 0, {}, None)
+        model = self._stats(config_of(self._arguments)) or Stats(0, 0, {}, None)
         is_learning, named = self._purpose == "learning", dict(self._options.named)
         reads_labels = is_learning and not self._options.labels
         taught = {
@@ -185,9 +184,7 @@ class Inputs:
             handle(documents)
             # Only now, or a misspelt name would be kept.
             if has_new_columns and any(type(each.content) is not bytes for each in documents):
-                from streamnb.classifier import Classifier
-
-                with Classifier(config=config) as classifier:
+                with open_classifier(self._arguments) as classifier:
                     classifier.set_columns(named)
                 has_new_columns = False
 

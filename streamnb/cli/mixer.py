@@ -13,7 +13,7 @@ from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import NamedTuple
 
-from streamnb.readers.mail import header_of
+from streamnb.protocols.headers import header_of
 from streamnb.values.document import Document
 from streamnb.values.errors import StreamnbError
 

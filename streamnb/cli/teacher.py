@@ -45,8 +45,7 @@ class Teacher:
         ]
         receipts = self._classifier.teach(lessons)
         self._statuses.update(receipt.status for receipt in receipts)
-        if self._console.json:
-            self._console.objects(receipts)
+        self._console.objects(receipts)
         for document, receipt in zip(documents, receipts, strict=True):
             if receipt.reason == MAYBE_FORGOTTEN:
                 self._doubtful += 1

@@ -88,7 +88,7 @@ def read_mbox(blocks: Blocks, origin: str, on_deleted: Callable[[], None]) -> It
             continue
         if number == 1:
             entry = _LEAD.sub(b"", entry, count=1)
-        header = header_of(entry)
+        header = _header_of(entry)
         # One mail on a pipe is in no mailbox, so any mark on it is its sender's.
         if name != "-" and _is_deleted(header):
             on_deleted()
@@ -96,7 +96,7 @@ def read_mbox(blocks: Blocks, origin: str, on_deleted: Callable[[], None]) -> It
             yield Document(_unwrap(entry), origin=name)
 
 
-def header_of(entry: bytes) -> bytes:
+def _header_of(entry: bytes) -> bytes:
     return entry[: blank.start() + 1] if (blank := _BLANK_LINE.search(entry)) else entry
 
 

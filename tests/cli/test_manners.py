@@ -132,3 +132,14 @@ def test_ctrl_c_inside_a_callback_from_c_still_ends_the_command(streamnb):
     """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True)
     assert (result.returncode, result.stderr) == (130, b"")
+
+
+def test_a_settings_file_may_be_a_pipe(streamnb):
+    for line in ("init --preset textbook", "learn reviews.csv"):
+        reading, writing = os.pipe()
+        with open(reading, "rb"):
+            with open(writing, "w") as pipe:
+                pipe.write('model = "piped"')
+            assert streamnb(f"{line} --config /dev/fd/{reading}").status == 0
+    (model,) = streamnb("models --json").objects
+    assert (model["model"], model["documents"]) == ("piped", 5)

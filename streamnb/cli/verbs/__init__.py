@@ -25,7 +25,7 @@ _VERBS = {
     "results": ("queues", "print the workers' verdicts so far"),
     "dead": ("queues", "list or retry messages that failed"),
     "serve": ("daemons", "answer as a spamd server, a milter, or an HTTP API with a page"),
-    "compile": ("compile", "compile the kernels now, as when building an image"),
+    "compile": ("daemons", "compile the kernels now, as when building an image"),
     "filter": ("filter", "copy a mail from standard input to output, with its verdict"),
     "stats": ("stats", "print the counters, memory and queue lag"),
     "set": ("settings", "show or change a model's settings"),
@@ -39,7 +39,7 @@ _VERBS = {
     "models": ("models", "list the models"),
     "copy": ("models", "copy a model to another name"),
     "delete": ("models", "delete a model"),
-    "doctor": ("doctor", "check Redis, the model and its queues"),
+    "doctor": ("models", "check Redis, the model and its queues"),
     "evaluate": ("evaluate", "measure accuracy on a scratch model"),
     "demo": ("demo", "stream labelled mail through temporary workers"),
 }

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from streamnb.cli.arguments import config_of, flags, kinds
+from streamnb.cli.arguments import flags, kinds, open_classifier
 from streamnb.cli.arguments.parser import Verb
 from streamnb.cli.console import Console, plural
 from streamnb.values.class_change import ClassChange
@@ -18,9 +18,8 @@ def add_relabel_flags(verb: Verb) -> None:
 
 
 def run_relabel(arguments: Namespace, console: Console) -> None:
-    from streamnb.classifier import Classifier
 
-    with Classifier(config=config_of(arguments)) as classifier:
+    with open_classifier(arguments) as classifier:
         before = classifier.stats()
         _report(classifier.relabel(arguments.old, arguments.new), before, console)
 
@@ -32,9 +31,8 @@ def add_retire_flags(verb: Verb) -> None:
 
 
 def run_retire(arguments: Namespace, console: Console) -> None:
-    from streamnb.classifier import Classifier
 
-    with Classifier(config=config_of(arguments)) as classifier:
+    with open_classifier(arguments) as classifier:
         before = classifier.stats()
         ruled = {label_key(rule.label) for rule in classifier.rules().rules}
         question = _question(arguments.label, before, label_key(arguments.label) in ruled)
@@ -58,16 +56,14 @@ def add_reuse_flags(verb: Verb) -> None:
 
 
 def run_reuse(arguments: Namespace, console: Console) -> None:
-    from streamnb.classifier import Classifier
 
-    with Classifier(config=config_of(arguments)) as classifier:
+    with open_classifier(arguments) as classifier:
         classifier.reuse(arguments.label)
     console.say(f"From now on, lessons under {arguments.label!r} teach a class of that name.")
 
 
 def _report(change: ClassChange, before: Stats, console: Console) -> None:
-    if console.json:
-        console.objects([change])
+    console.objects([change])
     if change in before.class_changes:
         console.say(f"Nothing to do: {change.old!r} was {action_of(change)} already.")
         return

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from msgspec.structs import replace
 
-from streamnb.cli.arguments import config_of, flags
+from streamnb.cli.arguments import flags, open_classifier
 from streamnb.cli.arguments.parser import Verb
 from streamnb.cli.console import Console
 from streamnb.cli.inputs import Inputs, for_user, user_of, within_limits
@@ -25,7 +25,6 @@ def add_classify_flags(verb: Verb) -> None:
 
 
 def run_classify(arguments: Namespace, console: Console) -> None:
-    from streamnb.classifier import Classifier
     from streamnb.classifier.verdicts import with_likeliest
 
     is_first = True
@@ -60,7 +59,7 @@ def run_classify(arguments: Namespace, console: Console) -> None:
         console.verdicts(verdicts, points)
 
     user = user_of(arguments)
-    with Classifier(config=config_of(arguments)) as classifier:
+    with open_classifier(arguments) as classifier:
         Inputs("classifying", arguments, console).in_batches(print_verdicts)
 
 

@@ -1,4 +1,4 @@
-"""The verbs that keep running, `work` and `serve`, with their logs and metrics."""
+"""The verbs that keep running, `work` and `serve`, with their logs and metrics; and `compile`."""
 
 import logging
 import os
@@ -11,9 +11,10 @@ from streamnb.cli.arguments.flags import FRONTS
 from streamnb.cli.arguments.parser import Verb
 from streamnb.cli.console import Console
 from streamnb.monitoring import Reporter, Role, SharedCounters, configure_logging
+from streamnb.processes.kernels import compile_kernels
 from streamnb.serve.addresses import listening, name_of
 from streamnb.values.config import Config
-from streamnb.values.errors import InvalidSettings
+from streamnb.values.errors import InvalidSettings, StreamnbError
 
 _EVENT_FLAGS = (
     *("--text-column", "--title-column", "--id-column", "--label-column"),
@@ -80,6 +81,15 @@ def run_serve(arguments: Namespace, console: Console) -> None:
     config = config_of(arguments)
     with _monitored(config, "server", processes, arguments.metrics, console) as counters:
         run_servers(config, addresses, processes, arguments.socket_mode, console.note, counters)
+
+
+def add_compile_flags(verb: Verb) -> None:
+    """It has none of its own."""
+
+
+def run_compile(arguments: Namespace, console: Console) -> None:
+    if not compile_kernels():
+        raise StreamnbError("Compiling was interrupted.")
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 from contextlib import closing, suppress
 
-from streamnb.cli.arguments import config_of, flags
+from streamnb.cli.arguments import config_of, flags, open_classifier
 from streamnb.cli.arguments.parser import Verb
 from streamnb.cli.console import Console
 from streamnb.protocols import spamd
@@ -54,13 +54,12 @@ def _score(mail: bytes, arguments: Namespace, config: Config) -> Score:
         # More than any server judges, so that none takes a start for a whole mail and learns it.
         sent = mail[: MAX_DOCUMENT_BYTES + 1]
         return _ask_server(sent, arguments.spamd, arguments.user, config.idle_timeout)
-    from streamnb.classifier import Classifier  # Numba takes a second to load.
     from streamnb.classifier.inputs import as_scanned
     from streamnb.monitoring import Meter
     from streamnb.monitoring.watchdog import Watchdog
 
     start = mail[: config.max_mail_bytes]
-    with Classifier(config=config) as classifier:
+    with open_classifier(arguments) as classifier:
         settings = classifier.stats().settings
         explain = bool(settings and settings.remember)  # For `history`.
         with closing(Watchdog(config, "filter", Meter())) as watchdog:

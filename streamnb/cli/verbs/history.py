@@ -3,9 +3,9 @@
 from argparse import Namespace
 from itertools import batched
 
-from streamnb.cli.arguments import config_of, flags, kinds, times
+from streamnb.cli.arguments import config_of, flags, kinds, open_classifier, times
 from streamnb.cli.arguments.parser import Verb
-from streamnb.cli.console import Console, explanation_lines, local_time
+from streamnb.cli.console import Console, explanation_lines, time_text
 from streamnb.values.remembered import Remembered
 
 _LINES_AT_A_TIME = 1000
@@ -22,14 +22,13 @@ def add_history_flags(verb: Verb) -> None:
 
 
 def run_history(arguments: Namespace, console: Console) -> None:
-    from streamnb.classifier import Classifier
     from streamnb.upkeep import no_such_model
 
     config, is_empty = config_of(arguments), True
     filters = {
         name: getattr(arguments, name) for name in ("id", "message_id", "queue_id", "user", "since")
     }
-    with Classifier(config=config) as classifier:
+    with open_classifier(arguments) as classifier:
         if (settings := classifier.stats().settings) is None:
             raise no_such_model(config.model)
         for some in batched(classifier.history(**filters), _LINES_AT_A_TIME, strict=False):
@@ -48,7 +47,7 @@ def run_history(arguments: Namespace, console: Console) -> None:
 
 
 def _row(verdict: Remembered) -> tuple[str, ...]:
-    when = local_time(verdict.at).isoformat(timespec="seconds")
+    when = time_text(verdict.at)
     labels = verdict.label if verdict.labels is None else ",".join(verdict.labels)
     probability = "-" if verdict.probability is None else f"{verdict.probability:.4f}"
     score = "-" if verdict.score is None else f"{verdict.score:.1f}"

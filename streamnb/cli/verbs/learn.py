@@ -3,7 +3,7 @@
 from argparse import Namespace
 from contextlib import closing
 
-from streamnb.cli.arguments import config_of, flags
+from streamnb.cli.arguments import config_of, flags, open_classifier
 from streamnb.cli.arguments.parser import Verb
 from streamnb.cli.console import Console
 from streamnb.cli.inputs import Inputs
@@ -24,7 +24,6 @@ def add_learn_flags(verb: Verb) -> None:
 
 
 def run_learn(arguments: Namespace, console: Console) -> None:
-    from streamnb.classifier import Classifier
     from streamnb.cli.downloads import Downloads
     from streamnb.cli.teacher import Teacher
 
@@ -53,7 +52,7 @@ def run_learn(arguments: Namespace, console: Console) -> None:
 
     config = config_of(arguments)
     with (
-        Classifier(config=config) as classifier,
+        open_classifier(arguments) as classifier,
         closing(Downloads(classifier, config, console)) as downloads,
     ):
         # These would teach, or print, more than the shared model knows of the mail itself.
@@ -78,10 +77,9 @@ def add_unlearn_flags(verb: Verb) -> None:
 
 
 def run_unlearn(arguments: Namespace, console: Console) -> None:
-    from streamnb.classifier import Classifier
     from streamnb.cli.teacher import Teacher
 
-    with Classifier(config=config_of(arguments)) as classifier:
+    with open_classifier(arguments) as classifier:
         teacher = Teacher(classifier, console, arguments, unlearn=True)
         teacher.teach([Document(None, id=known) for known in arguments.id])
         Inputs("unlearning", arguments, console).in_batches(teacher.teach)

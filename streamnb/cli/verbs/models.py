@@ -1,4 +1,4 @@
-"""The verbs on whole models: `models`, `export`, `import`, `copy` and `delete`."""
+"""The verbs on whole models: `models`, `export`, `import`, `copy`, `delete` and `doctor`."""
 
 import sys
 from argparse import Namespace
@@ -13,6 +13,8 @@ from streamnb.queues import open_queues
 from streamnb.values.config import Config, check_model_name
 from streamnb.values.errors import StreamnbError
 from streamnb.values.stats import Stats
+
+_ONLY_WARNINGS = 3  # The exit status of `doctor`.
 
 
 def add_models_flags(verb: Verb) -> None:
@@ -142,3 +144,24 @@ def _named_config(arguments: Namespace) -> Config:
 
 def _size_of(stats: Stats) -> str:
     return f"{plural(stats.documents, 'document')} and {plural(stats.vocabulary, 'word')}"
+
+
+def add_doctor_flags(verb: Verb) -> None:
+    flags.add_json(verb, "each finding")
+
+
+def run_doctor(arguments: Namespace, console: Console) -> None:
+    from streamnb.upkeep import diagnose
+
+    findings = diagnose(config_of(arguments))
+    if console.json:
+        console.objects(findings)
+    else:
+        for finding in findings:
+            console.say(f"{finding.level:8} {finding.check:13} {finding.detail}")
+            if finding.cure:
+                console.say(f"{'':8} {'cure':>12}: {finding.cure}")
+    levels = [finding.level for finding in findings]
+    console.failures += levels.count("problem")
+    if "warning" in levels and not console.failures:
+        raise SystemExit(_ONLY_WARNINGS)

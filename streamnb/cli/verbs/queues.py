@@ -108,10 +108,7 @@ def run_dead(arguments: Namespace, console: Console) -> None:
             for lost in (d for d in letters if not d.retryable):
                 console.fail(f"The message of {lost.letter} is gone. Send {lost.id} again.")
             letters = [d for d in letters if d.retryable]
-        if console.json:
-            console.objects(letters)
-        else:
-            console.rows((d.letter, d.queue, d.id, d.reason) for d in letters)
+        console.listing(letters, ((d.letter, d.queue, d.id, d.reason) for d in letters))
         names = [d.letter for d in letters]
         if arguments.retry:
             console.say(f"Queued {plural(queues.retry_dead(names), 'dead letter')} again.")

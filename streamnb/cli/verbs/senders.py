@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from streamnb.cli.arguments import config_of, flags
+from streamnb.cli.arguments import config_of, flags, open_classifier
 from streamnb.cli.arguments.parser import Verb
 from streamnb.cli.console import Console, plural
 from streamnb.cli.inputs import user_of
@@ -41,17 +41,15 @@ def run_block(arguments: Namespace, console: Console) -> None:
 def _edit_or_print(
     arguments: Namespace, console: Console, listing: Listing, unauthenticated: bool = False
 ) -> None:
-    from streamnb.classifier import Classifier
 
     config, user = config_of(arguments), user_of(arguments)
     entries = [ListedSender(each, listing, user, unauthenticated) for each in arguments.senders]
-    with Classifier(config=config) as classifier:
+    with open_classifier(arguments) as classifier:
         if entries:
             shown = classifier.edit_senders(entries, remove=arguments.remove)
         else:
             shown = [each for each in classifier.senders(user) if each.list == listing]
-    if console.json:
-        console.objects(shown)
+    console.objects(shown)
     name = f"{user or 'the site'}'s {listing} list"
     if arguments.remove:
         console.say(f"Removed {plural(len(shown), 'sender')} from {name}.")

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from streamnb.cli.arguments import config_of, flags, kinds
+from streamnb.cli.arguments import config_of, flags, kinds, open_classifier
 from streamnb.cli.arguments.changes import change
 from streamnb.cli.arguments.parser import Verb
 from streamnb.cli.console import Console, plural
@@ -18,11 +18,10 @@ def add_init_flags(verb: Verb) -> None:
 
 
 def run_init(arguments: Namespace, console: Console) -> None:
-    from streamnb.classifier import Classifier
 
     settings = make_settings(arguments.preset, arguments.set)
     config = config_of(arguments)
-    with Classifier(config=config) as classifier:
+    with open_classifier(arguments) as classifier:
         classifier.create(settings)
     console.say(f"Model {config.model!r} is ready, with the {settings.preset} preset.")
 
@@ -34,22 +33,18 @@ def add_set_flags(verb: Verb) -> None:
 
 
 def run_set(arguments: Namespace, console: Console) -> None:
-    from streamnb.classifier import Classifier
     from streamnb.upkeep import no_such_model
 
     config = config_of(arguments)
     if read_stats(config).settings is None:
         raise no_such_model(config.model)
-    with Classifier(config=config) as classifier:
+    with open_classifier(arguments) as classifier:
         settings = classifier.change(**dict(arguments.changes))
     values = {name: getattr(settings, name) for name in CHANGEABLE}
     if not settings.encoder:
         del values["encoder"]
-    if console.json:
-        console.objects([values])
-    else:
-        values["remember"] = duration_text(settings.remember)
-        console.rows([f"{name}={value}"] for name, value in values.items())
+    shown = values | {"remember": duration_text(settings.remember)}
+    console.listing([values], ([f"{name}={value}"] for name, value in shown.items()))
     if (used := read_memory(config)) > settings.memory_budget:
         console.note(f"The model takes {megabytes(used)}. Learning, or `prune`, will shrink it.")
 
@@ -60,7 +55,6 @@ def add_prune_flags(verb: Verb) -> None:
 
 
 def run_prune(arguments: Namespace, console: Console) -> None:
-    from streamnb.classifier import Classifier
     from streamnb.upkeep import clear_leftovers, no_such_model
 
     config = config_of(arguments)
@@ -68,7 +62,7 @@ def run_prune(arguments: Namespace, console: Console) -> None:
     clear_leftovers(config)  # Only now, when we know that the model is not from a newer streamnb.
     if (settings := before.settings) is None:
         raise no_such_model(config.model)
-    with Classifier(config=config) as classifier:
+    with open_classifier(arguments) as classifier:
         if arguments.budget is not None:
             settings = classifier.change(memory_budget=arguments.budget.strip())
         classifier.prune()
@@ -88,9 +82,8 @@ def add_rules_flags(verb: Verb) -> None:
 
 
 def run_rules(arguments: Namespace, console: Console) -> None:
-    from streamnb.classifier import Classifier
 
-    with Classifier(config=config_of(arguments)) as classifier:
+    with open_classifier(arguments) as classifier:
         if arguments.clear:
             count = len(classifier.rules().rules)
             classifier.load_rules(HandRules())
@@ -120,24 +113,18 @@ def add_features_flags(verb: Verb) -> None:
 
 
 def run_features(arguments: Namespace, console: Console) -> None:
-    from streamnb.classifier import Classifier
 
-    with Classifier(config=config_of(arguments)) as classifier:
+    with open_classifier(arguments) as classifier:
         stats = classifier.stats()
         if not stats.documents:
             raise StreamnbError("The model has learned nothing, so it has no features yet.")
         if arguments.restrict or arguments.all:
             used = classifier.restrict(arguments.restrict, arguments.method)
-            if console.json:
-                console.objects([{"used": used, "vocabulary": stats.vocabulary}])
+            console.objects([{"used": used, "vocabulary": stats.vocabulary}])
             console.say(f"Scoring uses {used:,} of {plural(stats.vocabulary, 'feature')}.")
             return
         best = classifier.best_features(arguments.top, arguments.method)
-    if console.json:
-        console.objects({"label": label, "features": ranked} for label, ranked in best.items())
-    else:
-        console.rows(
-            (label, name, f"{score:.6g}")
-            for label, ranked in best.items()
-            for name, score in ranked
-        )
+    console.listing(
+        ({"label": label, "features": ranked} for label, ranked in best.items()),
+        ((label, name, f"{score:.6g}") for label, ranked in best.items() for name, score in ranked),
+    )

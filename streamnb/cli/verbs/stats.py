@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from streamnb.cli.arguments import config_of, flags
 from streamnb.cli.arguments.parser import Verb
-from streamnb.cli.console import Console, local_time
+from streamnb.cli.console import Console, local_time, time_text
 from streamnb.cli.verbs.classes import action_of
 from streamnb.connection import connect
 from streamnb.queues import open_queues
@@ -18,7 +18,7 @@ from streamnb.store.usage import read_remembered, read_trends
 from streamnb.values.class_change import ClassChange, Drift
 from streamnb.values.remembered import RememberedSize
 from streamnb.values.sizes import megabytes
-from streamnb.values.trends import SKEW, Period, Trends
+from streamnb.values.trends import SKEW, ClassPeriod, Period, Trends
 
 _DAYS_SHOWN, _WIDTH = 7, 80
 _OUTCOMES = ("sure", "unsure", "untrained")
@@ -61,18 +61,12 @@ def run_stats(arguments: Namespace, console: Console) -> None:
             ("dead letters", f"{lag.dead:,}"),
         ]
     )
-    if model.classes:
-        classes = [(name, f"{c.documents:,}", f"{c.tokens:,}") for name, c in model.classes.items()]
-        console.say()
-        console.table([("class", "documents", "tokens"), *sorted(classes)])
-    if model.class_changes:
-        console.say()
-        header = "former class", "change", "documents", "when", "new lessons"
-        console.table([header, *map(_change_row, model.class_changes)])
-    if model.drifts:
-        console.say()
-        header = "drifted from", "to", "documents", "first moved", "last moved"
-        console.table([header, *map(_drift_row, model.drifts)])
+    classes = [(name, f"{c.documents:,}", f"{c.tokens:,}") for name, c in model.classes.items()]
+    console.section(("class", "documents", "tokens"), sorted(classes))
+    header = "former class", "change", "documents", "when", "new lessons"
+    console.section(header, map(_change_row, model.class_changes))
+    header = "drifted from", "to", "documents", "first moved", "last moved"
+    console.section(header, map(_drift_row, model.drifts))
     _print_trends(trends, console)
     queue_rows = [
         (f"{name} and {source}" if source else name, f"{queue.unread:,}", f"{queue.pending:,}")
@@ -81,8 +75,7 @@ def run_stats(arguments: Namespace, console: Console) -> None:
             ("learn", config.feedback_from, lag.learn),
         )
     ]
-    console.say()
-    console.table([("queue", "unread", "pending"), *queue_rows])
+    console.section(("queue", "unread", "pending"), queue_rows)
 
 
 def _remembered_rows(size: RememberedSize) -> list[tuple[str, str]]:
@@ -96,17 +89,14 @@ def _change_row(change: ClassChange) -> tuple[str, ...]:
         change.old,
         action_of(change),
         f"{change.documents:,}",
-        _time(change.at),
+        time_text(change.at, " "),
         lessons if change.redirects else "keep the label",
     )
 
 
 def _drift_row(drift: Drift) -> tuple[str, ...]:
-    return drift.old, drift.new, f"{drift.documents:,}", _time(drift.since), _time(drift.until)
-
-
-def _time(microseconds: int) -> str:
-    return local_time(microseconds).isoformat(" ", "seconds")
+    since, until = time_text(drift.since, " "), time_text(drift.until, " ")
+    return drift.old, drift.new, f"{drift.documents:,}", since, until
 
 
 def _print_trends(trends: Trends, console: Console) -> None:
@@ -116,21 +106,9 @@ def _print_trends(trends: Trends, console: Console) -> None:
     recent = trends.recent
     rows = [_period_row(f"{datetime.fromtimestamp(day.start, UTC):%Y-%m-%d}", day) for day in days]
     header = "day (UTC)", "verdicts", *_OUTCOMES, "lessons", "agreement", "corrections/1000"
-    console.say()
-    console.table([header, *rows, _period_row("last 24 hours", recent)])
-    if recent.classes:
-        classes = [
-            (
-                label,
-                f"{it.verdicts:,}",
-                _share(it.verdicts, recent.verdicts),
-                f"{it.lessons:,}",
-                _share(it.agreed, it.lessons),
-            )
-            for label, it in recent.classes.items()
-        ]
-        console.say()
-        console.table([("last 24 hours", "verdicts", "share", "lessons", "agreement"), *classes])
+    console.section(header, [*rows, _period_row("last 24 hours", recent)])
+    classes = (_class_row(label, it, recent.verdicts) for label, it in recent.classes.items())
+    console.section(("last 24 hours", "verdicts", "share", "lessons", "agreement"), classes)
     if any(day.lessons for day in days):
         console.say()
         console.rows([line] for line in textwrap.wrap(SKEW, _WIDTH))
@@ -146,6 +124,11 @@ def _period_row(name: str, period: Period) -> tuple[str, ...]:
         "-" if period.agreement is None else f"{period.agreement:.1%}",
         "-" if corrections is None else f"{corrections:,.1f}",
     )
+
+
+def _class_row(label: str, period: ClassPeriod, all_verdicts: int) -> tuple[str, ...]:
+    share, agreement = _share(period.verdicts, all_verdicts), _share(period.agreed, period.lessons)
+    return label, f"{period.verdicts:,}", share, f"{period.lessons:,}", agreement
 
 
 def _share(part: int, whole: int) -> str:

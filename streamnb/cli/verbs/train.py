@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from streamnb.cli.arguments import config_of, flags, kinds
+from streamnb.cli.arguments import config_of, flags, kinds, open_classifier
 from streamnb.cli.arguments.parser import Verb
 from streamnb.cli.console import Console, plural
 from streamnb.cli.mixer import HAM, Mixer
@@ -61,7 +61,6 @@ def _list(arguments: Namespace, console: Console) -> None:
 
 
 def _train(arguments: Namespace, console: Console) -> None:
-    from streamnb.classifier import Classifier
     from streamnb.cli.downloads import Downloads, identities
     from streamnb.cli.teacher import Teacher
 
@@ -74,7 +73,7 @@ def _train(arguments: Namespace, console: Console) -> None:
 
     config, sorter = config_of(arguments), Sorter(arguments.junk, arguments.skip)
     with (
-        Classifier(config=config) as classifier,
+        open_classifier(arguments) as classifier,
         closing(Downloads(classifier, config, console)) as downloads,
         closing(Mixer()) as mixer,
     ):

@@ -4,9 +4,9 @@ import os
 from argparse import Namespace
 from collections import Counter
 
-from streamnb.cli.arguments import config_of, flags, kinds, times
+from streamnb.cli.arguments import config_of, flags, kinds, open_classifier, times
 from streamnb.cli.arguments.parser import Verb
-from streamnb.cli.console import Console, local_time, plural
+from streamnb.cli.console import Console, local_time, plural, time_text
 from streamnb.values.lesson import Receipt, Taught
 
 _MOST_SOURCES = 20
@@ -31,12 +31,11 @@ def add_undo_flags(verb: Verb) -> None:
 
 
 def run_undo(arguments: Namespace, console: Console) -> None:
-    from streamnb.classifier import Classifier
     from streamnb.upkeep import no_such_model
 
     filters = {name: getattr(arguments, name) for name in ("source", "user", "since", "until")}
     config = config_of(arguments)
-    with Classifier(config=config) as classifier:
+    with open_classifier(arguments) as classifier:
         if (stats := classifier.stats()).settings is None:
             raise no_such_model(config.model)
         taught = classifier.taught(**filters)
@@ -45,10 +44,10 @@ def run_undo(arguments: Namespace, console: Console) -> None:
         possible = [each for each in taught if each.can_undo]
         receipts = [] if arguments.dry_run else classifier.undo(possible)
 
-    if console.json:
-        console.objects(taught if arguments.dry_run else receipts)
-    elif arguments.dry_run:
-        console.rows(map(_row, taught))
+    if arguments.dry_run:
+        console.listing(taught, map(_row, taught))
+    else:
+        console.objects(receipts)
     for name, word in (("since", "From"), ("until", "Before")):
         if filters[name]:
             console.say(f"{word} {filters[name].isoformat(' ', 'seconds')}.")
@@ -90,7 +89,7 @@ def _sum_up(taught: list[Taught], receipts: list[Receipt], dry_run: bool, consol
 
 
 def _row(taught: Taught) -> tuple[str, ...]:
-    when = local_time(taught.submitted).isoformat(timespec="seconds")
+    when = time_text(taught.submitted)
     labels, state = ",".join(taught.labels), "undoable" if taught.can_undo else "expired"
     return when, taught.id, labels or "-", taught.source or "-", taught.user or "-", state
 
