@@ -12,7 +12,6 @@ import redis
 from msgspec import Meta
 from msgspec.structs import asdict, replace
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
 
 from streamnb.classifier.precedence import OTHER_CONTENT
 from streamnb.classifier.undo import is_same_report, retraction_of
@@ -30,7 +29,7 @@ from streamnb.values.lesson import Lesson, Receipt, Taught
 from streamnb.values.trends import Trends
 from streamnb.web.documents import DocumentApi, unless_refused
 from streamnb.web.messages import Label, as_labels
-from streamnb.web.requests import Page, read_json, read_query
+from streamnb.web.requests import ListQuery
 from streamnb.web.scans import ScanApi
 
 _SOURCE = "review"
@@ -115,20 +114,18 @@ class AdminApi:
         # One, since RabbitMQ hides the dead letters from others while they are being listed.
         self._queues: _Remote[Queues] = _Remote(lambda: open_queues(config), 1)
 
-    async def review(self, request: Request) -> Review:
+    async def review(self, query: ListQuery) -> Review:
         """List the unsure messages that have waited longest for a label."""
-        most = read_query(request, Page).limit
-        found = await self._on_list(lambda kept: kept.oldest(most))
+        found = await self._on_list(lambda kept: kept.oldest(query.limit))
         return Review(self._config.model, self._config.review, *found)
 
-    async def whole(self, request: Request) -> Preview:
+    async def whole(self, name: str) -> Preview:
         """Give all of a waiting message, as text."""
-        return await asyncio.to_thread(whole_of, await self._waiting(request))
+        return await asyncio.to_thread(whole_of, await self._waiting(name))
 
-    async def label(self, request: Request) -> Receipt:
+    async def label(self, name: str, body: Labels) -> Receipt:
         """Teach the shared model a waiting message, and take it off the list."""
-        name, asked = request.path_params["name"], await read_json(request, self._config, Labels)
-        document = replace(await self._waiting(request), labels=as_labels(asked.labels))
+        document = replace(await self._waiting(name), labels=as_labels(body.labels))
         [receipt] = await self._teach([Lesson(document, source=_SOURCE)])
         if receipt.reason == OTHER_CONTENT:
             [receipt] = await self._teach([Lesson(replace(document, id=None), source=_SOURCE)])
@@ -138,12 +135,11 @@ class AdminApi:
         await self._on_list(lambda kept: kept.set_aside(name, receipt.id or name))
         return receipt
 
-    async def dismiss(self, request: Request) -> Count:
+    async def dismiss(self, name: str) -> Count:
         """Delete a waiting message, and learn nothing."""
-        name = request.path_params["name"]
         return Count(int(await self._on_list(lambda kept: kept.remove(name))))
 
-    async def recent(self, request: Request) -> list[Recent]:
+    async def recent(self) -> list[Recent]:
         """List the latest lessons, from any interface, newest first."""
         lessons = await self._recent()
         ids = [each.id for each in lessons]
@@ -156,45 +152,41 @@ class AdminApi:
             for each, kept in zip(lessons, labelled, strict=True)
         ]
 
-    async def undo(self, request: Request) -> Receipt:
+    async def undo(self, body: Undo) -> Receipt:
         """Take back a recent lesson for the one before it. A reviewed message waits again."""
-        asked = await read_json(request, self._config, Undo)
         recent = await self._recent()
         for taught in recent:
-            if Undo(taught.id, taught.submitted, taught.user) == asked:
+            if Undo(taught.id, taught.submitted, taught.user) == body:
                 halves = [taught, *(each for each in recent if is_same_report(taught, each))]
                 receipt = unless_refused((await self._teach(list(map(retraction_of, halves))))[0])
                 if taught.source == _SOURCE and receipt.status not in ("superseded", "expired"):
-                    await self._on_list(lambda kept: kept.bring_back(asked.id))
+                    await self._on_list(lambda kept: kept.bring_back(body.id))
                 return receipt
         raise HTTPException(
             404, "That lesson has changed, or is no longer recent. Unlearn it by id."
         )
 
-    async def dead(self, request: Request) -> list[DeadLetter]:
+    async def dead(self, query: ListQuery) -> list[DeadLetter]:
         """List the oldest dead letters."""
-        most = read_query(request, Page).limit
-        return await self._queues(lambda queues: list(islice(queues.dead_letters(), most)))
+        return await self._queues(lambda queues: list(islice(queues.dead_letters(), query.limit)))
 
-    async def retry(self, request: Request) -> Count:
+    async def retry(self, body: Letters) -> Count:
         """Queue dead letters again."""
-        asked = await read_json(request, self._config, Letters)
-        return Count(await self._queues(lambda queues: queues.retry_dead(asked.letters)))
+        return Count(await self._queues(lambda queues: queues.retry_dead(body.letters)))
 
-    async def discard(self, request: Request) -> Count:
+    async def discard(self, body: Letters) -> Count:
         """Delete dead letters."""
-        asked = await read_json(request, self._config, Letters)
-        return Count(await self._queues(lambda queues: queues.discard_dead(asked.letters)))
+        return Count(await self._queues(lambda queues: queues.discard_dead(body.letters)))
 
-    async def queues(self, request: Request) -> QueueStats:
+    async def queues(self) -> QueueStats:
         """Give each queue's lag, and the numbers of verdicts and dead letters."""
         return await self._queues(lambda queues: queues.stats())
 
-    async def fleet(self, request: Request) -> list[Member]:
+    async def fleet(self) -> list[Member]:
         """List the running workers and servers, with their throughput."""
         return await self._redis(lambda client: read_fleet(client, self._config.model))
 
-    async def trends(self, request: Request) -> Trends:
+    async def trends(self) -> Trends:
         """Give the verdicts, and their agreement with lessons, by hour and by day."""
         return await self._redis(lambda client: read_trends(client, self._config))
 
@@ -202,8 +194,8 @@ class AdminApi:
         self._redis.close()
         self._queues.close()
 
-    async def _waiting(self, request: Request) -> Document:
-        document = await self._on_list(lambda kept: kept.document(request.path_params["name"]))
+    async def _waiting(self, name: str) -> Document:
+        document = await self._on_list(lambda kept: kept.document(name))
         if not document:
             raise HTTPException(404, _GONE)
         return document

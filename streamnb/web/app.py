@@ -1,8 +1,9 @@
 """The routes, and what each kind of error becomes."""
 
 import logging
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -20,16 +21,15 @@ from streamnb.monitoring.watchdog import Watchdog
 from streamnb.review.keeper import Keeper
 from streamnb.values.config import Config
 from streamnb.values.errors import InvalidDocument, StreamnbError, Unavailable
-from streamnb.values.senders import ListedSender
-from streamnb.web.admin import AdminApi, Labels, Letters, Undo
-from streamnb.web.classes import ClassApi, OneLabel, Relabel, SenderQuery
-from streamnb.web.documents import ClassifyQuery, DocumentApi, ExplainQuery, LessonQuery
+from streamnb.web.admin import AdminApi
+from streamnb.web.classes import ClassApi
+from streamnb.web.documents import DocumentApi
 from streamnb.web.guard import Guard
 from streamnb.web.messages import MAX_BATCH, Message
-from streamnb.web.openapi import Operation, describe
-from streamnb.web.replies import JSON, json_reply, problem, reply
-from streamnb.web.requests import Page
-from streamnb.web.scans import HistoryQuery, ScanApi
+from streamnb.web.openapi import describe
+from streamnb.web.operation import Operation
+from streamnb.web.replies import JSON, problem, reply
+from streamnb.web.scans import ScanApi
 
 log = logging.getLogger("streamnb.web")
 
@@ -63,7 +63,7 @@ def web_app(
         closing(AdminApi(documents, scans, config)) as admin,
         closing(Exporter(config, "server", counters)) as exporter,
     ):
-        operations = _operations(documents, admin, scans, ClassApi(model, config))
+        operations = _operations(config, documents, admin, scans, ClassApi(model))
         files = {
             "/" + file.name.removesuffix("index.html"): (file.read_bytes(), kind)
             for file in _PAGE.iterdir()
@@ -78,54 +78,45 @@ def web_app(
         async def file(request: Request) -> Response:
             return reply(*files[request.scope["path"]])
 
-        routes = [Route(it.path, _Endpoint(it.handler), methods=[it.method]) for it in operations]
+        routes = [Route(it.path, it, methods=[it.method]) for it in operations]
         routes += [Route(path, monitor) for path in PATHS] + [Route(path, file) for path in files]
         app = _with_json_errors(Router(routes, redirect_slashes=False))
         yield Guard(app, token, {*files, "/healthz", "/readyz"}, is_local=not config.http_token)
 
 
 def _operations(
-    documents: DocumentApi, admin: AdminApi, scans: ScanApi, classes: ClassApi
+    config: Config, documents: DocumentApi, admin: AdminApi, scans: ScanApi, classes: ClassApi
 ) -> list[Operation]:
     """Routes are tried in order, so the busiest comes first."""
+    operation = partial(Operation, config)
     return [
-        Operation("POST", "/v1/classify", documents.classify, _MESSAGES, ClassifyQuery, True),
-        Operation("POST", "/v1/learn", documents.learn, _MESSAGES, LessonQuery, True),
-        Operation("POST", "/v1/unlearn", documents.unlearn, _MESSAGES, LessonQuery, True),
-        Operation("POST", "/v1/explain", documents.explain, _MESSAGES, ExplainQuery, True),
-        Operation("POST", "/v1/preview", documents.preview, Message, takes_mail=True),
-        Operation("GET", "/v1/stats", documents.stats),
-        Operation("GET", "/v1/trends", admin.trends),
-        Operation("GET", "/v1/features", scans.features),
-        Operation("GET", "/v1/queues", admin.queues),
-        Operation("GET", "/v1/fleet", admin.fleet),
-        Operation("GET", "/v1/review", admin.review, query=Page),
-        Operation("GET", "/v1/review/{name}", admin.whole),
-        Operation("POST", "/v1/review/{name}", admin.label, Labels),
-        Operation("DELETE", "/v1/review/{name}", admin.dismiss),
-        Operation("GET", "/v1/history", scans.history, query=HistoryQuery),
-        Operation("GET", "/v1/recent", admin.recent),
-        Operation("POST", "/v1/recent/undo", admin.undo, Undo),
-        Operation("POST", "/v1/relabel", classes.relabel, Relabel),
-        Operation("POST", "/v1/retire", classes.retire, OneLabel),
-        Operation("POST", "/v1/reuse", classes.reuse, OneLabel),
-        Operation("GET", "/v1/senders", classes.senders, query=SenderQuery),
-        Operation("POST", "/v1/senders", classes.add_senders, list[ListedSender]),
-        Operation("POST", "/v1/senders/remove", classes.remove_senders, list[ListedSender]),
-        Operation("GET", "/v1/dead", admin.dead, query=Page),
-        Operation("POST", "/v1/dead/retry", admin.retry, Letters),
-        Operation("POST", "/v1/dead/discard", admin.discard, Letters),
+        operation("POST", "/v1/classify", documents.classify, _MESSAGES),
+        operation("POST", "/v1/learn", documents.learn, _MESSAGES),
+        operation("POST", "/v1/unlearn", documents.unlearn, _MESSAGES),
+        operation("POST", "/v1/explain", documents.explain, _MESSAGES),
+        operation("POST", "/v1/preview", documents.preview, Message),
+        operation("GET", "/v1/stats", documents.stats),
+        operation("GET", "/v1/trends", admin.trends),
+        operation("GET", "/v1/features", scans.features),
+        operation("GET", "/v1/queues", admin.queues),
+        operation("GET", "/v1/fleet", admin.fleet),
+        operation("GET", "/v1/review", admin.review),
+        operation("GET", "/v1/review/{name}", admin.whole),
+        operation("POST", "/v1/review/{name}", admin.label),
+        operation("DELETE", "/v1/review/{name}", admin.dismiss),
+        operation("GET", "/v1/history", scans.history),
+        operation("GET", "/v1/recent", admin.recent),
+        operation("POST", "/v1/recent/undo", admin.undo),
+        operation("POST", "/v1/relabel", classes.relabel),
+        operation("POST", "/v1/retire", classes.retire),
+        operation("POST", "/v1/reuse", classes.reuse),
+        operation("GET", "/v1/senders", classes.senders),
+        operation("POST", "/v1/senders", classes.add_senders),
+        operation("POST", "/v1/senders/remove", classes.remove_senders),
+        operation("GET", "/v1/dead", admin.dead),
+        operation("POST", "/v1/dead/retry", admin.retry),
+        operation("POST", "/v1/dead/discard", admin.discard),
     ]
-
-
-class _Endpoint:
-    """Starlette takes an object for an ASGI application, and wraps it in nothing."""
-
-    def __init__(self, handler: Callable[[Request], Awaitable[object]]) -> None:
-        self._handler = handler
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await json_reply(await self._handler(Request(scope, receive)))(scope, receive, send)
 
 
 def _with_json_errors(router: Router) -> ASGIApp:

@@ -26,7 +26,7 @@ from streamnb.values.stats import Stats
 from streamnb.values.verdict import USUAL_EXPLAINED, Verdict
 from streamnb.web.messages import Documents, Pacer, Query, as_labels
 from streamnb.web.replies import JSON
-from streamnb.web.requests import MAIL, read_body, read_query
+from streamnb.web.requests import MAIL, read_body
 
 # Each slice holds the loop for a millisecond or two.
 _CLASSIFIED_AT_A_TIME, _EXPLAINED_AT_A_TIME = 128, 4
@@ -66,14 +66,12 @@ class DocumentApi:
         self._teaching = ThreadPoolExecutor(1, "streamnb-http-teach")
         self._pacer = Pacer()
 
-    async def classify(self, request: Request) -> Verdict | list[Verdict]:
+    async def classify(self, request: Request, query: ClassifyQuery) -> Verdict | list[Verdict]:
         """Classify one message, or each of a batch."""
-        query = read_query(request, ClassifyQuery)
         return await self._answer(request, query, Detail(top_probabilities=query.top_probabilities))
 
-    async def explain(self, request: Request) -> Verdict | list[Verdict]:
+    async def explain(self, request: Request, query: ExplainQuery) -> Verdict | list[Verdict]:
         """Classify, and give the features that decided it. Nothing is kept for review."""
-        query = read_query(request, ExplainQuery)
         detail = Detail(query.top, query.perplexity, query.top_probabilities)
         return await self._answer(request, query, detail)
 
@@ -83,15 +81,15 @@ class DocumentApi:
         document.check()
         return await asyncio.to_thread(preview_of, document, _PREVIEW_CHARACTERS)
 
-    async def learn(self, request: Request) -> Receipt | list[Receipt]:
+    async def learn(self, request: Request, query: LessonQuery) -> Receipt | list[Receipt]:
         """Learn one message, or each of a batch. The reply comes once Redis has it."""
-        return await self._report(request, unlearn=False)
+        return await self._report(request, query, unlearn=False)
 
-    async def unlearn(self, request: Request) -> Receipt | list[Receipt]:
+    async def unlearn(self, request: Request, query: LessonQuery) -> Receipt | list[Receipt]:
         """Take back a mail, or any message by its id; or each of a batch."""
-        return await self._report(request, unlearn=True)
+        return await self._report(request, query, unlearn=True)
 
-    async def stats(self, request: Request) -> Stats:
+    async def stats(self) -> Stats:
         """Give the model's counters and settings, as this process last saw them."""
         self._need_a_model()
         return self._model.stats()
@@ -160,8 +158,9 @@ class DocumentApi:
         if not (self._model.is_connected or (self._model.is_loaded and self._config.mirror)):
             raise Unavailable(_OUT_OF_REACH)
 
-    async def _report(self, request: Request, unlearn: bool) -> Receipt | list[Receipt]:
-        query = read_query(request, LessonQuery)
+    async def _report(
+        self, request: Request, query: LessonQuery, unlearn: bool
+    ) -> Receipt | list[Receipt]:
         documents = await self._read(request, query)
 
         def lesson_of(document: Document) -> Lesson:

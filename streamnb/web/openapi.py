@@ -1,13 +1,13 @@
 """The OpenAPI description, made from the very types that requests and replies pass through."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
-from typing import Any, NamedTuple, get_type_hints
+from typing import Any
 
 import msgspec
-from starlette.requests import Request
 
 from streamnb.web.guard import OPEN_PATHS
+from streamnb.web.operation import Operation
 from streamnb.web.replies import JSON, Problem
 from streamnb.web.requests import MAIL
 
@@ -32,17 +32,6 @@ _MONITORS = {
     "/healthz": "Say whether the processes are alive.",
     "/readyz": "Say whether the model is loaded.",
 }
-
-
-class Operation(NamedTuple):
-    """The handler's name, docstring and return type describe the rest."""
-
-    method: str
-    path: str
-    handler: Callable[[Request], Awaitable[Any]]
-    body: Any = None
-    query: type[msgspec.Struct] | None = None
-    takes_mail: bool = False
 
 
 def describe(operations: Sequence[Operation]) -> dict[str, Any]:
@@ -74,26 +63,26 @@ def _operation(operation: Operation, schema_of: Callable[[Any], dict[str, Any]])
     def content(kind: Any) -> dict[str, Any]:
         return {JSON: {"schema": schema_of(kind)}}
 
-    handler, errors = operation.handler, (_BODY_ERRORS if operation.body else {}) | _ERRORS
+    handler, body = operation.handler, operation.messages or operation.body
+    errors = (_BODY_ERRORS if body else {}) | _ERRORS
     parameters: list[dict[str, Any]] = [
         {"name": field.name, "in": "query", "schema": schema_of(field.type)}
         for field in (msgspec.structs.fields(operation.query) if operation.query else ())
     ]
     if "{name}" in operation.path:
         parameters += [{"name": "name", "in": "path", "required": True, "schema": schema_of(str)}]
-    result = get_type_hints(handler)["return"]
     described = {
         "operationId": handler.__name__,
         "summary": handler.__doc__ or "",
         "parameters": parameters,
-        "responses": {"200": {"description": "Done.", "content": content(result)}}
+        "responses": {"200": {"description": "Done.", "content": content(operation.result)}}
         | {code: {"description": why, "content": content(Problem)} for code, why in errors.items()},
     }
     if operation.path not in OPEN_PATHS:
         described["security"] = [{"token": []}]
-    if operation.body:
-        types = content(operation.body)
-        if operation.takes_mail:
+    if body:
+        types = content(body)
+        if operation.messages:
             types[MAIL] = {}
         described["requestBody"] = {"required": True, "content": types}
     return described

@@ -27,7 +27,7 @@ class Body(NamedTuple):
     is_whole: bool
 
 
-class Page(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class ListQuery(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     limit: Annotated[int, Meta(ge=1, le=1000, description="How many to list.")] = 20
 
 
@@ -60,10 +60,6 @@ async def read_body(request: Request, config: Config, *types: str, cuts_mail: bo
     if kind == JSON and size > _MAX_COMMAS and body.count(b",") > _MAX_COMMAS:
         raise HTTPException(413, f"The JSON has over {_MAX_COMMAS:,} commas. Send less at a time.")
     return Body(kind, body.removeprefix(codecs.BOM_UTF8) if kind == JSON else body, size <= limit)
-
-
-async def read_json[T](request: Request, config: Config, kind: type[T]) -> T:
-    return decode_json((await read_body(request, config, JSON)).content, kind)
 
 
 def read_query[T](request: Request, kind: type[T]) -> T:

@@ -9,12 +9,11 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 from msgspec.structs import astuple, replace
-from starlette.requests import Request
 
 from streamnb.classifier import Classifier, LiveModel
 from streamnb.values.config import Config
 from streamnb.values.remembered import Remembered
-from streamnb.web.requests import Page, read_query
+from streamnb.web.requests import ListQuery
 
 Features = dict[str, list[tuple[str, float]]]
 
@@ -22,7 +21,7 @@ _PER_CLASS = 15
 _REST_PER_SECOND_OF_WORK = 20
 
 
-class HistoryQuery(Page, frozen=True):
+class HistoryQuery(ListQuery, frozen=True):
     search: Annotated[
         str, Meta(max_length=5000, description="Parts of its id, Message-ID, user or class.")
     ] = ""
@@ -43,14 +42,13 @@ class ScanApi:
         self._features: _ScanCache[Features] = _ScanCache({})
         self._message_ids: _ScanCache[dict[str, str]] = _ScanCache({})
 
-    async def features(self, request: Request) -> Features:
+    async def features(self) -> Features:
         """List each class's strongest features. The list lags behind a model that is learning."""
         stats = self._model.stats()
         return await self._features(stats, self._best_features) if stats.classes else {}
 
-    async def history(self, request: Request) -> History:
+    async def history(self, query: HistoryQuery) -> History:
         """Find remembered verdicts, as they were given. A lesson needs only the `id` of one."""
-        query = read_query(request, HistoryQuery)
         async with self._lock:
             return await asyncio.to_thread(self._search, query)
 
