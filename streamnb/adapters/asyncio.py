@@ -16,10 +16,17 @@ class _InThreads[T: (Classifier, Client)]:
     blocking: T
     """The object underneath, for the calls that have no awaitable form."""
 
-    def _wrap(self, blocking: T, kind: type[T]) -> None:
-        if not isinstance(blocking, kind):
+    _kind: type[T]
+
+    def __init__(self, blocking: T) -> None:
+        if not isinstance(blocking, self._kind):
             raise TypeError(f"Make one with `await {type(self).__name__}.open(...)`.")
         self.blocking = blocking
+
+    @classmethod
+    async def open(cls, *arguments: Any, **options: Any) -> Self:
+        """Take the arguments of the object underneath."""
+        return cls(await asyncio.to_thread(cls._kind, *arguments, **options))
 
     async def __aenter__(self) -> Self:
         return self
@@ -44,13 +51,7 @@ def _awaitable[**P, R](
 class AsyncClassifier(_InThreads[Classifier]):
     """Make one with `await AsyncClassifier.open(...)`. A cancelled lesson may still be learned."""
 
-    def __init__(self, classifier: Classifier) -> None:
-        self._wrap(classifier, Classifier)
-
-    @classmethod
-    async def open(cls, *arguments: Any, **options: Any) -> Self:
-        """Take the arguments of `Classifier`."""
-        return cls(await asyncio.to_thread(Classifier, *arguments, **options))
+    _kind = Classifier
 
     async def learn(
         self, document: Input | None = None, label: Any = None, *, id: str | int | None = None
@@ -88,13 +89,7 @@ class AsyncClassifier(_InThreads[Classifier]):
 class AsyncClient(_InThreads[Client]):
     """Make one with `await AsyncClient.open(...)`. Each wait takes a thread: prefer `wait_many`."""
 
-    def __init__(self, client: Client) -> None:
-        self._wrap(client, Client)
-
-    @classmethod
-    async def open(cls, *arguments: Any, **options: Any) -> Self:
-        """Take the arguments of `Client`."""
-        return cls(await asyncio.to_thread(Client, *arguments, **options))
+    _kind = Client
 
     send = _awaitable(Client.send)
     send_many = _awaitable(Client.send_many)
