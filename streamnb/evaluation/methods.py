@@ -1,17 +1,21 @@
 """The three ways to evaluate: in order, on a test set, and by cross-validation."""
 
 import os
+from array import array
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from itertools import chain, compress, islice
 from typing import Any
 
+import numpy as np
+
+from streamnb.arrays.jit import Array
 from streamnb.evaluation.options import Options
 from streamnb.evaluation.report import Report, Teach
 from streamnb.evaluation.report_builder import report_on
 from streamnb.evaluation.screen import Screen
-from streamnb.evaluation.splits import deal, sample
-from streamnb.evaluation.tally import Tally
+from streamnb.evaluation.tally import Tally, casefolded
 from streamnb.evaluation.trial import Judged, Trial
 from streamnb.readers.document_buffer import buffered, read_ahead
 from streamnb.values.document import Document
@@ -119,7 +123,7 @@ class _Run:
             self._hold_out(train, test, [])
             return
         with buffered(test) as buffer:
-            self._hold_out(train, buffer, sample(buffer, len(buffer), _PROBES, self._options.seed))
+            self._hold_out(train, buffer, _sample(buffer, len(buffer), _PROBES, self._options.seed))
 
     def in_folds(self, documents: Iterable[Document], folds: int) -> None:
         seed = self._options.seed
@@ -130,7 +134,7 @@ class _Run:
             for fold in range(folds):
                 held, probes = dealt == fold, []
                 if self._options.curves and fold == 0:
-                    probes = sample(compress(buffer, held), int(held.sum()), _PROBES, seed)
+                    probes = _sample(compress(buffer, held), int(held.sum()), _PROBES, seed)
                 self._hold_out(compress(buffer, ~held), compress(buffer, held), probes)
 
     def _hold_out(
@@ -147,3 +151,27 @@ class _Run:
                 self._on_verdict(verdict)
         self.learned += trial.learned
         self.ends.append(len(self.tally))
+
+
+def deal(documents: Iterable[Document], folds: int, seed: int) -> Array:
+    """Return each document's fold. Folds differ by at most one document, overall and by class.
+
+    A document with several labels counts under its rarest, which most needs spreading.
+    """
+    kinds: dict[frozenset[str], int] = {}
+    kind_of, sizes = array("q"), Counter[str]()
+    for document in documents:
+        labels = frozenset(casefolded(document.labels))
+        kind_of.append(kinds.setdefault(labels, len(kinds)))
+        sizes.update(labels)
+    ranks = {label: rank for rank, label in enumerate(sorted(sorted(sizes), key=sizes.__getitem__))}
+    rarest = np.array([min(map(ranks.__getitem__, kind), default=-1) for kind in kinds])
+    shuffled = np.random.default_rng(seed).permutation(len(kind_of))
+    order = np.lexsort((shuffled, rarest[np.asarray(kind_of)]))
+    dealt = np.empty(len(order), np.int32)
+    dealt[order] = np.arange(len(order)) % folds
+    return dealt
+
+
+def _sample(documents: Iterable[Document], total: int, size: int, seed: int) -> list[Document]:
+    return list(compress(documents, np.random.default_rng(seed).permutation(total) < size))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from streamnb import Classifier, Document, InvalidDocument, InvalidSettings, evaluate
-from streamnb.evaluation.splits import deal
+from streamnb.evaluation.methods import deal
 from tests.models import topical_texts
 
 DOCUMENTS = [Document(text, labels=(label,)) for text, label in topical_texts(200)]
