@@ -56,7 +56,7 @@ class Server:
         if stats.dead:
             reason = next(self.client.queues.dead_letters()).reason
             raise BenchmarkError(f"A message became a dead letter: {reason}")
-        return sum(lag.unread + lag.pending for lag in (stats.learn, stats.classify))
+        return stats.unfinished
 
     def counters(self, model: str | None = None) -> dict[tuple[bytes, bytes], int]:
         """Read N, N_c, count(c), |V|, count(w,c) and each word's total straight from the hashes."""

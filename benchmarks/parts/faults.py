@@ -15,7 +15,7 @@ from benchmarks.programs import wait_until
 from benchmarks.server import Server
 from benchmarks.tables import Table, Value
 from streamnb import Verdict
-from streamnb.queues.streams.keys import GROUP, Keys
+from streamnb.queues.streams.keys import GROUP, QueueKeys
 
 _WORKERS = 4
 # A kill comes up to this long after its cue, so that it may land anywhere in a batch.
@@ -29,7 +29,7 @@ class Fleet:
 
     def __init__(self, server: Server, processes: ExitStack) -> None:
         self._server, self._processes = server, processes
-        self._keys = Keys(server.config.model)
+        self._keys = QueueKeys(server.config.model)
         self._chance = random.Random(0)
         self._workers = [processes.enter_context(server.running("work")) for _ in range(_WORKERS)]
         self.kills = self.kills_in_a_batch = 0

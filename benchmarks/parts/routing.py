@@ -19,10 +19,11 @@ from benchmarks.server import Server
 from benchmarks.tables import Table, Value
 from benchmarks.timing import Cost, old_objects_frozen
 from streamnb import Classifier, Client, Document
+from streamnb.processes import encode_orders
 from streamnb.processes.child import start_module
 from streamnb.queues import QueueName, open_queues
 from streamnb.values.config import Config
-from streamnb.worker.process import encode_orders
+from streamnb.worker.process import Orders
 from streamnb.worker.router import name_part
 
 _STREAMS = "Redis Streams"
@@ -191,12 +192,12 @@ def _work_with_a_kill(config: Config, queue: QueueName, count: int) -> int:
 
         def left() -> int:
             lag = getattr(queues.stats(), queue)
-            return int(lag.unread + lag.pending)
+            return int(lag.unfinished)
 
         with start_module("streamnb.worker", bufsize=0, stdin=subprocess.PIPE) as worker:
             try:
                 assert worker.stdin
-                worker.stdin.write(encode_orders(config, drain=False))
+                worker.stdin.write(encode_orders(Orders(config)))
                 wait_until("the worker", lambda: 3 * left() <= 2 * count or worker.poll())
             finally:
                 worker.kill()

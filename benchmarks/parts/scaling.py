@@ -24,7 +24,7 @@ from benchmarks.server import Server
 from benchmarks.tables import Table, Value
 from benchmarks.timing import Cost, cost_of
 from streamnb import Classifier
-from streamnb.queues.streams.keys import Keys
+from streamnb.queues.streams.keys import QueueKeys
 
 _PASSES = 6  # Enough for each of 32 workers to get a full batch.
 _PER_SECOND = 1e9 / 86_400
@@ -89,7 +89,7 @@ class Pool:
 
     def _published(self) -> int:
         # Not the queues' own statistics, since a script run so often would show in Redis's time.
-        return int(self._server.redis.xlen(Keys(self._server.config.model).verdicts))
+        return int(self._server.redis.xlen(QueueKeys(self._server.config.model).verdicts))
 
     def _wait(self, what: str, condition: Callable[[], object]) -> None:
         def checked() -> object:

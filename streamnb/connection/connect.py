@@ -14,7 +14,7 @@ from streamnb.connection.embedded import EmbeddedConnection, socket_path
 from streamnb.connection.errors import retry, server_name, translated_errors
 from streamnb.connection.program import is_supported
 from streamnb.connection.routing import Cluster, RoutedConnection, RoutedTlsConnection, Sentinels
-from streamnb.connection.urls import Address, parse
+from streamnb.connection.urls import RedisAddress, parse
 from streamnb.values.config import Config
 from streamnb.values.errors import InvalidSettings, Unavailable
 
@@ -42,7 +42,9 @@ def connect(config: Config, key: str | None = None) -> redis.Redis:
         address = parse(config.redis_url)
     else:
         path = str(socket_path(config.data_dir))
-        address = Address({"connection_class": EmbeddedConnection, "path": path, "config": config})
+        address = RedisAddress(
+            {"connection_class": EmbeddedConnection, "path": path, "config": config}
+        )
     return _connect(address, key or config.model)
 
 
@@ -78,7 +80,13 @@ def scan_keys(client: redis.Redis, pattern: str) -> set[bytes]:
     return found
 
 
-def _connect(address: Address, key: str) -> redis.Redis:
+def hello(client: redis.Redis) -> dict[bytes, bytes]:
+    """Return what a server says of itself. Unlike INFO, HELLO cannot be denied by an ACL."""
+    reply = client.execute_command("HELLO", 2)  # type: ignore[no-untyped-call]
+    return dict(zip(reply[::2], reply[1::2], strict=True))
+
+
+def _connect(address: RedisAddress, key: str) -> redis.Redis:
     client = _client(address, key)
     try:
         mode = retry(lambda: _greet(client), 0)
@@ -102,7 +110,7 @@ def _connect(address: Address, key: str) -> redis.Redis:
     )
 
 
-def _client(address: Address, key: str) -> redis.Redis:
+def _client(address: RedisAddress, key: str) -> redis.Redis:
     options: dict[str, Any] = {**_DEFAULTS, **address.options, **_PINNED}
     most = options.pop("max_connections", _MAX_CONNECTIONS)
     kind = options.get("connection_class")
@@ -127,8 +135,7 @@ def _greet(client: redis.Redis) -> bytes:
     """Check the server's version, and return its mode."""
     with translated_errors(client):
         try:
-            # Unlike INFO, HELLO cannot be denied by an ACL.
-            reply = client.execute_command("HELLO", 2)  # type: ignore[no-untyped-call]
+            facts = hello(client)
         except redis.ResponseError as error:
             if "SELECT is not allowed" in str(error):
                 raise InvalidSettings(
@@ -137,8 +144,7 @@ def _greet(client: redis.Redis) -> bytes:
                 ) from None
             if "unknown command" not in str(error):
                 raise
-            reply = [b"version", b"5 or older"]
-    facts: dict[bytes, bytes] = dict(zip(reply[::2], reply[1::2], strict=True))
+            facts = {b"version": b"5 or older"}
     if not is_supported(version := facts[b"version"].decode()):
         raise InvalidSettings(
             f"Redis at {server_name(client)} is version {version}; streamnb needs 7.0 or later."

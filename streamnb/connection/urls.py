@@ -17,7 +17,7 @@ _PORTS = {"cluster": 6379, "sentinel": 26379}
 _FILES = ("ssl_ca_certs", "ssl_ca_path", "ssl_certfile", "ssl_keyfile")
 
 
-class Address(NamedTuple):
+class RedisAddress(NamedTuple):
     """Where to find Redis.
 
     Attributes:
@@ -33,7 +33,7 @@ class Address(NamedTuple):
     sentinel_login: dict[str, str | None] = {}  # noqa: RUF012
 
 
-def parse(url: str) -> Address:
+def parse(url: str) -> RedisAddress:
     """Raise InvalidSettings, which never quotes the URL, unless it has one clear meaning."""
     try:
         address = _parse_several(match) if (match := _URL.fullmatch(url)) else _parse_one(url)
@@ -51,7 +51,7 @@ def parse(url: str) -> Address:
     return address
 
 
-def _parse_one(url: str) -> Address:
+def _parse_one(url: str) -> RedisAddress:
     options: dict[str, Any] = parse_url(url)  # type: ignore[no-untyped-call]
     parts = urlsplit(url)
     # redis-py would take a mistyped database for 0, and part of a password for the host.
@@ -59,10 +59,10 @@ def _parse_one(url: str) -> Address:
     stray = parts.fragment + parts.query.partition("=")[0]
     if not re.fullmatch(path, parts.path) or "@" in stray or "," in options.get("host", ""):
         raise ValueError
-    return Address(options)
+    return RedisAddress(options)
 
 
-def _parse_several(match: re.Match[str]) -> Address:
+def _parse_several(match: re.Match[str]) -> RedisAddress:
     scheme, kind, login, hosts, path, query = match.groups("")
     kind, service = kind.lower(), None
     if kind == "sentinel":
@@ -79,6 +79,6 @@ def _parse_several(match: re.Match[str]) -> Address:
     nodes = tuple((each["host"], each.get("port", _PORTS[kind])) for each in servers)
     options = servers[0]
     if not service:
-        return Address(options, nodes)
+        return RedisAddress(options, nodes)
     own = {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
-    return Address(options, nodes, service, own)
+    return RedisAddress(options, nodes, service, own)

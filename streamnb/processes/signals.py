@@ -3,11 +3,21 @@
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 
 @contextmanager
-def stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
+def handling_signals(handler: Callable[[int, object], object], *numbers: int) -> Iterator[None]:
+    """Handle these signals for the length of the block. Only the main thread can."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    with ExitStack() as restore:
+        for number in numbers:
+            if in_main_thread and signal.getsignal(number) is not None:  # None cannot be put back.
+                restore.callback(signal.signal, number, signal.signal(number, handler))
+        yield
+
+
+def stopping_on_signals(stop: Callable[[], None]) -> AbstractContextManager[None]:
     """Call `stop` on SIGTERM or Ctrl-C. A second Ctrl-C interrupts at once."""
 
     def handler(number: int, _: object) -> None:
@@ -15,14 +25,7 @@ def stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
             signal.signal(signal.SIGINT, signal.default_int_handler)
         stop()
 
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGTERM, signal.SIGINT) if in_main_thread else ()
-    previous = {number: signal.signal(number, handler) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, former in previous.items():
-            signal.signal(number, former)
+    return handling_signals(handler, signal.SIGTERM, signal.SIGINT)
 
 
 @contextmanager
@@ -40,19 +43,12 @@ def watching_signals() -> Iterator[Callable[[], bool]]:
 
 @contextmanager
 def deferring_signals() -> Iterator[None]:
-    """Hold SIGTERM and SIGHUP back until the block ends. Only the main thread can."""
+    """Hold SIGTERM and SIGHUP back until the block ends."""
     # Masking them would not do: another thread would take the signal, and end the process.
     arrived: list[int] = []
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    previous = {
-        number: signal.signal(number, lambda number, _: arrived.append(number))
-        for number in (signal.SIGTERM, signal.SIGHUP)
-        if in_main_thread and signal.getsignal(number) is not None  # None cannot be put back.
-    }
     try:
-        yield
+        with handling_signals(lambda n, _: arrived.append(n), signal.SIGTERM, signal.SIGHUP):
+            yield
     finally:
-        for number, former in previous.items():
-            signal.signal(number, former)
         for each in arrived:
             signal.raise_signal(each)

@@ -9,7 +9,7 @@ from streamnb.values.errors import StreamnbError
 class Throttle:
     """Logs one warning on a topic, and then keeps quiet about that topic for a while."""
 
-    def __init__(self, log: logging.Logger, quiet_seconds: float) -> None:
+    def __init__(self, log: logging.Logger, quiet_seconds: float = 60) -> None:
         self._log, self._quiet_seconds = log, quiet_seconds
         self._quiet_until: dict[str, float] = {}
 

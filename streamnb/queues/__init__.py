@@ -1,8 +1,6 @@
 """Queues of documents to classify or learn, and of what became of them."""
 
 from streamnb.queues.interface import (
-    Batch,
-    Consumer,
     DeadLetter,
     Delivery,
     Lag,
@@ -16,8 +14,6 @@ from streamnb.queues.streams.queues import StreamQueues
 from streamnb.values.config import Config
 
 __all__ = [
-    "Batch",
-    "Consumer",
     "DeadLetter",
     "Delivery",
     "Lag",

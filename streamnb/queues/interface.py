@@ -113,6 +113,10 @@ class Lag(msgspec.Struct, frozen=True):
     unread: int
     pending: int
 
+    @property
+    def unfinished(self) -> int:
+        return self.unread + self.pending
+
 
 class QueueStats(msgspec.Struct, frozen=True):
     """Each queue's lag, with that of `from` or `feedback_from`, and how many results are kept."""
@@ -121,6 +125,10 @@ class QueueStats(msgspec.Struct, frozen=True):
     learn: Lag
     verdicts: int
     dead: int
+
+    @property
+    def unfinished(self) -> int:
+        return self.classify.unfinished + self.learn.unfinished
 
 
 class Consumer(Protocol):

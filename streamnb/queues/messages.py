@@ -49,7 +49,7 @@ def size_of(fields: Fields) -> int:
     return sum(map(len, fields.values()))
 
 
-def is_mail(body: bytes) -> bool:
+def is_mail_body(body: bytes) -> bool:
     """Say if a broker's body that names no kind is a mail, and not text."""
     return bool(LOOKS_LIKE_MAIL.match(body, 0, _SNIFFED_BYTES))
 

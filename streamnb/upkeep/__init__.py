@@ -1,13 +1,11 @@
 """Whole models: export, import, copy, delete, list and check them. See docs/operations.md."""
 
 from streamnb.upkeep.doctor import diagnose
-from streamnb.upkeep.findings import Finding
 from streamnb.upkeep.models import clear_leftovers, delete_model, delete_queues, exists, list_models
 from streamnb.upkeep.snapshot import no_such_model
 from streamnb.upkeep.transfer import copy_model, export_model, import_model
 
 __all__ = [
-    "Finding",
     "clear_leftovers",
     "copy_model",
     "delete_model",

@@ -13,11 +13,9 @@ from streamnb.store.keys import Keys
 from streamnb.store.state import ModelState
 from streamnb.store.usage import memory_by_part
 from streamnb.store.wire import Wire
-from streamnb.upkeep.findings import Finding
+from streamnb.upkeep.checks import Finding, check_memory, check_queues, check_server, read_facts
 from streamnb.upkeep.models import is_being_replaced
-from streamnb.upkeep.queue_checks import check_queues
 from streamnb.upkeep.replacing import hash_generations
-from streamnb.upkeep.server_checks import check_memory, check_server, read_facts
 from streamnb.upkeep.snapshot import read_state
 from streamnb.upkeep.sums import wrong_sums
 from streamnb.values.config import Config

@@ -1,5 +1,6 @@
 """What the supervisor starts. People run `streamnb work`."""
 
-from streamnb.worker.process import be_child
+from streamnb.processes import be_child
+from streamnb.worker.process import Orders, obey
 
-be_child()
+be_child(Orders, obey)

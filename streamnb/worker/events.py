@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from streamnb.processes.throttle import Throttle
 from streamnb.queues.interface import Delivery, Event, Queues, Rejection, Result
-from streamnb.queues.messages import Detail, is_mail
+from streamnb.queues.messages import Detail, is_mail_body
 from streamnb.readers.events import Events, parse_object
 from streamnb.readers.options import Named, Options, flagged_columns, listed_names, named_columns
 from streamnb.readers.rows import no_text
@@ -107,7 +107,7 @@ def _read(events: Events, event: Event, may_be_plain: bool) -> Document:
     if not may_be_plain or not data or _LIKE_JSON.match(data):
         raise InvalidDocument(_NO_OBJECT)
     try:
-        return Document(data if is_mail(data) else data.decode())
+        return Document(data if is_mail_body(data) else data.decode())
     except UnicodeDecodeError:
         raise InvalidDocument(f"{_NO_OBJECT} Nor is it a mail, or text in UTF-8.") from None
 
@@ -144,8 +144,7 @@ class FeedbackDelay:
         return False
 
     def _waits(self) -> bool:
-        lag, now = self._queues.stats().classify, time.monotonic()
-        waiting = lag.unread + lag.pending
+        waiting, now = self._queues.stats().classify.unfinished, time.monotonic()
         # The first miss always waits, since RabbitMQ does not count the events that workers hold.
         if self._deadline is None or waiting > self._batch_size:
             self._deadline = now + self._grace

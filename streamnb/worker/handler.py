@@ -4,7 +4,6 @@ import logging
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from streamnb.connection import AccessDenied
 from streamnb.monitoring import Meter
@@ -69,14 +68,12 @@ class Handler:
         groups: defaultdict[Detail, list[Document]] = defaultdict(list)
         for document, detail in questions:
             groups[detail].append(document)
-        answers = {}
-        for detail, documents in groups.items():
-            wanted = {} if detail == NO_DETAIL else detail._asdict()
-            answers[detail] = iter(self._verdicts(model, documents, **wanted))
+        answers = {each: iter(self._verdicts(model, some, each)) for each, some in groups.items()}
         return [next(answers[detail]) for _, detail in questions]
 
-    def _verdicts(self, model: str, documents: list[Document], **detail: Any) -> list[Verdict]:
-        verdicts = self._models.get(model).classify_many(documents, **detail)
+    def _verdicts(self, model: str, documents: list[Document], detail: Detail) -> list[Verdict]:
+        wanted = {} if detail == NO_DETAIL else detail._asdict()
+        verdicts = self._models.get(model).classify_many(documents, **wanted)
         if model == self._models.own_name:
             self._keeper.offer(documents, verdicts)
         return verdicts

@@ -6,10 +6,9 @@ import math
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-import streamnb.processes
 from streamnb.connection import connect, retry
 from streamnb.monitoring import SharedCounters, configure_logging
-from streamnb.processes import stopping_on_signals, supervise
+from streamnb.processes import encode_orders, stopping_on_signals, supervise
 from streamnb.processes.kernels import has_kernels, prepare_kernels
 from streamnb.processes.throttle import Throttle
 from streamnb.values.config import Config
@@ -17,8 +16,6 @@ from streamnb.values.errors import InvalidSettings, Unavailable
 from streamnb.worker.router import check_routes
 
 log = logging.getLogger("streamnb.worker")
-
-_QUIET_SECONDS = 60
 
 
 def run_workers(
@@ -43,8 +40,8 @@ def run_workers(
         # Connecting first reports a wrong password once. Children wait for a Redis that is down.
         with suppress(Unavailable):
             stack.enter_context(connect(config))
-        orders = encode_orders(config, drain, counters)
         inherited = [counters.descriptor] if counters else []
+        orders = encode_orders(Orders(config, drain, *inherited))
         supervise("streamnb.worker", orders, processes, "worker", drain, inherited)
 
 
@@ -52,8 +49,8 @@ class Orders(NamedTuple):
     """What a child is told. `counters` is a file descriptor."""
 
     config: Config
-    drain: bool
-    counters: int | None
+    drain: bool = False
+    counters: int | None = None
 
 
 class _StoppedEarly(Exception):
@@ -78,7 +75,7 @@ def work(config: Config, drain: bool, counters: SharedCounters | None = None) ->
         # A supervisor has no need of Numba.
         from streamnb.worker.loop import DRAIN_PATIENCE_SECONDS, Worker
 
-        warn = Throttle(log, _QUIET_SECONDS).warn
+        warn = Throttle(log).warn
 
         def start() -> Worker:
             if stopped:
@@ -96,19 +93,8 @@ def work(config: Config, drain: bool, counters: SharedCounters | None = None) ->
         worker.run()
 
 
-def encode_orders(config: Config, drain: bool, counters: SharedCounters | None = None) -> bytes:
-    """Return what a child expects on its standard input."""
-    return streamnb.processes.encode_orders(
-        (config, drain, counters.descriptor if counters else None)
-    )
-
-
-def be_child() -> None:
-    """Work as the supervisor on standard input orders."""
-    streamnb.processes.be_child(Orders, _obey)
-
-
-def _obey(orders: Orders) -> None:
+def obey(orders: Orders) -> None:
+    """Be a supervisor's child."""
     config, drain, counters = orders
     configure_logging(config, "worker")
     work(config, drain, None if counters is None else SharedCounters(counters))

@@ -4,7 +4,7 @@ import pytest
 
 from streamnb import Client
 from streamnb.monitoring import Reporter, SharedCounters
-from streamnb.upkeep.queue_checks import check_queues
+from streamnb.upkeep.checks import check_queues
 from tests.servers import wait_for
 
 

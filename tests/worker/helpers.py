@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from streamnb.classifier import Classifier
+from streamnb.processes import encode_orders
 from streamnb.values.document import Document
 from streamnb.worker.loop import Worker
-from streamnb.worker.process import encode_orders
+from streamnb.worker.process import Orders
 
 WORDS = {
     "ham": [f"meeting{number}" for number in range(60)],
@@ -59,7 +60,7 @@ def working(config, open_classifier=Classifier):
 @contextmanager
 def worker_process(config, *, processes=1, drain=False, fault=""):
     """Run tests/worker/program.py for at most the length of the block."""
-    orders = encode_orders(config, drain).decode()
+    orders = encode_orders(Orders(config, drain)).decode()
     program = Path(__file__).with_name("program.py")
     process = subprocess.Popen(
         [sys.executable, "-P", program, orders, str(processes), fault], stderr=subprocess.PIPE

@@ -128,9 +128,8 @@ def run_delete(arguments: Namespace, console: Console) -> None:
 def _held(config: Config) -> str:
     with closing(open_queues(config)) as queues:
         lag = queues.stats()
-    waiting = sum(queue.unread + queue.pending for queue in (lag.classify, lag.learn))
     return (
-        f"{plural(waiting, 'waiting message')}, {plural(lag.verdicts, 'verdict')} "
+        f"{plural(lag.unfinished, 'waiting message')}, {plural(lag.verdicts, 'verdict')} "
         f"and {plural(lag.dead, 'dead letter')}"
     )
 

@@ -16,7 +16,7 @@ from streamnb.queues.messages import (
     decode_verdict,
     encode_verdict,
     excerpt_of,
-    is_mail,
+    is_mail_body,
     microseconds,
 )
 from streamnb.values.verdict import Verdict
@@ -166,7 +166,7 @@ def event_source(headers: Fields) -> str:
 def _kind_of(body: bytes | None, fields: Fields) -> bytes:
     if body is None or (not body and b"action" in fields):
         return _NO_CONTENT
-    return b"mail" if is_mail(body) else b"text"
+    return b"mail" if is_mail_body(body) else b"text"
 
 
 def verdict_envelope(message: Received, verdict: Verdict) -> Envelope:

@@ -7,7 +7,7 @@ from typing import Any
 
 from streamnb.connection import Script, connect, translated_errors
 from streamnb.queues.brokers.envelope import Received
-from streamnb.queues.streams.keys import Keys
+from streamnb.queues.streams.keys import QueueKeys
 from streamnb.values.config import Config
 
 _RECORD_ATTEMPTS = Script(Path(__file__).with_name("attempts.lua"))
@@ -21,7 +21,7 @@ class Redeliveries:
     """An attempt is recorded before the work and wiped after it, so only a death leaves a trace."""
 
     def __init__(self, config: Config) -> None:
-        prefix = Keys(config.model).prefix
+        prefix = QueueKeys(config.model).prefix
         self._attempts_key, self._times_key = prefix + "attempts", prefix + "lesson-times"
         self._client = connect(config, prefix)
 

@@ -19,7 +19,7 @@ from streamnb.queues.kafka.clients import (
     headers_of,
 )
 from streamnb.queues.kafka.feed import KafkaFeed
-from streamnb.queues.kafka.topics import Offsets, Reader, Topics
+from streamnb.queues.kafka.topics import Offsets, TopicReader, Topics
 from streamnb.values.config import Config
 from streamnb.values.errors import InvalidSettings, Unavailable
 
@@ -51,7 +51,7 @@ class KafkaBroker:
         self._has_topic: dict[str, bool] = {}
         self._topics = Topics(self._clients)
         self._replies_start: Offsets | None = None
-        self._replies: Reader | None = None
+        self._replies: TopicReader | None = None
         self._standing: tuple[Offsets, Offsets, set[bytes | None]] = {}, {}, set()
 
     def publish(self, messages: Sequence[tuple[str, Envelope]]) -> list[int]:
@@ -90,7 +90,7 @@ class KafkaBroker:
                 self._replies_start = ends(self._verdicts) | ends(self._dead)
 
     def replies(self, seconds: float) -> list[Envelope]:
-        self._replies = self._replies or Reader(self._clients, self._replies_start or {})
+        self._replies = self._replies or TopicReader(self._clients, self._replies_start or {})
         return self._replies.read(seconds)
 
     def verdicts(self, follow: bool) -> Iterator[Envelope]:
@@ -98,7 +98,7 @@ class KafkaBroker:
         if not follow:
             yield from self._topics.scan(starts, self._topics.ends(self._verdicts))
             return
-        with closing(Reader(self._clients, starts)) as reader:
+        with closing(TopicReader(self._clients, starts)) as reader:
             while True:
                 yield from reader.read(1)
 

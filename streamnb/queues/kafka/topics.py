@@ -60,7 +60,7 @@ class Topics:
         left = {place: end for place, end in ends.items() if end > starts.get(place, 0)}
         if not left:
             return
-        with closing(Reader(self._clients, {p: starts.get(p, 0) for p in left})) as reader:
+        with closing(TopicReader(self._clients, {p: starts.get(p, 0) for p in left})) as reader:
             heard = time.monotonic()
             while any(reader.positions[place] < end for place, end in left.items()):
                 if page := reader.read(0.05, left):
@@ -85,7 +85,7 @@ class Topics:
             return _checked(self._client.offsets_for_times(wanted, patience(REQUEST_SECONDS)))
 
 
-class Reader:
+class TopicReader:
     """Reads on from some offsets."""
 
     def __init__(self, clients: Clients, starts: Offsets) -> None:

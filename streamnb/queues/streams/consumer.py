@@ -10,7 +10,7 @@ from streamnb.queues.interface import Batch, Delivery, QueueName, Result
 from streamnb.queues.messages import first_entry
 from streamnb.queues.streams.group import new_member_name, time_of_entry
 from streamnb.queues.streams.partition_consumer import PartitionConsumer
-from streamnb.queues.streams.partitions import Partitions, Watch
+from streamnb.queues.streams.partitions import Partitions, PartitionWatch
 from streamnb.values.config import Config
 from streamnb.values.errors import InvalidDocument, Unavailable
 
@@ -39,7 +39,7 @@ class StreamConsumer:
         self._turn = 0
         self._due: dict[Lane, int] = {_LESSONS: 0, (0, "classify"): 0}
         self._more_to_learn = False
-        self._watch = Watch()
+        self._watch = PartitionWatch()
         self._watched: dict[PartitionConsumer, dict[bytes, bytes]] = {}
 
     def claim(self, order: Sequence[QueueName], learn_first: bool = False) -> Batch:

@@ -10,6 +10,7 @@ import msgspec
 import redis
 
 from streamnb.connection import ask_redis, client_for, retry, slot_of, translated_errors
+from streamnb.processes.throttle import Throttle
 from streamnb.queues.interface import (
     Batch,
     Consumer,
@@ -29,11 +30,10 @@ from streamnb.queues.streams.group import (
     claim_arguments,
     log,
     new_member_name,
-    new_throttle,
     show_alive,
     time_of_entry,
 )
-from streamnb.queues.streams.keys import Keys, load_script
+from streamnb.queues.streams.keys import QueueKeys, load_script
 from streamnb.queues.streams.partitions import Partition
 from streamnb.values.config import Config
 from streamnb.values.document import batched
@@ -85,7 +85,7 @@ class _EventConsumer:
 
     def __init__(self, slots: _Slots, source: Source, key: str, config: Config) -> None:
         self._source, self._key, self._config = source, key, config
-        self._client, self._home = slots.client(key), Keys(config.model)
+        self._client, self._home = slots.client(key), QueueKeys(config.model)
         self._group, self._name = _group_of(config), new_member_name()
         self._is_retried = key != source.name
         self._writer = _Writer(slots, key, self._group, self._is_retried, config)
@@ -93,7 +93,7 @@ class _EventConsumer:
         self._ids: list[bytes] = []
         self._cursor = b""
         self._should_exist = not self._is_retried
-        self._warn = new_throttle().warn
+        self._warn = Throttle(log).warn
 
     def claim(self, order: Sequence[QueueName], learn_first: bool = False) -> Batch:
         queue = self._source.queue
@@ -230,11 +230,11 @@ class _Writer:
         """Settled entries are deleted from the source `key` only if it `is_ours`."""
         self._slots, self._key, self._config = slots, key, config
         self._group, self._is_ours = group, is_ours
-        self._home = Keys(config.model)
+        self._home = QueueKeys(config.model)
         self._usable: set[str] = set()
         # While one node is down, each try would otherwise repeat the writes to the others.
         self._written: set[tuple[bytes, str]] = set()
-        self._warn = new_throttle().warn
+        self._warn = Throttle(log).warn
 
     def prepare(self, destinations: Collection[str]) -> dict[str, str]:
         problems = {}

@@ -8,23 +8,17 @@ import socket
 import redis
 
 from streamnb.connection import translated_errors
-from streamnb.processes.throttle import Throttle
 from streamnb.values.config import Config
 
 log = logging.getLogger("streamnb.worker")
 
 SETTLE_BYTES = 4 * 2**20
 SHEDDING = "The {} have passed {}, so the oldest are being deleted."
-_QUIET_SECONDS = 60
 _PAST_EVERY_ENTRY = f"{2**64 - 1}-0"
 
 
 def new_member_name() -> str:
     return f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(4)}"
-
-
-def new_throttle() -> Throttle:
-    return Throttle(log, _QUIET_SECONDS)
 
 
 def time_of_entry(milliseconds: bytes, sequence: bytes) -> int:

@@ -7,7 +7,7 @@ from streamnb.connection import Script
 GROUP = "workers"
 
 
-class Keys:
+class QueueKeys:
     """They share a hash tag, so that one script may touch them all on a cluster."""
 
     def __init__(self, model: str, partition: int = 0) -> None:

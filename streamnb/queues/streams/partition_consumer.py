@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from streamnb.connection import translated_errors
+from streamnb.processes.throttle import Throttle
 from streamnb.queues.interface import Batch, Delivery, QueueName, Rejection, Result
 from streamnb.queues.messages import CONTENT_FIELDS, encode_verdict
 from streamnb.queues.streams.group import (
     SETTLE_BYTES,
     SHEDDING,
     claim_arguments,
-    new_throttle,
+    log,
     show_alive,
 )
 from streamnb.queues.streams.keys import GROUP, load_script
@@ -36,7 +37,7 @@ class PartitionConsumer:
         self._client, self._keys = partition.client, partition.keys
         self._suffix = partition.suffix.encode()
         self._retention = int(config.verdict_retention * 1000)
-        self._warn = new_throttle().warn
+        self._warn = Throttle(log).warn
         self.partitions = 1
         self.watched: dict[Any, Any] = {}
         self.claim_again = False

@@ -14,7 +14,7 @@ from typing import Any
 import redis
 
 from streamnb.connection import client_for, connect, retry, translated_errors
-from streamnb.queues.streams.keys import Keys, load_script
+from streamnb.queues.streams.keys import QueueKeys, load_script
 from streamnb.values.config import Config
 from streamnb.values.errors import Unavailable
 
@@ -24,7 +24,7 @@ _PAUSE_SECONDS = 0.1
 
 class Partition:
     def __init__(self, model: str, number: int, client: redis.Redis) -> None:
-        self.number, self.client, self.keys = number, client, Keys(model, number)
+        self.number, self.client, self.keys = number, client, QueueKeys(model, number)
         self.suffix = f"@{number}" if number else ""
         """Ends the names of its entries, since two streams may give the same id."""
 
@@ -34,12 +34,12 @@ class Partitions:
 
     def __init__(self, config: Config) -> None:
         self._model = config.model
-        self.first = Partition(config.model, 0, connect(config, Keys(config.model).prefix))
+        self.first = Partition(config.model, 0, connect(config, QueueKeys(config.model).prefix))
         self._opened = {0: self.first}
 
     def __getitem__(self, number: int) -> Partition:
         if number not in self._opened:
-            client = client_for(self.first.client, Keys(self._model, number).prefix)
+            client = client_for(self.first.client, QueueKeys(self._model, number).prefix)
             self._opened.setdefault(number, Partition(self._model, number, client))
         return self._opened[number]
 
@@ -62,7 +62,7 @@ class Partitions:
             partition.client.close()
 
 
-class Watch:
+class PartitionWatch:
     """Waits for news in any partition. One XREAD cannot span slots, so each has a thread."""
 
     def __init__(self) -> None:

@@ -27,7 +27,7 @@ from streamnb.queues.sources import Sources
 from streamnb.queues.streams.consumer import StreamConsumer
 from streamnb.queues.streams.events import StreamSource, source_of
 from streamnb.queues.streams.keys import load_script
-from streamnb.queues.streams.partitions import Partition, Partitions, Watch
+from streamnb.queues.streams.partitions import Partition, Partitions, PartitionWatch
 from streamnb.queues.streams.sender import Sender
 from streamnb.values.config import Config
 from streamnb.values.errors import StreamnbError, Unavailable
@@ -134,7 +134,7 @@ class StreamQueues:
         return found
 
     def _follow(self) -> Iterator[Verdict]:
-        watch = Watch()
+        watch = PartitionWatch()
         cursors: dict[Partition, dict[str, bytes]] = {}
         while True:
             for partition in self._partitions.every(math.inf):

@@ -18,7 +18,7 @@ from streamnb.connection.replicas import await_replicas
 from streamnb.queues.interface import Fields, QueueName, Ticket
 from streamnb.queues.messages import CONTENT_FIELDS, size_of
 from streamnb.queues.pressure import wait_while_full
-from streamnb.queues.streams.keys import Keys, load_script
+from streamnb.queues.streams.keys import QueueKeys, load_script
 from streamnb.queues.streams.partitions import Partition, Partitions
 from streamnb.values.config import Config
 from streamnb.values.document import batched
@@ -132,7 +132,7 @@ def _in_commands(batch: list[Fields]) -> Iterator[list[Fields]]:
     return (batch[span] for span in spans(len(batch), arguments))
 
 
-def _set_aside(fields: Fields, keys: Keys, contents: dict[bytes, bytes]) -> Fields:
+def _set_aside(fields: Fields, keys: QueueKeys, contents: dict[bytes, bytes]) -> Fields:
     for name in CONTENT_FIELDS:
         if content := fields.get(name):
             key = secrets.token_hex(16).encode()

@@ -15,14 +15,15 @@ from msgspec.structs import replace
 
 from streamnb.client import Client
 from streamnb.connection import find_server, stop
-from streamnb.processes.child import start_module
+from streamnb.processes.child import encode_orders, start_module
 from streamnb.processes.kernels import prepare_kernels
+from streamnb.processes.signals import handling_signals
 from streamnb.values.config import Config
 from streamnb.values.document import Document
 from streamnb.values.errors import StreamnbError
 from streamnb.values.lesson import Lesson
 from streamnb.values.verdict import Verdict
-from streamnb.worker.process import encode_orders
+from streamnb.worker.process import Orders
 
 WORKERS = 2
 
@@ -48,10 +49,7 @@ class Sandbox:
         return self.client.wait_many(tickets)
 
     def wait_until_drained(self) -> None:
-        while True:
-            stats = self.client.queues.stats()
-            if not any(lag.unread or lag.pending for lag in (stats.learn, stats.classify)):
-                return
+        while self.client.queues.stats().unfinished:
             if any(worker.poll() is not None for worker in self._workers):
                 raise StreamnbError("One of the demo's workers has stopped.")
             time.sleep(_POLL_SECONDS)
@@ -63,9 +61,7 @@ def temporary_sandbox(users_config: Config) -> Iterator[Sandbox]:
     program = find_server(users_config)
     if not prepare_kernels():  # Once, or each worker would compile them.
         raise KeyboardInterrupt
-    with ExitStack() as stack:
-        for ending in (signal.SIGTERM, signal.SIGHUP):
-            stack.callback(signal.signal, ending, signal.signal(ending, _exit))
+    with handling_signals(_exit, signal.SIGTERM, signal.SIGHUP), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamnb-demo-")))
         stack.callback(stop, folder)
         config = Config(data_dir=folder, redis_server=program)
@@ -96,7 +92,7 @@ def _worker(config: Config) -> Iterator[subprocess.Popen[bytes]]:
     ) as process:
         try:
             assert process.stdin
-            process.stdin.write(encode_orders(config, drain=False))
+            process.stdin.write(encode_orders(Orders(config)))
             yield process
         finally:
             process.kill()
