@@ -18,6 +18,7 @@ from streamnb.values.verdict import Explanation, Verdict
 # JSON leaves these raw, and terminals obey them: C1 controls, and changes of writing direction.
 _OBEYED = re.compile("[\x80-\x9f\u2028-\u202e\u2066-\u2069]")
 _BAR_DELAY_SECONDS = 1.0
+MOST_LISTED = 10
 
 
 class OutputClosed(Exception):
@@ -79,6 +80,22 @@ def _details(verdict: Verdict) -> Iterator[str]:
     for label, score in scores:
         if score.perplexity is not None:
             yield f"{score.perplexity:10.5g}  {label} (log-probability {score.log_probability:.6g})"
+
+
+class RepeatedFault:
+    """One slip, such as a forgotten flag, can make thousands of documents bad. It lists a few."""
+
+    def __init__(self, console: Console, summary: str) -> None:
+        self._console, self._summary, self._count = console, summary, 0
+
+    def fail(self, message: object) -> None:
+        self._count += 1
+        if self._count <= MOST_LISTED:
+            self._console.fail(message)
+
+    def sum_up(self) -> None:
+        if self._count > MOST_LISTED:
+            self._console.fail(f"{self._count - MOST_LISTED:,} more {self._summary}")
 
 
 class Console:

@@ -2,7 +2,6 @@
 
 import os
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Literal
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 
 from streamnb.cli.arguments import config_of, open_classifier
 from streamnb.cli.arguments.kinds import valid_unicode
-from streamnb.cli.console import Console, plural
+from streamnb.cli.console import MOST_LISTED, Console, RepeatedFault, plural
 from streamnb.cli.holdback import Holdback
 from streamnb.cli.passwords import password_from
 from streamnb.readers import NOT_TEXT, REFUSALS, WRONG_ENCODING, Options, Reader
@@ -33,8 +32,6 @@ BATCH_DOCUMENTS = 1000
 
 _BATCH_BYTES = 8 * 1024 * 1024
 _PROGRESS_STEP = 100
-# Forgetting --label or --encoding makes thousands of documents bad, for one and the same reason.
-MOST_LISTED = 10
 
 
 class Inputs:
@@ -71,22 +68,18 @@ class Inputs:
         # A lesson may be only an id, unless its text was said to be in some column.
         texts = self._options.named.get("text", ())
         takes_ids = self._purpose == "unlearning" or (self._purpose == "learning" and not texts)
-        repeats: Counter[str] = Counter()
-
-        def fail_again(fault: str, message: object) -> None:
-            repeats[fault] += 1
-            if repeats[fault] <= MOST_LISTED:
-                console.fail(message)
-
+        misencoded = RepeatedFault(console, "were in another encoding.")
+        unreadable = RepeatedFault(console, "were in a format that is not read.")
+        unlabelled = RepeatedFault(console, "had no label.")
         with console.progress(self._purpose) as show:
             for count, item in enumerate(reader):
                 if count % _PROGRESS_STEP == 0:
                     show(count, reader.fraction)
                 if isinstance(item, InvalidDocument):
                     if str(item).endswith(WRONG_ENCODING):
-                        fail_again("were in another encoding", item)
+                        misencoded.fail(item)
                     elif str(item).endswith((NOT_TEXT, *REFUSALS)):
-                        fail_again("were in a format that is not read", item)
+                        unreadable.fail(item)
                     else:
                         console.fail(item)
                 elif item.content is None and not takes_ids:
@@ -94,12 +87,11 @@ class Inputs:
                 elif labels:
                     yield replace(item, labels=labels)
                 elif needs_label and item.labels is None:
-                    fail_again("had no label", f"{item.origin}: No label. {self._label_cure(item)}")
+                    unlabelled.fail(f"{item.origin}: No label. {self._label_cure(item)}")
                 else:
                     yield item
-        for fault, count in repeats.items():
-            if count > MOST_LISTED:
-                console.fail(f"{count - MOST_LISTED:,} more {fault}.")
+        for fault in (misencoded, unreadable, unlabelled):
+            fault.sum_up()
         if needs_label and not labels and (missing := reader.missing_labels[:MOST_LISTED]):
             console.note(
                 f"Read as missing labels: {', '.join(missing)}. "

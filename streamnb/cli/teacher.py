@@ -6,13 +6,13 @@ from collections import Counter
 from streamnb.classifier import Classifier
 from streamnb.classifier.users import teaches_everyone
 from streamnb.cli.arguments import config_of
-from streamnb.cli.console import Console, plural
-from streamnb.cli.inputs import MOST_LISTED, for_user, user_of
+from streamnb.cli.console import Console, RepeatedFault, plural
+from streamnb.cli.inputs import for_user, user_of
 from streamnb.features.forwarded import attached_mails
 from streamnb.readers.mail import without_lead
 from streamnb.values.document import Document
 from streamnb.values.errors import InvalidDocument
-from streamnb.values.lesson import CAPPED, FORMER_LABEL, MAYBE_FORGOTTEN, Lesson, Receipt
+from streamnb.values.lesson import CAPPED, FORMER_LABEL, MAYBE_FORGOTTEN, Lesson
 
 _NO_TEXT = "If the rows have a text under another name, give that to --text-column."
 
@@ -33,7 +33,9 @@ class Teacher:
         self._config, self._forwarded = config_of(arguments), arguments.forwarded
         self._user = user_of(arguments)
         self._statuses: Counter[str] = Counter()
-        self._doubtful = self._unknown_ids = 0
+        self._doubtful = 0
+        # A file whose text column has another name looks like nothing but unknown ids.
+        self._unknown_ids = RepeatedFault(console, f"had only an unknown id. {_NO_TEXT}")
 
     def teach(self, documents: list[Document], multi_label: bool = False) -> None:
         if self._forwarded:
@@ -52,7 +54,7 @@ class Teacher:
             elif receipt.reason and receipt.reason.endswith((FORMER_LABEL, CAPPED)):
                 self._console.note_once(receipt.reason)
             elif receipt.status == "refused" and document.content is None and not self._unlearn:
-                self._refuse_id(document, receipt)
+                self._unknown_ids.fail(f"{document.origin or document.id}: {receipt.reason}")
             # Going through a file again is routine, so the summary alone tells of it.
             elif receipt.reason and not (receipt.status == "unchanged" and document.origin):
                 report = self._console.fail if receipt.status == "refused" else self._console.note
@@ -81,16 +83,8 @@ class Teacher:
         if self._doubtful:
             self._console.fail(f"Probably counted twice: {plural(self._doubtful, 'document')}.")
 
-    def _refuse_id(self, document: Document, receipt: Receipt) -> None:
-        self._unknown_ids += 1
-        if self._unknown_ids <= MOST_LISTED:
-            self._console.fail(f"{document.origin or document.id}: {receipt.reason}")
-
     def sum_up(self) -> None:
-        if self._unknown_ids > MOST_LISTED:
-            # A file whose text column has another name looks like nothing but unknown ids.
-            more = self._unknown_ids - MOST_LISTED
-            self._console.fail(f"{more:,} more had only an unknown id. {_NO_TEXT}")
+        self._unknown_ids.sum_up()
         counts = ", ".join(f"{count:,} {status}" for status, count in self._statuses.most_common())
         self._console.say(f"{plural(self._statuses.total(), 'document')}{counts and ': '}{counts}.")
 
