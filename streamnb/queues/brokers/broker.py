@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from typing import Protocol
 
-from streamnb.connection.deadline import patience as patience
 from streamnb.queues.brokers.envelope import Envelope, Received
 from streamnb.queues.interface import QueueName
 

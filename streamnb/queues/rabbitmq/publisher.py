@@ -9,7 +9,7 @@ from typing import Any
 
 import pika
 
-from streamnb.queues.brokers.broker import patience
+from streamnb.connection.deadline import patience
 from streamnb.queues.rabbitmq.frames import Publication
 from streamnb.queues.rabbitmq.link import PATIENCE_SECONDS, Link, Refusal
 from streamnb.queues.rabbitmq.properties import CLASSIC, REPLY_PREFIX
