@@ -23,7 +23,7 @@ from streamnb.classifier.verdicts import with_likeliest
 from streamnb.classifier.warmup import load_kernels
 from streamnb.encoders import encoder_of
 from streamnb.readers.document_buffer import read_ahead
-from streamnb.readers.objects import documents_of, values_of
+from streamnb.readers.objects import documents_of, is_frame, values_of
 from streamnb.rules.usefulness import Method
 from streamnb.store.interface import Store
 from streamnb.store.redis_store import RedisStore
@@ -106,6 +106,7 @@ class Classifier:
         self, documents: Iterable[Input], labels: Iterable[Any] | str | None = None
     ) -> list[Receipt]:
         """Learn documents under a label each, one label for all, or their own labels."""
+        documents = self._by_own_columns(documents)
         given, multi_label = labelled(documents, labels), False
         # Asking waits for the lock, and so would keep every call from sharing a commit.
         self._has_model = self._has_model or self.stats().settings is not None
@@ -122,7 +123,7 @@ class Classifier:
     ) -> list[Receipt]:
         """Take back mails, and any documents by their ids."""
         every = (
-            *map(document_of, documents_of(documents)),
+            *map(document_of, documents_of(self._by_own_columns(documents))),
             *(document_of(None, id=id) for id in documents_of(values_of(ids))),
         )
         return self._teach_strictly(Lesson(document, unlearn=True) for document in every)
@@ -163,7 +164,7 @@ class Classifier:
     ) -> list[Verdict]:
         """Classify documents, with all that was learned before this call."""
         record = self._record if remember else None
-        verdicts = self._predictor(documents, 0, explain, perplexity, record)
+        verdicts = self._predictor(self._by_own_columns(documents), 0, explain, perplexity, record)
         return with_likeliest(verdicts, top_probabilities)
 
     def history(
@@ -339,6 +340,10 @@ class Classifier:
         with self._lock:
             self.warm_up(0)  # Loading kernels later could outlast the writer's lease.
             return self._learner.change_class(old, new)
+
+    def _by_own_columns(self, documents: Iterable[Input]) -> Iterable[Input]:
+        """Read a DataFrame as a file would be, by the columns that the model was taught from."""
+        return documents_of(documents, self.stats().columns) if is_frame(documents) else documents
 
     def _teach_strictly(self, lessons: Iterable[Lesson]) -> list[Receipt]:
         receipts = []

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from streamnb.readers.columns import Row, fold, no_column
+from streamnb.readers.columns import UNREAD, Row, fold, no_column
 from streamnb.readers.labels import LabelCleaner
-from streamnb.readers.options import Options, as_names, named_columns
+from streamnb.readers.options import Named, Options, as_names, named_columns
 from streamnb.readers.problems import Item
 from streamnb.readers.rows import Rows
 from streamnb.values.document import Document
@@ -33,13 +33,7 @@ def read_rows(
     named = named_columns(
         text=text, category=categories, number=numbers, title=title, id=id, label=label
     )
-    maker = Rows(LabelCleaner(as_names(keep_labels)), Options(named=named))
-    if is_frame(rows):
-        _check_columns(rows, maker)
-    for item in maker.once_text_is_seen(_items(_named_values(rows), maker)):
-        if isinstance(item, InvalidDocument):
-            raise item
-        yield item
+    yield from _documents(rows, Options(named=named, kept_labels=as_names(keep_labels)))
 
 
 def is_frame(value: Any) -> bool:
@@ -47,8 +41,11 @@ def is_frame(value: Any) -> bool:
     return hasattr(value, "columns") and hasattr(value, "shape")
 
 
-def documents_of(inputs: Any) -> Iterable[Any]:
-    """Return the documents that a caller passed as several: in a DataFrame, or as they are."""
+def documents_of(inputs: Any, taught: Named | None = None) -> Iterable[Any]:
+    """Return the documents that a caller passed as several: in a DataFrame, or as they are.
+
+    `taught` has the model's own columns, as in `Options`.
+    """
     if isinstance(inputs, str | bytes | Mapping | Document):
         raise InvalidDocument("A method named `*_many` takes a list of several, not a single item.")
     if not is_frame(inputs):
@@ -56,7 +53,7 @@ def documents_of(inputs: Any) -> Iterable[Any]:
     names = [fold(str(name)) for name in inputs.columns]
     if len(names) == 1 and names != ["id"]:
         return values_of(inputs)
-    return list(read_rows(inputs))
+    return list(_documents(inputs, Options(taught=taught or {})))
 
 
 def values_of(column: Any) -> Iterable[Any]:
@@ -66,6 +63,17 @@ def values_of(column: Any) -> Iterable[Any]:
     if len(column.columns) != 1:
         raise InvalidDocument(f"Expected one column, not {len(column.columns)}.")
     return [value for _, (value,) in _named_values(column)]
+
+
+def _documents(rows: Any, options: Options) -> Iterator[Document]:
+    maker = Rows(LabelCleaner(options.kept_labels), options)
+    if is_frame(rows):
+        maker.columns.adopt(dict.fromkeys(rows.columns, UNREAD))
+        _check_columns(rows, maker)
+    for item in maker.once_text_is_seen(_items(_named_values(rows), maker)):
+        if isinstance(item, InvalidDocument):
+            raise item
+        yield item
 
 
 def _check_columns(frame: Any, maker: Rows) -> None:

@@ -106,6 +106,20 @@ def test_a_bad_field_is_refused_with_its_cause(fields, cause):
         Classifier.scratch().learn(Document("a", **fields), "x")
 
 
+def test_a_data_frame_is_read_by_the_model_s_own_columns():
+    tickets = [{"body": "refund"}, {"body": "crash"}]
+    frame = pd.DataFrame({"Ref": [1, 2], "ticket": tickets, "plan": ["pro", "free"], 7: [0, 0]})
+    columns = {"text": ("ticket.body",), "category": ("plan",), "id": ("ref",), "label": ("team",)}
+    classifier = Classifier.scratch("textbook")
+    classifier.set_columns(columns)
+    classifier.learn_many(frame.assign(team=["billing", "support"]))
+    named = read_rows(frame, text="ticket.body", categories="plan", id="ref")
+    verdicts = classifier.classify_many(frame)
+    assert verdicts == classifier.classify_many(named)
+    assert [(each.id, each.label) for each in verdicts] == [("1", "billing"), ("2", "support")]
+    assert [each.status for each in classifier.unlearn_many(frame)] == 2 * ["unlearned"]
+
+
 def test_a_data_frame_gives_its_rows_and_not_its_names():
     frame = pd.DataFrame({"id": [1, 2], "text": ["fun", "dull"], "label": ["pos", "neg"]})
     model = Classifier.scratch("textbook")
