@@ -130,47 +130,73 @@ def look_up(
 
     Return how many distinct words it has, less those that only passages have; -1 if it did not fit.
     """
-    slots, numbers, rows, state = cache.slots, cache.numbers, cache.rows, cache.state
-    first, features, known = bounds[0], unsigned(bounds[-1] - bounds[0]), state[_ENTRIES]
-    if known + bounds[-1] - first > len(numbers):
+    state, known = cache.state, cache.state[_ENTRIES]
+    most_entries = known + bounds[-1] - bounds[0]
+    if most_entries > len(cache.numbers):
         return -1
-    # Words that only passages have get the turn before.
-    state[TURN] = turn = state[_LAST_TURN] + 2
-    state[_LAST_TURN] = turn + turns_for(kinds)
-    if state[_SLOTS] < 2 * (known + bounds[-1] - first):
-        _spread(cache, 2 * (known + bounds[-1] - first))
-    # Each guess is read before a distinct word takes its place.
-    mask, ends, guesses = state[_SLOTS] - 1, buffer.bounds[first:], cache.distinct
+    if state[_SLOTS] < 2 * most_entries:
+        _spread(cache, 2 * most_entries)
+    state[TURN] = state[_LAST_TURN] + 2  # Words that only passages have get the turn before.
+    state[_LAST_TURN] = state[TURN] + turns_for(kinds)
     # Three passes, each loading what the next will need.
-    for place in range(features):
-        hashed = hash_of(buffer.data, ends[place], ends[place + unsigned(1)], cache.seeds)
-        rows[place] = key = np.int64(hashed) ^ model.salt
-        prefetch(slots, key & mask)
-    for place in range(features):
-        key = rows[place]
-        tag = _tag(cache, key)
-        row = min(slots[unsigned(key & mask)] ^ tag, slots[unsigned(key + 1 & mask)] ^ tag)
-        guesses[place] = row = either(row < len(numbers), row, 0)
-        prefetch(numbers, row * COLUMNS)
-    start, words = 0, unsigned(0)
+    _hash_features(cache, buffer, bounds[0], bounds[-1], model)
+    _guess_rows(cache, bounds[-1] - bounds[0])
+    words = start = 0
     for segment in range(len(kinds)):
         is_beyond = kinds[segment] == BEYOND
-        if segment + 1 < len(kinds) and is_beyond == (kinds[segment + 1] == BEYOND):
-            continue
-        own_turn, stop = turn - is_beyond, bounds[segment + 1] - first
-        new_before = 0 if is_beyond else turn
-        for place in range(unsigned(start), unsigned(stop)):
-            row = guesses[place]
-            if numbers[unsigned(row), KEY] != rows[place]:
-                prefetch_word(table, rows[place] ^ model.salt)
-                row = _row_of(cache, rows[place], mask)
-            last = numbers[unsigned(row), VISIT]
-            numbers[unsigned(row), VISIT] = max(last, own_turn)
-            rows[place] = cache.distinct[words] = row
-            words += unsigned(last < new_before)
-        start = stop
+        # Neighbours that are alike go together, since short loops are slow.
+        if segment + 1 == len(kinds) or is_beyond != (kinds[segment + 1] == BEYOND):
+            stop = bounds[segment + 1] - bounds[0]
+            words, start = _visit(cache, start, stop, is_beyond, words, model, table), stop
     is_weighed = state[_ENTRIES] == known or _weigh_new(cache, known, model, table)
-    return int(np.int64(words)) if is_weighed else -1
+    return words if is_weighed else -1
+
+
+@inlined
+def _hash_features(
+    cache: Cache, buffer: FeatureBuffer, start: int, stop: int, model: Model
+) -> None:
+    """Put each feature's key where its row will be."""
+    keys, ends, mask = cache.rows, buffer.bounds[start:], cache.state[_SLOTS] - 1
+    for place in range(unsigned(stop - start)):
+        hashed = hash_of(buffer.data, ends[place], ends[place + unsigned(1)], cache.seeds)
+        keys[place] = key = np.int64(hashed) ^ model.salt
+        prefetch(cache.slots, key & mask)
+
+
+@inlined
+def _guess_rows(cache: Cache, features: int) -> None:
+    """Put in `distinct` the row of whichever of a key's first two slots has its tag, or else 0."""
+    keys, guesses, slots, mask = cache.rows, cache.distinct, cache.slots, cache.state[_SLOTS] - 1
+    for place in range(unsigned(features)):
+        key = keys[place]
+        tag = _tag(cache, key)
+        row = min(slots[unsigned(key & mask)] ^ tag, slots[unsigned(key + 1 & mask)] ^ tag)
+        guesses[place] = row = either(row < len(cache.numbers), row, 0)
+        prefetch(cache.numbers, row * COLUMNS)
+
+
+@inlined
+def _visit(
+    cache: Cache, start: int, stop: int, is_beyond: bool, words: int, model: Model, table: Cells
+) -> int:
+    """Replace some features' keys with their rows, and list new ones after so many distinct words.
+
+    Return how many are listed by then. They only ever overwrite guesses that have been read.
+    """
+    numbers, mask, listed = cache.numbers, cache.state[_SLOTS] - 1, unsigned(words)
+    turn = cache.state[TURN] - is_beyond
+    new_before = 0 if is_beyond else turn
+    for place in range(unsigned(start), unsigned(stop)):
+        key, row = cache.rows[place], cache.distinct[place]
+        if numbers[unsigned(row), KEY] != key:
+            prefetch_word(table, key ^ model.salt)
+            row = _row_of(cache, key, mask)
+        last = numbers[unsigned(row), VISIT]
+        numbers[unsigned(row), VISIT] = max(last, turn)
+        cache.rows[place] = cache.distinct[listed] = row
+        listed += unsigned(last < new_before)
+    return int(np.int64(listed))
 
 
 @inner
