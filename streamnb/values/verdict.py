@@ -1,7 +1,9 @@
 """The answer to "what is this document?"."""
 
-from collections.abc import Sequence
-from enum import Enum
+from abc import ABCMeta
+from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum, EnumType
+from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
@@ -85,19 +87,37 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, eq=Fals
         return None if self.label is None else self.probabilities[self.label]
 
 
-class _Packed(Enum):
+class _EnumAndMapping(EnumType, ABCMeta):
+    pass
+
+
+class _Packed(Mapping[str, float], Enum, metaclass=_EnumAndMapping):
     """Stands in a verdict for its probabilities, until they are first read.
 
-    It is an Enum with no members because msgspec encodes any Enum as its `_value_`.
+    It is an Enum with no members because msgspec encodes any Enum as its `_value_`, and a Mapping
+    because `msgspec.structs.asdict` gives it out as it is.
     """
 
     __slots__ = ("doubles", "labels")
 
+    @cached_property
+    def as_dict(self) -> dict[str, float]:
+        return _unpacked(self)
+
+    def __getitem__(self, label: str) -> float:
+        return self.as_dict[label]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.as_dict)
+
+    def __len__(self) -> int:
+        return len(self.as_dict)
+
     def __repr__(self) -> str:
-        return repr(_unpacked(self))
+        return repr(self.as_dict)
 
     def __reduce_ex__(self, _: object) -> tuple[Any, ...]:
-        return dict, (_unpacked(self),)
+        return dict, (self.as_dict,)
 
 
 def packed_probabilities(labels: Sequence[str], doubles: bytes) -> dict[str, float]:
