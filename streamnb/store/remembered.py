@@ -33,7 +33,7 @@ _REMEMBER, _FORGET = (
     Script(Path(__file__).with_name(f"{name}.lua"), Path(__file__).with_name("segments.lua"))
     for name in ("remember", "forget")
 )
-_SLOTS = 34
+_SLOTS = tuple(map(str, range(34)))
 # Redis's cost of a field beside its name and value, and how its allocator rounds those up.
 _FIELD_BYTES, _ROUNDED_UP = 80, 1.13
 _IDS_AT_A_TIME, _BATCHES_AT_A_TIME = 1000, 100
@@ -119,11 +119,9 @@ class RememberedVerdicts:
 
     def _write(self, state: ModelState, size: int, batch: bytes, fields: list[Any]) -> None:
         try:
-            # A writer may have left a watch on this connection, which would cancel the HSET.
-            _, slot = self._wire.send(
-                [pack("UNWATCH"), self._script(_REMEMBER, state, size, batch)]
-            )
-            if slot is not None and fields:
+            lone = fields if len(fields) == 2 else ()
+            (slot,) = self._wire.send([self._script(_REMEMBER, state, size, batch, *lone)])
+            if slot is not None and fields and not lone:
                 key = self._key(state, slot)
                 # A segment with no expiry was deleted since the script ran, and must go again.
                 self._wire.atomically([pack("HSET", key, *fields), pack("PEXPIRE", key, 0, "NX")])
@@ -133,11 +131,12 @@ class RememberedVerdicts:
             self._warn(f"{NOT_REMEMBERED} {error}")
 
     def _script(self, script: Script, state: ModelState, *arguments: Any) -> bytes:
-        ring = (self._key(state, slot) for slot in range(_SLOTS))
+        start = self._key(state, "")
+        ring = [start + slot for slot in _SLOTS]
         keys = [self._keys.model, self._keys.hash(state, REMEMBERED), *ring]
         return pack("EVAL", script.source, len(keys), *keys, state.generation, *arguments)
 
-    def _key(self, state: ModelState, slot: int) -> str:
+    def _key(self, state: ModelState, slot: int | str) -> str:
         return self._keys.hash(state, f"{REMEMBERED}:{slot}")
 
     def _ask(self, *command: Any) -> Any:

@@ -9,7 +9,8 @@ local BY_TIME, BY_SIZE = 14, 16
 
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
-local segments = cjson.decode(redis.call('GET', KEYS[2]) or '[]')
+local listed = redis.call('GET', KEYS[2]) or '[]'
+local segments = cjson.decode(listed)
 
 -- The caller's view of the settings may be old, and what `set` has just deleted must stay gone.
 local life, budget = 0, 0
@@ -23,15 +24,20 @@ local function key_of(segment)
   return KEYS[3 + segment.slot]
 end
 
-local function trim_and_save()
+local function trim_and_save(only_newest_changed)
   local total = 0
   for _, segment in ipairs(segments) do total = total + segment.bytes end
   while segments[1] and (total > budget or segments[1].last + life <= now) do
     total = total - segments[1].bytes
     redis.call('UNLINK', key_of(table.remove(segments, 1)))
+    only_newest_changed = false
   end
   if segments[1] then
-    redis.call('SET', KEYS[2], cjson.encode(segments), 'PXAT', segments[#segments].last + life)
+    local newest = segments[#segments]
+    -- Encoding them all would double the time that one verdict takes.
+    listed = only_newest_changed and listed:match('^(.*){') .. cjson.encode(newest) .. ']'
+      or cjson.encode(segments)
+    redis.call('SET', KEYS[2], listed, 'PXAT', newest.last + life)
   else
     redis.call('UNLINK', unpack(KEYS, 2))
   end
