@@ -44,12 +44,6 @@ class Strings(NamedTuple):
         _take(self, indexes, taken)
         return taken
 
-    def start_with(self, prefixes: Strings) -> Array:
-        """Return whether each string starts with any of some prefixes."""
-        found = np.zeros(self.size, np.bool_)
-        _start_with(self, prefixes, found)
-        return found
-
     def hashes(self) -> Array:
         """Return a 64-bit hash of each string, never zero."""
         hashes = np.empty(self.size, np.uint64)
@@ -98,18 +92,6 @@ def _take(strings: Strings, indexes: Array, taken: Strings) -> None:
         index = indexes[at]
         start, end = strings.bounds[index], strings.bounds[index + 1]
         copy(strings.data, start, end, taken.data, taken.bounds[at])
-
-
-@kernel
-def _start_with(strings: Strings, prefixes: Strings, found: Array) -> None:
-    for prefix in range(len(prefixes.bounds) - 1):
-        wanted = prefixes.data[prefixes.bounds[prefix] : prefixes.bounds[prefix + 1]]
-        for index in range(len(found)):
-            start, same = strings.bounds[index], 0
-            most = min(len(wanted), strings.bounds[index + 1] - start)
-            while same < most and strings.data[start + same] == wanted[same]:
-                same += 1
-            found[index] |= same == len(wanted)
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamnb.classifier.verdicts import Terms
+from streamnb.classifier.explanations import Terms
 
 GRAM = "gram:"
 _LENGTH = 4
@@ -14,7 +14,7 @@ def credited_to_words(terms: Terms) -> Terms:
 
     A gram stays if its word is no feature, as a stop word is not.
     """
-    names = terms.names
+    names = terms.named(np.arange(len(terms.values)))
     grams = {name[len(GRAM) :]: row for row, name in enumerate(names) if name.startswith(GRAM)}
     owners: dict[int, list[int]] = {}
     for row, name in enumerate(names):

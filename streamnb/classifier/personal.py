@@ -1,88 +1,164 @@
 """Personal corrections: a few numbers per user, added to the shared model's scores.
 
-A user's hash maps a word to its corrections by label, as JSON. They sit mostly on rare words, so
-that a report moves mail like it and little else.
+A user's hash maps a word to its corrections by label, as JSON.
 """
 
+import secrets
 import zlib
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import compress
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from streamnb.arrays import strings
-from streamnb.arrays.bags import Bags, Words
-from streamnb.arrays.counts import DOCUMENTS, Counts
+from streamnb.arrays.bags import Words
 from streamnb.arrays.jit import Array
-from streamnb.classifier.batch import Batch
-from streamnb.rules.sums import sum_words
-from streamnb.store.interface import ReadOnlyStore
+from streamnb.classifier.shares import Shares, shares_of
+from streamnb.features.workspace import Workspace
+from streamnb.store.interface import ReadOnlyStore, View
 from streamnb.store.keys import personal_names
 from streamnb.store.state import ModelState
+from streamnb.store.table import WordTable
+from streamnb.values.errors import StreamnbError
 
-UNIT = 10_000
-_USER_BUCKETS = 512
-# A reported copy has these and a scanned one may not. They are also alike in all of a user's mail.
-_ABOUT_DELIVERY = strings.from_list(
-    b"received: delivered-to: x-original-to: return-path: to: order:".split()
-)
+_USER_BUCKETS, _LISTED_REPORTS = 512, 16
+_LOAD_STEP = 2000  # Words. A server's other mail waits about 2 ms for that.
+_MOST_COPIED = 500_000  # Words of all users, which take up to 40 MB.
+_WORDS_PER_USER = 20  # What it costs just to keep track of one.
 decode_corrections = msgspec.json.Decoder(dict[str, int]).decode
 
 
-def bucket_of(user: str) -> int:
+def with_report_by(state: ModelState, user: str) -> ModelState:
+    """Return the state for a commit that changes a user's corrections."""
+    bucket = _bucket_of(user)
+    return replace(
+        state,
+        user_buckets=tuple(sorted({*state.user_buckets, bucket})),
+        latest_reports=(*state.latest_reports, (bucket, secrets.token_hex(4)))[-_LISTED_REPORTS:],
+    )
+
+
+def _bucket_of(user: str) -> int:
     """Return a small number for a user. Most never report, and an unused one spares a read."""
     return zlib.crc32(user.encode()) % _USER_BUCKETS
 
 
-def may_have_corrections(state: ModelState, user: str) -> bool:
-    return bucket_of(user) in state.user_buckets
+@dataclass(slots=True)
+class _Copy:
+    """One user's corrections, as far as they are loaded.
 
-
-def shares(counts: Counts, words: Words, bags: Bags) -> Array:
-    """Return how much of its document's correction each entry of the bags carries.
-
-    A document's shares make a unit vector.
+    Each word that is wanted of them meanwhile pays for loading one. So a user who seldom gets mail
+    costs little, and a busy one soon costs no round trip.
     """
-    rarity = np.log((counts.overall[DOCUMENTS] + 2) / (counts.totals + 1)) ** 2
-    rarity[words.text().start_with(_ABOUT_DELIVERY)] = 0
-    norms = np.sqrt(
-        sum_words(bags._replace(counts=np.ones_like(bags.counts)), rarity[:, None] ** 2)
-    )
-    unit: Array = rarity[bags.rows] / np.maximum(norms[:, 0], 1e-9).repeat(np.diff(bags.bounds))
-    return unit
+
+    table: WordTable | None = None
+    cursor: int = 0
+    paid: int = 0
+    is_whole: bool = False
 
 
-def personal_scores(source: ReadOnlyStore, batch: Batch) -> Array | None:
-    """Return what each document's user adds to its scores, by document and class, if anything."""
-    state, users, places = batch.state, batch.documents.users, defaultdict(list)
-    for place, user in enumerate(users):
-        if user and may_have_corrections(state, user):
-            places[personal_names(user)[0]].append(place)
-    if not places:
+class PersonalScorer:
+    """Reads users' corrections. If it `keeps_copies`, each serves until its user next reports."""
+
+    def __init__(self, store: ReadOnlyStore, keeps_copies: bool) -> None:
+        self._store, self._keeps_copies = store, keeps_copies
+        self._state: ModelState | None = None
+        self._copies: dict[str, _Copy] = {}
+        self._copied = 0
+
+    def scores(
+        self, view: View, work: Workspace, stops: Array, users: Sequence[str | None]
+    ) -> Array | None:
+        """Return what each written document's user adds to its scores, by column, if anything."""
+        state, table = view
+        by_user: dict[str, dict[int, Shares]] = defaultdict(dict)
+        for place, user in enumerate(users):
+            if user and _bucket_of(user) in state.user_buckets:
+                by_user[user][place] = shares_of(work, place, table.cells, state.documents, stops)
+        if not by_user:
+            return None
+        scores = np.zeros((len(users), len(state.labels)))
+        for user, corrections in self._corrections(state, by_user).items():
+            for place, shares in by_user[user].items():
+                shares.add_to(scores[place], corrections.cells)
+        return scores
+
+    def _corrections(
+        self, state: ModelState, by_user: dict[str, dict[int, Shares]]
+    ) -> dict[str, WordTable]:
+        """Return each user's corrections, of at least these documents' words."""
+        self._drop_outdated(state)
+        tables, wanted = {}, {}
+        for user, documents in by_user.items():
+            if table := self._whole_copy(state, user, sum(len(v) for _, v in documents.values())):
+                tables[user] = table
+            else:
+                wanted[user] = _all_words([words for words, _ in documents.values()])
+        if wanted:
+            asked = {personal_names(u)[0]: words.text().to_list() for u, words in wanted.items()}
+            found = self._store.fetch(state, asked).values()
+            for (user, words), values in zip(wanted.items(), found, strict=True):
+                places = list(compress(range(len(values)), values))
+                tables[user] = WordTable(len(places))
+                _put(tables[user], state, words.hashes.take(places), filter(None, values))
+        return tables
+
+    def _whole_copy(self, state: ModelState, user: str, words: int) -> WordTable | None:
+        """Load as much more as so many words pay for, and return the copy if that is all."""
+        if not self._keeps_copies:
+            return None
+        if not (copy := self._copies.get(user)):
+            copy = self._copies[user] = _Copy()
+            self._copied += _WORDS_PER_USER
+        copy.paid += words
+        with suppress(StreamnbError):  # The direct read deals with any trouble.
+            while copy.paid >= _LOAD_STEP and not copy.is_whole:
+                name, copy.paid = personal_names(user)[0], copy.paid - _LOAD_STEP
+                cursor, found = self._store.scan(state, name, copy.cursor, _LOAD_STEP)
+                copy.table = copy.table or WordTable(len(found) // 2)
+                _put(copy.table, state, strings.from_list(found[::2]).hashes(), found[1::2])
+                copy.cursor, copy.is_whole = cursor, cursor == 0
+                self._copied += len(found) // 2
+        return copy.table if copy.is_whole else None
+
+    def _drop_outdated(self, state: ModelState) -> None:
+        known, self._state = self._state, state
+        changed = _buckets_changed(known, state) if known else None
+        if changed is None or self._copied > _MOST_COPIED:
+            self._copies, self._copied = {}, 0
+        elif changed:
+            self._copies = {u: c for u, c in self._copies.items() if _bucket_of(u) not in changed}
+
+
+def _buckets_changed(old: ModelState, new: ModelState) -> set[int] | None:
+    """Return those whose users' corrections may differ in two states; None if any may."""
+    if old is new:
+        return set()
+    before, after = ((each.generation, each.labels, each.class_changes) for each in (old, new))
+    seen, reports = old.latest_reports, new.latest_reports
+    if before != after or not seen or seen[-1] not in reports:
         return None
-    words, bags = batch.words, batch.bags
-    bounds, owners = bags.bounds.tolist(), np.repeat(np.arange(len(users)), np.diff(bags.bounds))
-    asked = {}
-    for name, own in places.items():
-        entries = np.concatenate([np.arange(bounds[place], bounds[place + 1]) for place in own])
-        asked[name] = entries, *np.unique(bags.rows[entries], return_inverse=True)
-    wanted = {name: words.text(rows).to_list() for name, (_, rows, _) in asked.items()}
-    columns = {label.casefold(): column for column, label in enumerate(state.labels)}
-    scores, carried = np.zeros((len(users), len(columns))), shares(batch.counts, words, bags)
-    for name, values in source.fetch(state, wanted).items():
-        entries, _, which = asked[name]
-        for column, corrections in _by_column(values, columns).items():
-            terms = carried[entries] * corrections[which] / UNIT
-            scores[:, column] += np.bincount(owners[entries], terms, len(users))
-    return scores
+    return {bucket for bucket, _ in reports[reports.index(seen[-1]) + 1 :]}
 
 
-def _by_column(values: list[bytes | None], columns: dict[str, int]) -> dict[int, Array]:
-    """Return some words' stored corrections, for each class that has any."""
-    found: dict[int, Array] = defaultdict(lambda: np.zeros(len(values)))
-    for place, value in compress(enumerate(values), values):
-        for label, correction in decode_corrections(value or b"").items():
-            if label in columns:
-                found[columns[label]][place] = correction
-    return found
+def _all_words(documents: list[Words]) -> Words:
+    """Return the distinct words of some documents that were written together."""
+    if len(documents) == 1:
+        return documents[0]
+    hashes, sources, places = zip(*documents, strict=True)
+    distinct, firsts = np.unique(np.concatenate(hashes), return_index=True)
+    return Words(distinct, sources[0], np.concatenate(places)[firsts])
+
+
+def _put(table: WordTable, state: ModelState, hashes: Array, values: Iterable[bytes]) -> None:
+    """Take some words' stored corrections, each class's under its column."""
+    by_label = list(map(decode_corrections, values))
+    labels = set().union(*by_label)
+    for column, label in enumerate(map(str.casefold, state.labels)):
+        if label in labels:
+            table.put(hashes, column, np.array([each.get(label, 0) for each in by_label]))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from streamnb.arrays.bags import BATCH_BYTES
 from streamnb.classifier.batch import Batch
 from streamnb.classifier.inputs import DocumentBatch, Input, batch_of
-from streamnb.classifier.personal import may_have_corrections, personal_scores
+from streamnb.classifier.personal import PersonalScorer
 from streamnb.classifier.scorer import Scorer, Scores
 from streamnb.classifier.senders import listed, with_lists
 from streamnb.classifier.users import user_named, with_users_named
@@ -46,6 +46,7 @@ class Predictor:
         self._model, self._load_encoder = model, load_encoder
         self.featurizer: Featurizer | None = None
         self._scorer: Scorer | None = None
+        self._personal = PersonalScorer(source, config.mirror)
 
     def __call__(
         self,
@@ -109,15 +110,17 @@ class Predictor:
         if isinstance(given, Document):
             given.check()
             user = given.user and user_named(given.user, self._config)
-            has_more = given.title or given.numbers or given.texts or given.categories
-            if has_more or (user and may_have_corrections(state, user)):
+            if given.title or given.numbers or given.texts or given.categories:
                 return None
         view = self._store.mirrored(max_age)  # Only now, since it may ask Redis.
         if not view or view[0] is not state:
             return None
         if not (work := scorer.featurizer.write_one(content, scorer.in_blocks)):
             return None
-        verdict = scorer.verdict(work, view[1])
+        personal = None
+        if user and state.user_buckets:
+            personal = self._personal.scores(view, work, scorer.featurizer.stop_hashes, (user,))
+        verdict = scorer.verdict(work, view[1], personal)
         if state.senders_stamp and isinstance(content, bytes):
             lists = self._store.senders(state)
             verdict = listed(verdict, content, user, lists, self._config.trusted_authserv)
@@ -154,7 +157,8 @@ class Predictor:
                     continue
                 self._scorer = Scorer(state, featurizer, self._model)
             if state.user_buckets and any(documents.users):
-                batch.personal = personal_scores(self._store, batch)
+                stops = featurizer.stop_hashes
+                batch.personal = self._personal.scores(view, batch.work, stops, documents.users)
             if state.settings.encoder:
                 batch.vectors = vectors_of(featurizer, batch.parsed, self._load_encoder)
             return self._scorer, batch

@@ -13,9 +13,10 @@ from msgspec.structs import replace
 
 from streamnb.classifier.batch import Batch
 from streamnb.classifier.inputs import batch_of
-from streamnb.classifier.personal import UNIT, bucket_of, decode_corrections, shares
+from streamnb.classifier.personal import decode_corrections, with_report_by
 from streamnb.classifier.precedence import IdentifiedLesson, decide
 from streamnb.classifier.predictor import Predictor
+from streamnb.classifier.shares import UNIT, shares_of
 from streamnb.rules.passages import padded_class
 from streamnb.store import ledger
 from streamnb.store.interface import Change, Comparison, Conflict, Field, Transaction
@@ -114,8 +115,10 @@ class Report:
         gap = min((sure if lack is None else lack) + _SPARE, 1e6)
         if not gap > 0:
             return None, lack
-        texts = batch.words.text(batch.bags.rows).to_list()
-        amounts = np.rint(gap * UNIT * shares(batch.counts, batch.words, batch.bags)).astype(int)
+        stops, documents = scorer.featurizer.stop_hashes, batch.state.documents
+        shares = shares_of(batch.work, 0, batch.table.cells, documents, stops)
+        texts = shares.words.text().to_list()
+        amounts = np.rint(gap * UNIT * shares.values).astype(int)
         # The commonest words would take memory and move nothing.
         worth = amounts > amounts.max(initial=0) // 20
         words = list(itertools.compress(texts, worth))
@@ -182,9 +185,8 @@ class Report:
         self, record: Record, hashes: dict[str, dict[Field, bytes | None]], more: bool = False
     ) -> None:
         state = self._transaction.state or self._state
-        if USERS in hashes:
-            buckets = tuple(sorted({*state.user_buckets, bucket_of(self._user)}))
-            state = replace(state, user_buckets=buckets)
+        if self._corrections in hashes:
+            state = with_report_by(state, self._user)
         hashes[LEDGER] = ledger.encode_records({self._key: record})
         self._transaction.commit(Change(state, hashes=hashes), more)
 

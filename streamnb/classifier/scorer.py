@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,15 +14,14 @@ from streamnb.arrays.bags import Bags
 from streamnb.arrays.counts import Counts
 from streamnb.arrays.jit import Array
 from streamnb.classifier.batch import Batch
-from streamnb.classifier.default_rule import DefaultRule, new_results
+from streamnb.classifier.default_rule import DefaultRule, Results, new_results
+from streamnb.classifier.explanations import Terms, explain
 from streamnb.classifier.grams import credited_to_words
 from streamnb.classifier.verdicts import (
     ANSWERS,
     NO_KNOWN_WORD,
     Judge,
-    Terms,
     doubt,
-    explain,
     shortfall,
     unready_labels,
     without_scores,
@@ -110,11 +109,15 @@ class Scorer:
                 state.handwritten, self._sizes, not self._shortfall, settings.multi_label
             )
 
-    def verdict(self, work: Workspace, table: WordTable) -> Verdict:
+    def verdict(self, work: Workspace, table: WordTable, personal: Array | None) -> Verdict:
         """Return the verdict on one written text or mail that has nothing beside it."""
         assert self._default
-        self._default.score(work, table.cells, self._results, 1)
-        return self._judge.verdict(self._probabilities, self._answers[0])
+        if personal is None:
+            self._default.score(work, table.cells, self._results, 1)
+            return self._judge.verdict(self._probabilities, self._answers[0])
+        results = self._results_with(personal, 1)
+        self._default.score(work, table.cells, results, 1)
+        return self._judge.verdict(results.probabilities[0].data, results.answers.item())
 
     def verdicts(
         self, batch: Batch, explained: int, perplexity: bool
@@ -168,14 +171,30 @@ class Scorer:
         if not self._default:
             scores = self._scores_from_counts(batch)
             return self._judge(scores.values, names, metadata, scores.unknown), scores
-        results = new_results(len(names), len(self._labels))
+        results = self._results_with(batch.personal, len(names))
         self._add_to(results.added, batch)
-        if batch.personal is not None:
-            results.is_corrected[:] = batch.personal.any(axis=1)
         self._default.score(batch.work, batch.table.cells, results, len(names))
-        unknown = np.flatnonzero(results.answers % ANSWERS == NO_KNOWN_WORD).tolist()
+        unknown = (results.answers % ANSWERS == NO_KNOWN_WORD).nonzero()[0].tolist()
         verdicts = self._judge.verdicts(results.probabilities, results.answers, names, metadata)
-        return verdicts, Scores(results.scores, unknown, results.spans, results.discounts)
+        spans, discounts = results.spans.copy(), results.discounts.copy()
+        return verdicts, Scores(results.scores.copy(), unknown, spans, discounts)
+
+    def _results_with(self, personal: Array | None, documents: int) -> Results:
+        """Return results to which only these corrections are added. They last until the next."""
+        if documents == 1:
+            results = self._reused
+            results.added[:] = results.is_corrected[:] = 0
+        else:
+            results = new_results(documents, len(self._labels))
+        if personal is not None:
+            personal.take(self._columns, axis=1, out=results.added)
+            personal.any(axis=1, out=results.is_corrected)
+        return results
+
+    @cached_property
+    def _reused(self) -> Results:
+        """Making new results would take half as long as a mail's verdict."""
+        return new_results(1, len(self._labels))
 
     def _scores_from_counts(self, batch: Batch) -> Scores:
         """Score by any rule, taking the words in parts if their counts would be large."""
@@ -187,6 +206,8 @@ class Scorer:
             known[start : start + step] = counts.totals > 0
         scores = self._rule.finished(sums, counts, self._settings).take(self._columns, axis=1)
         self._add_to(scores, batch)
+        if batch.personal is not None:
+            scores += batch.personal[:, self._columns]
         unknown = []
         if self._guess is not None:
             has_any = np.diff(batch.bags.only(known).bounds) > 0
@@ -199,13 +220,11 @@ class Scorer:
         return Scores(scores, unknown)
 
     def _add_to(self, scores: Array, batch: Batch) -> None:
-        """Add what comes from no word's counts."""
+        """Add what the shared model has beside its words."""
         if self._settings.encoder:
             scores += self._meaning(batch)
         if self._gaussians and any(batch.documents.numbers):
             scores += self._gaussians.parts(batch.documents.numbers).sum(axis=1)
-        if batch.personal is not None:
-            scores += batch.personal[:, self._columns]
 
     def _meaning(self, batch: Batch) -> Array:
         sums = batch.vector_sums
@@ -235,17 +254,19 @@ class Scorer:
             batch.segments.documents(len(batch.words.hashes), spans) if has_passages else batch.bags
         )
         bags, counts = self._restricted(bags, batch.counts)
-        texts = [text.decode(errors="backslashreplace") for text in batch.words.text().to_list()]
         parts = self._scale * self._rule.parts(bags, counts, self._settings)[:, self._columns]
-        totals = self._scale * self._rule.scores(bags, counts, self._settings)[:, self._columns]
+        totals = None
+        if not self._rule.keeps_corrections:  # That rule scores only the words that are there.
+            totals = self._rule.scores(bags, counts, self._settings)[:, self._columns]
         meanings = self._meaning(batch) if self._settings.encoder else None
         for place, (first, stop) in enumerate(pairwise(bags.bounds.tolist())):
-            names = [texts[row] for row in bags.rows[first:stop].tolist()]
-            names += "(prior)", "(absent words)"
-            with np.errstate(invalid="ignore"):
-                absent = totals[place] - parts[first:stop].sum(axis=0)
             priors = self._guess if self._guess is not None and place in unknown else self._priors
-            values = [parts[first:stop], priors, np.where(abs(absent) > 1e-9, absent, 0)]
+            names, values = ["(prior)"], [parts[first:stop], priors]
+            if totals is not None:
+                with np.errstate(invalid="ignore"):
+                    absent = totals[place] - parts[first:stop].sum(axis=0)
+                names.append("(absent words)")
+                values.append(np.where(abs(absent) > 1e-9, absent, 0))
             if self._gaussians and documents.numbers:
                 names += (f"number:{name}" for name in self._gaussians.features)
                 values.append(self._gaussians.parts([documents.numbers[place]])[0])
@@ -258,7 +279,7 @@ class Scorer:
             if self._default and spans is not None and discounts is not None and spans[place, 1]:
                 names.append("(one passage)")
                 values.append(-discounts[place] * (np.arange(2) == self._default.spam))
-            terms = Terms(names, np.vstack(values))
+            terms = Terms(names, np.vstack(values), batch.words.only(bags.rows[first:stop]))
             yield credited_to_words(terms) if self._settings.character_grams else terms
 
     def _apply_handwriting(
@@ -284,7 +305,9 @@ class Scorer:
                     hand.widened(terms[place].values, best),
                     hand.effects * matches[place, :, None],
                 )
-                every = Terms(terms[place].names + hand.names, np.vstack(values))
+                every = Terms(
+                    terms[place].names + hand.names, np.vstack(values), terms[place].words
+                )
                 explanations = explain(ruled[place], hand.labels, scores[place], every, explained)
                 verdicts[place] = replace(ruled[place], explanations=explanations)
 

@@ -1,10 +1,10 @@
-"""Scores to verdicts: their outcomes, reasons and explanations."""
+"""Scores to verdicts: their outcomes and reasons."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 from itertools import compress, repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,12 +12,10 @@ from msgspec.structs import replace
 from streamnb.arrays.jit import Array, inlined, inner, kernel
 from streamnb.values.errors import InvalidSettings
 from streamnb.values.settings import Settings
-from streamnb.values.verdict import Explanation, Outcome, Verdict, packed_probabilities
+from streamnb.values.verdict import Outcome, Verdict, packed_probabilities
 
 NOTHING_LEARNED = "Nothing has been learned yet."
 _OTHER_MAIL_CLASS = {"ham": "spam", "spam": "ham"}
-# Without smoothing a term can be infinite, which JSON cannot hold.
-_HUGE = 1e6
 # Adding _ROUNDER leaves a number's nearest whole one in its lowest bits. The first part of log 2
 # ends in zero bits, so that its multiples are exact.
 _ROUNDER = 1.5 * 2**52
@@ -249,35 +247,3 @@ def without_scores(
         )
         for name, extra in zip(names, metadata, strict=True)
     ]
-
-
-class Terms(NamedTuple):
-    """All that makes up one document's scores, by name and label."""
-
-    names: list[str]
-    values: Array
-
-
-def explain(
-    verdict: Verdict, labels: Sequence[str], scores: Array, terms: Terms, most: int
-) -> list[Explanation]:
-    values = np.nan_to_num(terms.values, posinf=_HUGE, neginf=-_HUGE)
-    best, *others = np.argsort(-scores, kind="stable").tolist()
-    if verdict.labels is not None:
-        chosen = [labels.index(label) for label in verdict.labels] or [best]
-        return [
-            _explanation(labels[each], None, terms.names, values[:, each], most) for each in chosen
-        ]
-    differences = values[:, best] - values[:, others[0]]
-    return [_explanation(labels[best], labels[others[0]], terms.names, differences, most)]
-
-
-def _explanation(
-    label: str, against: str | None, names: list[str], values: Array, most: int
-) -> Explanation:
-    order = np.argsort(-np.abs(values), kind="stable")
-    order = order[np.abs(values[order]) > 1e-12]
-    contributions = [(names[place], float(values[place])) for place in order[:most]]
-    if len(order) > most:
-        contributions.append(("(other features)", float(values[order[most:]].sum())))
-    return Explanation(label, against, float(values.sum()), contributions)

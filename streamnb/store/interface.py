@@ -116,6 +116,9 @@ class ReadOnlyStore(Protocol):
 
     def fetch(self, state: ModelState, wanted: Wanted) -> Fetched: ...
 
+    def scan(self, state: ModelState, name: str, cursor: int, size: int) -> tuple[int, list[bytes]]:
+        """Return the next cursor, zero at the end, and about `size` fields, each with its value."""
+
     def senders(self, state: ModelState) -> SenderLists: ...
 
     def count_verdicts(self, state: ModelState, verdicts: Sequence[Verdict]) -> None:
@@ -131,9 +134,6 @@ class Store(ReadOnlyStore, Protocol):
         """Add to the model's tally."""
 
     def trends(self) -> Trends: ...
-
-    def scan(self, state: ModelState, name: str, cursor: int, size: int) -> tuple[int, list[bytes]]:
-        """Return the next cursor, zero at the end, and about `size` fields, each with its value."""
 
     def lengths(self, state: ModelState, names: Sequence[str]) -> list[int]:
         """Return how many fields each of some hashes has."""

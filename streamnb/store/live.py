@@ -78,6 +78,9 @@ class LiveStore:
             return self._ask(lambda reader: reader.fetch(state, wanted))
         return {name: [None] * len(fields) for name, fields in wanted.items()}
 
+    def scan(self, state: ModelState, name: str, cursor: int, size: int) -> tuple[int, list[bytes]]:
+        return self._ask(lambda reader: reader.scan(state, name, cursor, size))
+
     def senders(self, state: ModelState) -> SenderLists:
         return self._senders.get(state, self.fetch)
 

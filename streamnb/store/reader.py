@@ -106,6 +106,9 @@ class RedisReader:
             found[name] += values
         return found
 
+    def scan(self, state: ModelState, name: str, cursor: int, size: int) -> tuple[int, list[bytes]]:
+        return self._wire.scan(self._keys.hash(state, name), cursor, size)[:2]
+
     def warm_up(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
         if self._words_until_mirror < math.inf:

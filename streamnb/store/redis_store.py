@@ -97,7 +97,7 @@ class RedisStore:
             return fetch_trends(client, self._keys, self.state())
 
     def scan(self, state: ModelState, name: str, cursor: int, size: int) -> tuple[int, list[bytes]]:
-        return self._wire.scan(self._keys.hash(state, name), cursor, size)[:2]
+        return self._reader.scan(state, name, cursor, size)
 
     def lengths(self, state: ModelState, names: Sequence[str]) -> list[int]:
         return self._wire.send([pack("HLEN", self._keys.hash(state, name)) for name in names])

@@ -135,6 +135,7 @@ class ModelState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         restricted: Whether scoring uses only the selected words.
         run: The last label learned, and how many times in a row.
         user_buckets: The buckets of the users who have personal corrections; see `personal`.
+        latest_reports: The bucket of each of the last few changes to those, with a random stamp.
         senders_stamp: New with each change to the sender lists, and empty if there are none.
         columns: The columns of files that it was taught from, by role; see `readers.options`.
         suspects: How many of the latest documents unlearned look like wrong lessons.
@@ -169,6 +170,7 @@ class ModelState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     restricted: bool = False
     run: tuple[str, int] = ("", 0)
     user_buckets: tuple[int, ...] = ()
+    latest_reports: tuple[tuple[int, str], ...] = ()
     senders_stamp: str = ""
     columns: dict[str, tuple[str, ...]] = {}
     suspects: int = 0

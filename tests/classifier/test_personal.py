@@ -1,8 +1,18 @@
+import io
+
 import pytest
 from msgspec.structs import replace
 
-from streamnb import Classifier, Document, InvalidDocument, Lesson, Refused
-from streamnb.classifier import reports
+from streamnb import (
+    Classifier,
+    Document,
+    InvalidDocument,
+    Lesson,
+    Refused,
+    export_model,
+    import_model,
+)
+from streamnb.classifier import personal, reports
 from tests.models import stored_counters, topical_texts
 
 TEXTS, LABELS = zip(*topical_texts(800), strict=True)
@@ -32,6 +42,72 @@ def test_a_report_changes_that_user_s_verdicts_at_once_and_nobody_else_s(classif
     assert stored_counters(config.redis_url) == counters
     (explanation,) = classifier.classify(by("ann"), explain=1).explanations
     assert explanation.contributions[0][0] == "(personal corrections)"
+
+
+def hmgets(server):
+    return server.client.info("commandstats").get("cmdstat_hmget", {"calls": 0})["calls"]
+
+
+@pytest.fixture
+def reader(classifier, config, monkeypatch):
+    """Another process, which copies a user's corrections in several steps, and checks them."""
+    monkeypatch.setattr(personal, "_LOAD_STEP", 40)
+    classifier.learn_many([by("ann", text, text) for text in OTHERS[:8]] + [by("ann")], "spam")
+    documents = [by(user, text) for user in ("ann", "bob") for text in [NEWSLETTER, *OTHERS[:9]]]
+    with (
+        Classifier(config=config) as copying,
+        Classifier(config=replace(config, mirror=False)) as direct,
+    ):
+        copying.warm_up()
+
+        def check():
+            expected = direct.classify_many(documents)
+            assert copying.classify_many(documents[:1]) == expected[:1]
+            for _ in range(3):
+                assert list(map(copying.classify, documents)) == expected
+            return expected
+
+        copying.check = check
+        yield copying
+
+
+def test_a_busy_user_s_verdicts_ask_redis_nothing_while_others_teach(
+    classifier, reader, shared_server
+):
+    reader.check()
+    classifier.learn("more words", "ham")
+    classifier.learn(by("carol"), "spam")
+    before = hmgets(shared_server)
+    assert reader.classify_many([by("ann")])[0].label == "spam"
+    assert hmgets(shared_server) == before
+
+
+def report_unseen(classifier, _):
+    classifier.unlearn(by("ann"))
+    classifier.learn_many([by("carol", id=str(n)) for n in range(20)], "spam")
+
+
+def import_another(classifier, config):
+    classifier.unlearn(by("ann"))
+    export_model(file := io.BytesIO(), config=config)
+    import_model(io.BytesIO(file.getvalue()), config=config, replace=True)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda classifier, _: classifier.learn(by("bob"), "spam"),
+        lambda classifier, _: classifier.learn(by("ann"), "ham"),
+        lambda classifier, _: classifier.unlearn(by("ann")),
+        lambda classifier, _: classifier.relabel("spam", "advert"),
+        report_unseen,
+        import_another,
+    ],
+)
+def test_a_copy_of_a_user_s_corrections_never_outlasts_them(classifier, config, reader, change):
+    before = reader.check()
+    change(classifier, config)
+    assert reader.check() != before
 
 
 def test_a_report_leaves_unlike_mail_alone(classifier):
