@@ -31,8 +31,9 @@ def load_kernels(settings: Settings) -> None:
     # Two classes are weighed by other kernels than three, and only spam has passages.
     for label in [*named, "ham", "spam", "other"][:3]:
         document = Document(label.encode(), labels=(label,))
-        learner.teach([Lesson(document), Lesson(replace(document, user="a"))])
-        predictor(["a"], max_age=0, explain=1, perplexity=False, remember=None)
+        report = replace(document, user="a")
+        learner.teach([Lesson(document), Lesson(report)])
+        predictor([report], max_age=0, explain=1, perplexity=False, remember=None)
     plain_text(b"", 0)  # For handwritten rules.
     whole_mail(b"Content-Transfer-Encoding: quoted-printable\r\n").content()
     load_wire_kernels()
@@ -40,12 +41,21 @@ def load_kernels(settings: Settings) -> None:
 
 def compile_all() -> None:
     """Fill the cache with the kernels of every preset and rule."""
+    load_kernels_of_all_models()
+    load_html_kernel()
+
+
+def load_html_kernel() -> None:
+    """Only patterns, handwritten rules and encoders need a page's text by itself."""
+    visible_text(b"", new_page())
+
+
+def load_kernels_of_all_models() -> None:
     for preset in PRESETS.values():
         load_kernels(preset)
     for rule in get_args(Settings.__annotations__["rule"]):
         for multi_label in (False, True):
             changes = {"rule": rule, "multi_label": multi_label}
             load_kernels(changed_settings(PRESETS["text"], changes))
-    # These run only for some mail, and once a mirror outgrows its table.
-    visible_text(b"", new_page())
+    # These run only once a mirror outgrows its table.
     WordTable().put(np.arange(1, 10_000) << 25, 0, np.ones(9_999, np.int64))

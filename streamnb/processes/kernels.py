@@ -4,6 +4,7 @@ import logging
 import os
 import platform
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -23,7 +24,6 @@ from streamnb.values.errors import StreamnbError
 log = logging.getLogger("streamnb.processes")
 
 _POLL_SECONDS = 0.05
-_COMPILERS = ("streamnb.classifier", "streamnb.processes")
 
 
 def has_kernels() -> bool:
@@ -45,7 +45,7 @@ def compile_kernels() -> bool:
                 time.sleep(_POLL_SECONDS)
             if not (is_stopping() or stamp.exists()):
                 log.info("Compiling the kernels. This happens only once.")
-                if all(_run_compiler(module, lock, is_stopping) for module in _COMPILERS):
+                if _run_compiler(lock, is_stopping):
                     stamp.touch()
     except OSError as error:
         raise StreamnbError(
@@ -64,9 +64,9 @@ def prepare_kernels() -> bool:
         return True
 
 
-def _run_compiler(module: str, lock: IO[bytes], is_stopping: Callable[[], bool]) -> bool:
+def _run_compiler(lock: IO[bytes], is_stopping: Callable[[], bool]) -> bool:
     with start_module(
-        module,
+        "streamnb.classifier",
         stdin=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         pass_fds=[lock.fileno()],  # If we are killed, others still wait for the child.
@@ -82,7 +82,9 @@ def _run_compiler(module: str, lock: IO[bytes], is_stopping: Callable[[], bool])
                         f"Compiling failed with status {child.returncode}. {cause}."
                     )
         finally:
-            child.kill()  # Numba writes each file whole or not at all.
+            if child.returncode != 0:
+                with suppress(OSError):  # Numba writes each file whole or not at all.
+                    os.killpg(child.pid, signal.SIGKILL)
     return False
 
 

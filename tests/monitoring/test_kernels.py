@@ -87,6 +87,7 @@ def test_commands_share_one_compiler_and_stop_it_on_sigterm(start, tmp_path, mon
     first = start("work", "--processes", "2")
     listing = ["pgrep", "-P", str(first.process.pid)]
     [compiler] = wait_for(lambda: subprocess.run(listing, capture_output=True).stdout.split())
+    group = ["pgrep", "-g", compiler, "-r", "DRS"]
     second = start("serve", "--spamd", "127.0.0.1:0", "--metrics", "127.0.0.1:0")
     second.address("spamd")
     assert (second.get("/healthz")[0], second.get("/readyz")[0]) == (200, 503)
@@ -95,6 +96,7 @@ def test_commands_share_one_compiler_and_stop_it_on_sigterm(start, tmp_path, mon
     assert first.process.wait(30) == 0
     with pytest.raises(ProcessLookupError):
         os.kill(int(compiler), 0)
+    wait_for(lambda: not subprocess.run(group, capture_output=True).stdout)
     wait_for(lambda: any("Compiling" in line["message"] for line in second.logs()))
     assert not has_kernels()
 
