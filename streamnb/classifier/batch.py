@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from streamnb.arrays.bags import Bags, Words, collect
+from streamnb.arrays.bags import Bags, Words, collect, merge
 from streamnb.arrays.counts import Counts
 from streamnb.arrays.jit import Array
 from streamnb.arrays.segments import Segments
+from streamnb.arrays.strings import bounds_of
 from streamnb.classifier.inputs import DocumentBatch
 from streamnb.features.featurizer import Featurizer
 from streamnb.rules.passages import scores_passages
@@ -69,10 +72,34 @@ class Batch:
 
     def detach(self) -> None:
         """Copy all that another thread needs to explain the verdicts, and to remember them."""
-        _ = self.bags, self.counts, self.vector_sums
+        _ = self.counts, self._in_blocks and self.segments
+        self.vector_sums = self.counts.vector_sums
         (hashes, *_), bags = self._collected
         own = Words(hashes, self.words.text(), np.arange(len(hashes), dtype=np.int32))
         self._collected = own, bags
+
+    def join(self, others: Sequence[Batch]) -> None:
+        """Take in other batches of this state. Each is detached, with one document and no vector.
+
+        That leaves `parsed` behind, which only handwritten rules would need.
+        """
+        batches = self, *others
+        if any(each.personal is not None for each in batches):
+            none = np.zeros((1, len(self.state.labels)))
+            self.personal = np.vstack([none if b.personal is None else b.personal for b in batches])
+        columns = zip(*(each.documents for each in batches), strict=True)
+        self.documents = DocumentBatch._make(list(chain(*column)) for column in columns)
+        words, bags = merge([(each.words.source, each._collected[1]) for each in batches])
+        by_word: dict[str, Any] = {
+            name: np.concatenate([getattr(each.counts, name) for each in batches])[words.places]
+            for name in ("words", "corrections", "totals", "selected")
+        }
+        self.counts, self._collected = self.counts._replace(**by_word), (words, bags)
+        if self._in_blocks:
+            kinds = [each.segments.kinds for each in batches]
+            bounds = bounds_of(np.array(list(map(len, kinds))))
+            self.segments = Segments(bags, np.concatenate(kinds), bounds)
+        vars(self).pop("bags", None)  # It may have been worked out for the first alone.
 
     @cached_property
     def _collected(self) -> tuple[Words, Bags]:

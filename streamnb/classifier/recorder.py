@@ -2,9 +2,11 @@
 
 import logging
 import time
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from itertools import batched, chain, compress, count, groupby
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from streamnb.classifier.batch import Batch
@@ -39,24 +41,31 @@ _DECIDING_FEATURES = 10
 _BATCH_SECONDS = 0.04
 _MOST_WAITING, _LARGEST_COUNTED = 10_000, 1024 * 1024
 _CLOSE_SECONDS = 3
+_MOST_JOINED = 64
+
+
+class _Scan(NamedTuple):
+    """How a verdict came to be given.
+
+    Attributes:
+        at: When, in microseconds since 1970.
+        is_whole: False if it is on only the start of a mail, which must never be learned.
+        queue_id: The mail server's word on that, which may be empty; None if it gave none.
+    """
+
+    at: int
+    is_whole: bool = True
+    queue_id: str | None = None
 
 
 class Scored(NamedTuple):
-    """Some verdicts, with all that they came from.
-
-    Attributes:
-        at: When they were given, in microseconds since 1970.
-        is_whole: False if they are on only the start of a mail, which must never be learned.
-        queue_id: The mail server's word on that, which may be empty; None if it gave none.
-    """
+    """Some verdicts, with all that they came from."""
 
     scorer: Scorer
     batch: Batch
     verdicts: list[Verdict]
     scores: Scores
-    at: int
-    is_whole: bool
-    queue_id: str | None = None
+    scans: list[_Scan]
 
 
 def record(
@@ -68,7 +77,8 @@ def record(
 ) -> None:
     """Remember some verdicts before their caller gets them."""
     if remembered and _has_identities(batch):
-        remembered.add(batch.state, _entries(Scored(scorer, batch, verdicts, scores, _now(), True)))
+        scans = [_Scan(_now())] * len(verdicts)
+        remembered.add(batch.state, _entries(Scored(scorer, batch, verdicts, scores, scans)))
 
 
 class BackgroundRecorder:
@@ -94,7 +104,8 @@ class BackgroundRecorder:
         if self._batcher is None:
             self._batcher = Batcher(self._write, _BATCH_SECONDS, _MOST_WAITING, log, NOT_REMEMBERED)
         batch.detach()
-        scored = Scored(scorer, batch, verdicts, scores, _now(), is_whole, queue_id)
+        scans = [_Scan(_now(), is_whole, queue_id)] * len(verdicts)
+        scored = Scored(scorer, batch, verdicts, scores, scans)
         self._batcher.offer(scored, min(sum(batch.documents.sizes), _LARGEST_COUNTED))
 
     def flush(self) -> None:
@@ -112,7 +123,9 @@ class BackgroundRecorder:
         if self._remembered is None:
             self._wire = Wire(connect(self._config))
             self._remembered = RememberedVerdicts(self._wire, Keys(self._config.model))
-        for _, group in groupby(waiting, lambda each: each.batch.state.generation):
+        for _, group in groupby(
+            _joined_where_alike(waiting), lambda each: each.batch.state.generation
+        ):
             entries = Entries([], [])
             for scored in group:
                 verdicts, documents = _entries(self._explained(scored))
@@ -137,6 +150,35 @@ class BackgroundRecorder:
         return scored._replace(verdicts=verdicts)
 
 
+def _joined_where_alike(waiting: list[Scored]) -> Iterator[Scored]:
+    """Mails come one by one, and take half the time together."""
+    for scorer, run in groupby(waiting, lambda each: _is_plain_mail(each) and each.scorer):
+        for alike in batched(run, _MOST_JOINED if scorer else 1, strict=False):
+            yield alike[0] if len(alike) == 1 else _joined(alike)
+
+
+def _joined(alike: Sequence[Scored]) -> Scored:
+    (scorer, *_), (batch, *others), verdicts, scores, scans = zip(*alike, strict=True)
+    batch.join(others)
+    joined = _joined_scores(scores, batch)
+    return Scored(scorer, batch, list(chain(*verdicts)), joined, list(chain(*scans)))
+
+
+def _joined_scores(scores: Sequence[Scores], batch: Batch) -> Scores:
+    values, unknown, by_mail, discounts = zip(*scores, strict=True)
+    spans = np.concatenate(by_mail)
+    if spans.any():  # Each counted its own mail's segments from zero.
+        spans += batch.segments.bounds[:-1, None] * (spans[:, 1:] > 0)
+    places = list(compress(count(), unknown))
+    return Scores(np.concatenate(values), places, spans, np.concatenate(discounts))
+
+
+def _is_plain_mail(scored: Scored) -> bool:
+    documents = scored.batch.documents
+    is_one_mail = len(documents.whole) == 1 and isinstance(documents.contents[0], bytes)
+    return is_one_mail and scored.scorer.is_plain and not scored.verdicts[0].explanations
+
+
 def _has_identities(batch: Batch) -> bool:
     if documents := batch.documents.whole:
         return any(each.id is not None or isinstance(each.content, bytes) for each in documents)
@@ -145,7 +187,7 @@ def _has_identities(batch: Batch) -> bool:
 
 def _entries(scored: Scored) -> Entries:
     """Return the entries of the documents that have an id, and of all mail."""
-    scorer, batch, verdicts, scores, at, is_whole, queue_id = scored
+    scorer, batch, verdicts, scores, scans = scored
     state = batch.state
     given = batch.documents.whole or list(map(Document, batch.documents.contents))
     documents = list(map(as_learned, given))
@@ -155,9 +197,18 @@ def _entries(scored: Scored) -> Entries:
     largest = state.settings.remember_budget * LARGEST_SHARE
     users = batch.documents.users or [None] * len(given)
     passages, entries = scorer.passage_odds(batch, scores), Entries([], [])
-    for document, original, digest, encoded, verdict, user, passage in zip(
-        documents, given, digests(documents), features, verdicts, users, passages, strict=True
+    for document, original, digest, encoded, verdict, user, passage, scan in zip(
+        documents,
+        given,
+        digests(documents),
+        features,
+        verdicts,
+        users,
+        passages,
+        scans,
+        strict=True,
     ):
+        at, is_whole, queue_id = scan
         if document.id is None and not isinstance(document.content, bytes):
             continue
         # A wrapper is classified as it came, but only the mail inside may be learned.

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 import pytest
 import redis
+from msgspec.structs import replace
 
 from streamnb import (
     Classifier,
@@ -250,6 +251,38 @@ def test_a_server_remembers_why_and_never_learns_the_start_of_a_mail(config):
         assert (first.score >= 5) == (expected.label == "spam" and expected.outcome == "sure")
         lessons = [by_id(each.id, "ham") for each in (first, second)]
         assert statuses(model.teach(lessons)) == ["learned", "refused"]
+
+
+@pytest.mark.parametrize("preset", ["mail", "text"])
+def test_mails_that_a_server_remembers_together_are_each_as_if_alone(config, preset, monkeypatch):
+    def mail(*texts):
+        return b"From: a@example.org\nSubject: hello\n\n" + "\n".join(texts).encode()
+
+    monkeypatch.setattr("streamnb.classifier.recorder._BATCH_SECONDS", 3600)
+    chance, kinds = random.Random(0), [("ham", HAM), ("spam", SPAM)] * 60
+    padded = [mail(words(HAM, 1000, chance), words(SPAM, 130, chance)) for _ in range(2)]
+    contents = [mail(words(HAM, 30, chance)), padded[0], b"nothing known", padded[1]]
+    documents = [Document(each, user=user) for user in (None, "ann") for each in contents]
+    with Classifier(config=config, preset=preset, remember="1h") as model:
+        model.learn_many(Document(mail(words(own, 40, chance)), labels=(n,)) for n, own in kinds)
+        model.learn(documents[4], "spam")
+        model.block("b@example.org")
+        documents.insert(2, Document(contents[0].replace(b"a@", b"b@")))
+        live, kept = LiveModel(config), []
+        live.warm_up(30)
+        for is_alone in (False, True):
+            for number, document in enumerate(documents):
+                live.classify(document, is_whole=number != 3, queue_id=str(number))
+                if is_alone:
+                    live._recorder.flush()
+            live._recorder.flush()
+            ids = [each.id for each in model.history()]
+            kept.append(model._store.remembered.documents(model._store.state(), ids))
+        live.close()
+        seen = [replace(each, at=0) for each in model.history()]
+    assert seen[: len(documents)] == seen[len(documents) :]
+    assert kept[0] == kept[1]
+    assert ("(one passage)" in str(seen[4].explanations)) == (preset == "mail")
 
 
 def test_remember_takes_a_time_and_locks_out_no_program(config):
