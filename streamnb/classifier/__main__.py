@@ -23,7 +23,8 @@ def _compile_side_by_side() -> None:
 
 
 def _compile_the_rest() -> None:
-    # They take the same types when documents have no features.
+    # Or this process would compile the features' kernel too. The other kernels take the same types
+    # when documents have no features.
     with patch("streamnb.features.featurizer.write_pieces", return_value=True):
         load_kernels_of_all_models()
     load_watch()
