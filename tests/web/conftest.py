@@ -4,7 +4,7 @@ import pytest
 
 from streamnb import Classifier
 from streamnb.values.config import Config
-from tests.servers import RedisServer
+from tests.servers import RedisServer, wait_for
 from tests.web.browser import browser, page  # noqa: F401
 from tests.web.helpers import Site, train
 
@@ -23,9 +23,25 @@ def running(redis_program, tmp_path_factory):
 def site(running):
     """That server, with no model."""
     site, redis = running
+    yield site
+    empty(site, redis)
+    await_background_writes(site, redis)
+    empty(site, redis)
+
+
+def empty(site, redis):
     redis.client.flushall()
     site.wait_for_documents(0)
-    return site
+
+
+def await_background_writes(site, redis):
+    """Unsure messages and tallies reach Redis late but in order, so wait for one last verdict's."""
+    with Classifier(redis_url=redis.url, preset="text", min_documents=1, threshold=1) as model:
+        model.learn_many(["end", "other"], ["end", "other"])
+    site.wait_for_documents(2)
+    site.ok("/v1/classify", {"text": "end", "id": "end"})
+    wait_for(lambda: "end" in [it["verdict"]["id"] for it in site.ok("/v1/review")["messages"]])
+    wait_for(lambda: "end" in site.ok("/v1/trends")["recent"]["classes"])
 
 
 @pytest.fixture
