@@ -18,7 +18,6 @@ def add_relabel_flags(verb: Verb) -> None:
 
 
 def run_relabel(arguments: Namespace, console: Console) -> None:
-
     with open_classifier(arguments) as classifier:
         before = classifier.stats()
         _report(classifier.relabel(arguments.old, arguments.new), before, console)
@@ -31,7 +30,6 @@ def add_retire_flags(verb: Verb) -> None:
 
 
 def run_retire(arguments: Namespace, console: Console) -> None:
-
     with open_classifier(arguments) as classifier:
         before = classifier.stats()
         ruled = {label_key(rule.label) for rule in classifier.rules().rules}
@@ -56,7 +54,6 @@ def add_reuse_flags(verb: Verb) -> None:
 
 
 def run_reuse(arguments: Namespace, console: Console) -> None:
-
     with open_classifier(arguments) as classifier:
         classifier.reuse(arguments.label)
     console.say(f"From now on, lessons under {arguments.label!r} teach a class of that name.")

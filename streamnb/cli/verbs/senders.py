@@ -41,7 +41,6 @@ def run_block(arguments: Namespace, console: Console) -> None:
 def _edit_or_print(
     arguments: Namespace, console: Console, listing: Listing, unauthenticated: bool = False
 ) -> None:
-
     config, user = config_of(arguments), user_of(arguments)
     entries = [ListedSender(each, listing, user, unauthenticated) for each in arguments.senders]
     with open_classifier(arguments) as classifier:

@@ -18,7 +18,6 @@ def add_init_flags(verb: Verb) -> None:
 
 
 def run_init(arguments: Namespace, console: Console) -> None:
-
     settings = make_settings(arguments.preset, arguments.set)
     config = config_of(arguments)
     with open_classifier(arguments) as classifier:
@@ -82,7 +81,6 @@ def add_rules_flags(verb: Verb) -> None:
 
 
 def run_rules(arguments: Namespace, console: Console) -> None:
-
     with open_classifier(arguments) as classifier:
         if arguments.clear:
             count = len(classifier.rules().rules)
@@ -113,7 +111,6 @@ def add_features_flags(verb: Verb) -> None:
 
 
 def run_features(arguments: Namespace, console: Console) -> None:
-
     with open_classifier(arguments) as classifier:
         stats = classifier.stats()
         if not stats.documents:
